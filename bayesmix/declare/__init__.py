@@ -1,0 +1,1 @@
+"""PyMC distributions, default priors and model constructors."""

@@ -1,0 +1,1 @@
+"""The Gibbs sweep, its moves, the warm-up and the chain loop."""

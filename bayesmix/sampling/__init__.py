@@ -1,0 +1,1 @@
+"""Where the PyMC graph and the sweep meet."""

@@ -1,0 +1,1 @@
+"""EM and the model selection criteria."""
