@@ -1,0 +1,52 @@
+"""Carry a table's schema and index through PyMC, which passes on only arrays and coordinates.
+
+Each travels as the one text coordinate of a placeholder array. The `row` dimension stays bare, so
+that `pm.set_data` can change its length.
+"""
+
+from base64 import b64decode, b64encode
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesmix.data.indexes import decode_index, encode_index
+from bayesmix.data.table import Schema, Table
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Parcel = tuple[NDArray[np.float64], tuple[str, ...], dict[str, list[str]]]
+
+
+def pack(table: Table) -> dict[str, Parcel]:
+    """From a name to the (values, dims, coords) of each `pm.Data` that the model must hold."""
+    parcels = {"table_schema": _parcel("schema_json", table.schema.to_json())}
+    if not table.index.identical(pd.RangeIndex(len(table.index))):
+        encoded = b64encode(encode_index(table.index).tobytes()).decode()
+        parcels["table_index"] = _parcel("index_base64", encoded)
+    return parcels
+
+
+def _parcel(dimension: str, text: str) -> Parcel:
+    return np.zeros(1), (dimension,), {dimension: [text]}
+
+
+def unpack(constant_data: "xr.Dataset") -> Table:
+    """The table behind a result. Its index is 0, 1, ... if the number of rows has changed."""
+    if "schema_json" not in constant_data.coords or "data" not in constant_data:
+        raise ValueError(
+            "These draws carry no table: their constant_data is not that of a bayesmix model."
+        )
+    schema = Schema.from_json(constant_data["schema_json"].item())
+    values = np.ascontiguousarray(constant_data["data"].to_numpy(), dtype=np.float64)
+    weights = None
+    if "row_weights" in constant_data:
+        weights = constant_data["row_weights"].to_numpy().astype(np.int64)
+    index = pd.RangeIndex(len(values))
+    if "index_base64" in constant_data.coords:
+        encoded = b64decode(constant_data["index_base64"].item())
+        stored = decode_index(np.frombuffer(encoded, np.uint8))
+        index = stored if len(stored) == len(values) else index
+    return Table(values, weights, index, schema)

@@ -1,0 +1,64 @@
+"""Rounding grids, and the ties that they do not explain."""
+
+import numpy as np
+
+from bayesmix.data.tally import Tally
+
+_ENOUGH_GAPS = 2000
+_TOLERANCE = 0.04  # of a step: admits float32 storage, and thirds written with two decimals
+_WINDOWS = np.array([2, 4, 6, 12, 20, 40]) + 0.5  # in steps; each second one doubles the first
+
+
+def grid_step(tally: Tally) -> float:
+    """The step of the regular grid that nearly all the values lie on, at any offset; else 0."""
+    if len(tally) < 3:
+        return tally.span if tally.total > len(tally) else 0.0
+    start = max(len(tally) - _ENOUGH_GAPS, 0) // 2
+    values = tally.values[start : start + _ENOUGH_GAPS]
+    gaps = np.sort(values[1:] - values[:-1])
+    # Arithmetic on rounded values leaves twins that differ in their last bits.
+    gaps = gaps[gaps > 1e-8 * gaps[-1 - len(gaps) // 10]]
+    # A value off the grid, such as an imputed mean, spoils two gaps.
+    misfits = max(len(gaps) // 10, 2 if len(gaps) >= 5 else 0)
+    for guess in dict.fromkeys(gaps[[len(gaps) // 2, misfits, 0]].tolist()):
+        step = gaps[np.abs(gaps - guess) < 2 * _TOLERANCE * guess].mean()
+        multiples = np.maximum(np.rint(gaps / step), 1)
+        fits = (np.abs(gaps / step - multiples) < _TOLERANCE) & (multiples < 1e9)
+        if len(gaps) - fits.sum() <= misfits:
+            return float(f"{gaps[fits].sum() / multiples[fits].sum():.12g}")
+    return 0.0
+
+
+def is_coarse(tally: Tally, step: float, n_variables: int) -> bool:
+    """Whether the step is not small beside the spread within a cluster, and makes many ties."""
+    most_ties = tally.counts.max()
+    if step == 0 or most_ties < 3:
+        return False
+    if step**2 > 0.36 * tally.moments()[1]:
+        return True
+    # The ties at which the default posterior with three clusters turns improper; capped, since
+    # diagonal covariances gain nothing from more variables.
+    if most_ties < min(3 * n_variables + 9, 25):
+        return False
+    # Count pairs of unequal values within a window. Doubling the window doubles them while it is
+    # narrower than a cluster, however far apart the clusters are, and adds few once it is wider.
+    # The bound puts the limit at a standard deviation of about 14 steps.
+    ends = tally.counts.cumsum(dtype=float)
+    reached = tally.values.searchsorted(tally.values + step * _WINDOWS[:, None], "right") - 1
+    pairs = (ends[reached] - ends) @ tally.counts
+    return bool((pairs[1::2] < 1.38 * pairs[::2]).any())
+
+
+def has_spike(tally: Tally, step: float, coarse: bool) -> bool:
+    """Whether many more rows share one value than its neighbours on the grid would suggest."""
+    counts = tally.counts
+    if len(tally) < 2:
+        return not coarse
+    if counts.max() < 8:
+        return False
+    if step == 0:
+        return bool(counts.max() >= 0.002 * tally.total)
+    padded = np.pad(counts, 1)
+    neighbours = np.maximum(padded[:-2], padded[2:])
+    large = counts >= 0.002 * tally.total
+    return bool((counts > (8 if coarse else 3) * neighbours + 8)[large].any())

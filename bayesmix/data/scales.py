@@ -1,0 +1,97 @@
+"""Location and spread of the continuous columns, for the default priors."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesmix.data.rounding import grid_step, has_spike
+from bayesmix.data.table import Table
+from bayesmix.data.tally import Tally
+
+_BLOCK_CELLS = 2**18
+
+
+@dataclass(frozen=True)
+class Scales:
+    """Per continuous column, the plain statistics of the cells that are not gross outliers.
+
+    Attributes
+    ----------
+    median, midrange, range, mean, variance : ndarray
+        `range` and `variance` are always positive.
+    lowest, highest : ndarray
+        Cells outside these bounds are gross outliers.
+    step : ndarray
+        The step of the column's grid, however fine; 0 when it has none.
+    has_spike : ndarray of bool
+        Many rows share one value, and rounding does not explain it.
+    """
+
+    median: NDArray[np.float64]
+    midrange: NDArray[np.float64]
+    range: NDArray[np.float64]
+    mean: NDArray[np.float64]
+    variance: NDArray[np.float64]
+    lowest: NDArray[np.float64]
+    highest: NDArray[np.float64]
+    step: NDArray[np.float64]
+    has_spike: NDArray[np.bool_]
+    _table: Table = field(repr=False, compare=False)
+
+    @cached_property
+    def covariance(self) -> NDArray[np.float64]:
+        """The sample covariance, over the pairs of cells observed. Always positive definite."""
+        table, r = self._table, len(self.mean)
+        if r < 2 or table.total_weight <= r + 1:
+            return np.diag(self.variance)
+        correlation = self._correlation()
+        eigenvalues, axes = np.linalg.eigh(correlation)
+        if eigenvalues[0] < 1e-11 * r:
+            # A negative eigenvalue shows how large the errors of pairwise estimates are.
+            correlation = (axes * np.maximum(eigenvalues, max(-eigenvalues[0], 1e-6))) @ axes.T
+        unit = np.sqrt(self.variance / np.diag(correlation))
+        return (correlation + correlation.T) / 2 * np.outer(unit, unit)
+
+    def _correlation(self) -> NDArray[np.float64]:
+        table, r = self._table, len(self.mean)
+        products, pairs = np.zeros((2, r, r))
+        size = max(_BLOCK_CELLS // r, r)
+        for start in range(0, len(table.values), size):
+            rows = table.values[start : start + size, :r]
+            weights = (
+                np.ones(len(rows)) if table.weights is None else table.weights[start : start + size]
+            )
+            seen = (rows >= self.lowest) & (rows <= self.highest)
+            scores = np.where(seen, rows - self.mean, 0) / np.sqrt(self.variance)
+            products += (scores.T * weights) @ scores
+            pairs += weights.sum() if seen.all() else (seen.T * weights.astype(float)) @ seen
+        correlation = products / np.maximum(pairs - 1, 1)
+        np.fill_diagonal(correlation, 1)
+        return correlation
+
+
+def measure(table: Table) -> Scales:
+    """The scales of a table's continuous columns. A row of weight w counts as w rows."""
+    r = len(table.schema.continuous)
+    statistics = np.zeros((9, r))
+    for j, resolution in enumerate(table.schema.resolution):
+        tally = Tally.of(np.ascontiguousarray(table.values[:, j]), table.weights).inliers()
+        if not len(tally):
+            raise ValueError(f"Column {table.schema.continuous[j]!r} has no observed values.")
+        mean, variance = tally.moments()
+        lowest, highest = tally.values[[0, -1]]
+        step = resolution or grid_step(tally)
+        statistics[:, j] = (
+            tally.median(),
+            (lowest + highest) / 2,
+            tally.span or 1.0,
+            mean,
+            variance or 1.0,
+            lowest,
+            highest,
+            step,
+            has_spike(tally, step, resolution > 0),
+        )
+    return Scales(*statistics[:-1], statistics[-1] > 0, table)  # type: ignore[call-arg]

@@ -1,0 +1,168 @@
+"""Which columns can be clustered as measurements, and why the others cannot."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesmix.data import cells, identifiers
+from bayesmix.data.collinearity import find_collinear, storage_error
+from bayesmix.data.frames import listed
+from bayesmix.data.rounding import grid_step, is_coarse
+from bayesmix.data.tally import Tally, distinct_rows
+
+_DATE = re.compile(r"\s*\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\s*\d{1,2}:\d\d")
+_FEW_ROWS = 8  # Below this, two values are a matter of chance.
+
+
+@dataclass
+class Screening:
+    """The usable columns with their resolutions, and the findings on the rest."""
+
+    numbers: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    resolution: dict[str, float] = field(default_factory=dict)
+    set_aside: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def discard(self, name: str, reason: str) -> None:
+        self.numbers.pop(name, None)
+        self.set_aside[name] = reason
+
+
+def observed(name: str, numbers: NDArray[np.float64], weights: NDArray[np.int64] | None) -> Tally:
+    """The column's tally, which must not be empty."""
+    tally = Tally.of(numbers, weights)
+    if not len(tally):
+        raise ValueError(f"Column {name!r} has no values: every cell is missing (NaN). Drop it.")
+    return tally
+
+
+def screen(columns: dict[str, pd.Series], weights: NDArray[np.int64] | None) -> Screening:
+    """Sort the columns that were not declared categorical or counts."""
+    result = Screening()
+    for name, column in columns.items():
+        numbers = _numbers_or_reason(name, column)
+        if isinstance(numbers, str):
+            result.discard(name, numbers)
+        else:
+            result.numbers[name] = numbers
+    if not result.numbers:
+        return result
+
+    rows, repeats = distinct_rows(list(result.numbers.values()), weights)
+    candidates = dict(result.numbers)
+    summaries = {}
+    for name, numbers in candidates.items():
+        tally = observed(name, numbers, weights)
+        others = (
+            [column for column in candidates.values() if column is not numbers]
+            if len(tally) == len(rows) < tally.total
+            else []
+        )
+        one_per_row = len(tally) == tally.total or _vary_freely(numbers, others, rows)
+        if reason := _why_unusable(name, tally, one_per_row):
+            result.discard(name, reason)
+        else:
+            summaries[name] = _summarize(name, tally, len(candidates), result)
+    if not result.numbers:
+        return result
+
+    if len(result.numbers) < len(candidates):
+        rows, repeats = distinct_rows(list(result.numbers.values()), weights)
+    _discard_collinear(result, summaries, rows)
+    _note_repeated_row(result, rows, repeats, next(iter(columns.values())).index)
+    return result
+
+
+def _numbers_or_reason(name: str, column: pd.Series) -> NDArray[np.float64] | str:
+    kind = column.dtype
+    if kind.kind in "mM" or isinstance(kind, pd.PeriodDtype):
+        return "a date or time"
+    if kind.kind == "b":
+        return "only two values"
+    if isinstance(kind, pd.CategoricalDtype):
+        return "categories"
+    # Parsing every cell of a long text column would cost more than all the other checks.
+    glimpse = column if kind.kind in "iuf" else column.dropna().iloc[:: len(column) // 1000 + 1]
+    numbers, words = cells.parse(name, glimpse)
+    if words.any() and identifiers.has_identifier_name(name):
+        return "an identifier"
+    if words.sum() > (~np.isnan(numbers)).sum():
+        return "a date or time" if _DATE.match(str(glimpse[words].iloc[0])) else "text"
+    if len(glimpse) < len(column):
+        numbers, words = cells.parse(name, column)
+    return cells.check_numbers(name, column, numbers, words)
+
+
+def _vary_freely(
+    numbers: NDArray[np.float64], others: list[NDArray[np.float64]], rows: NDArray[np.intp]
+) -> bool:
+    """Whether some other column rises and falls along this one, as it would along a counter.
+
+    Among repeated rows an identifier repeats too, but so does a measurement that the other
+    columns merely restate.
+    """
+    for other in others:
+        changes = np.diff(other[rows[numbers[rows].argsort()]])
+        if (changes[1:] * changes[:-1] < 0).mean() > 0.2 if len(changes) > 1 else False:
+            return True
+    return False
+
+
+def _why_unusable(name: str, tally: Tally, one_per_row: bool) -> str | None:
+    if len(tally) == 1:
+        return "constant"
+    if identifiers.is_whole(tally):
+        if identifiers.is_date(name, tally):
+            return "a date or time"
+        if identifiers.is_identifier(name, tally, one_per_row):
+            return "an identifier"
+    if len(tally) == 2 and tally.total >= _FEW_ROWS:
+        return "only two values"
+    return None
+
+
+def _summarize(
+    name: str, tally: Tally, n_variables: int, result: Screening
+) -> tuple[float, float, float]:
+    """Record the resolution and any outliers; return the inliers' bounds and storage error."""
+    inliers = tally.inliers()
+    if inliers.span < cells.SMALLEST:
+        raise ValueError(
+            f"Column {name!r} varies by only {inliers.span:.3g}, too small to square in float64. "
+            "Rescale the column."
+        )
+    step = grid_step(inliers)
+    result.resolution[name] = step if is_coarse(inliers, step, n_variables) else 0.0
+    return inliers.values[0], inliers.values[-1], storage_error(inliers, step)
+
+
+def _discard_collinear(
+    result: Screening, summaries: dict[str, tuple[float, float, float]], rows: NDArray[np.intp]
+) -> None:
+    names = list(result.numbers)
+    chosen = rows[: max(2000, 3 * len(names))]
+    sample = np.column_stack([numbers[chosen] for numbers in result.numbers.values()])
+    lowest, highest, errors = np.array([summaries[name] for name in names]).T
+    sample[(sample < lowest) | (sample > highest)] = np.nan
+    for j, sources in find_collinear(sample, errors).items():
+        result.discard(names[j], f"collinear with {listed([names[i] for i in sources], 6)}")
+
+
+def _note_repeated_row(
+    result: Screening, rows: NDArray[np.intp], repeats: NDArray[np.int64], index: pd.Index
+) -> None:
+    if repeats.max() < 10 or len(rows) < 10:
+        return
+    # Rounding repeats many rows alike; a copied row stands far above the runners-up.
+    top = np.argpartition(-repeats, range(10))[:10]
+    usual = repeats[top[-1]]
+    for row, count in zip(rows[top[:3]], repeats[top[:3]], strict=True):
+        values = np.array([numbers[row] for numbers in result.numbers.values()])
+        if count >= max(10, 10 * usual, 0.01 * repeats.sum()) and not np.isnan(values).all():
+            shown = listed([float(f"{value:.6g}") for value in values], 6)
+            result.notes.append(
+                f"The row ({shown}) is repeated {count:,} times, and may form a cluster of its own."
+            )

@@ -1,0 +1,104 @@
+"""Distinct values with their counts.
+
+Every decision and scale is a function of these, so weighted and repeated rows give the same.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+_GROSS_GAP = 5.0  # times the span of the values inside the gap
+_GROSS_SHARE = 0.1  # of the rows, on each side
+_CLUSTER_SIZE = 5  # distinct values
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A column's observed values in rising order, and the rows that hold each."""
+
+    values: NDArray[np.float64]
+    counts: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, column: NDArray[np.float64], weights: NDArray[np.int64] | None = None) -> Self:
+        seen = ~np.isnan(column)
+        if weights is None:
+            return cls(*np.unique(column[seen], return_counts=True))
+        seen &= weights > 0
+        values, position = np.unique(column[seen], return_inverse=True)
+        return cls(values, np.bincount(position, weights[seen]).astype(np.int64))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def total(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def span(self) -> float:
+        return float(self.values[-1] - self.values[0])
+
+    def median(self) -> float:
+        ends = self.counts.cumsum()
+        low, high = self.values[ends.searchsorted([(ends[-1] - 1) // 2, ends[-1] // 2], "right")]
+        return float(low + high) / 2
+
+    def moments(self) -> tuple[float, float]:
+        """The mean and the sample variance."""
+        total = self.total
+        shares = self.counts / total
+        origin = self.values[len(self) // 2]
+        offsets = self.values - origin
+        shift = shares @ offsets
+        offsets -= shift
+        return float(origin + shift), float(shares @ offsets**2 * (total / max(total - 1, 1)))
+
+    def inliers(self) -> Self:
+        """Without gross outliers: a few values beyond a gap that dwarfs all the others."""
+        start = _count_gross(-self.values[::-1], self.counts[::-1])
+        stop = len(self) - _count_gross(self.values, self.counts)
+        return type(self)(self.values[start:stop], self.counts[start:stop])
+
+
+def _count_gross(values: NDArray[np.float64], counts: NDArray[np.int64]) -> int:
+    """How many of the largest values are gross outliers."""
+    if len(values) < 5:
+        return 0
+    # Spans start from the lower quartile, so that outliers on the other side cannot hide these.
+    reach = len(values) // 4
+    tail = values[-reach - 1 :]
+    spans = tail[:-1] - values[reach]
+    for gap in np.flatnonzero(tail[1:] - tail[:-1] > _GROSS_GAP * spans):
+        beyond = tail[gap + 1 :]
+        if counts[-len(beyond) :].sum() > max(1, _GROSS_SHARE * counts.sum()):
+            continue
+        # Several different values that lie close together are a small, far cluster.
+        near = beyond[_CLUSTER_SIZE - 1 :][:1] - beyond[0] < _GROSS_GAP * spans[gap]
+        if not near.any():
+            return len(beyond)
+    return 0
+
+
+def distinct_rows(
+    columns: list[NDArray[np.float64]], weights: NDArray[np.int64] | None
+) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """A position for each distinct row of positive weight, and how many rows equal it.
+
+    They come in the order of their hashes, so any leading part is a fair and repeatable sample.
+    """
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        hashes ^= column.view(np.uint64)
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    order = hashes.argsort()
+    if weights is not None:
+        order = order[weights[order] > 0]
+    hashes = hashes[order]
+    starts = np.flatnonzero(np.concatenate([[True], hashes[1:] != hashes[:-1]]))
+    each = np.ones(len(order), np.int64) if weights is None else weights[order]
+    return order[starts], np.add.reduceat(each, starts)

@@ -1,0 +1,50 @@
+"""Row weights: a row of weight w stands for w equal rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesmix.data.cells import parse
+from bayesmix.data.frames import as_frame
+
+_MOST_ROWS = 2**53  # Beyond this, float64 cannot count.
+
+
+def as_weights(weights: Any, index: pd.Index) -> NDArray[np.int64]:
+    """One checked weight per row. A Series is matched to the rows by its index."""
+    if np.ndim(weights) != 1:
+        raise ValueError(
+            "weights must be a column name or hold one number per row, but its shape is "
+            f"{np.shape(weights)}."
+        )
+    if isinstance(weights, pd.Series):
+        column = _aligned(weights, index)
+    else:
+        column = as_frame(weights).iloc[:, 0]
+    if len(column) != len(index):
+        raise ValueError(f"weights has {len(column):,} entries for {len(index):,} rows.")
+    numbers = parse("weights", column)[0]
+    bad = ~np.isfinite(numbers) | (numbers < 0) | (numbers != np.floor(numbers))
+    if bad.any():
+        raise ValueError(
+            "weights count repeated rows, so they must be whole numbers, neither negative nor "
+            f"missing, but row {index[bad].tolist()[0]!r} has {column[bad].tolist()[0]!r}."
+        )
+    if not numbers.any():
+        raise ValueError("All weights are zero, which leaves no rows to fit.")
+    if numbers.sum() > _MOST_ROWS:
+        raise ValueError(f"The weights add up to {numbers.sum():.3g} and the limit is 2**53.")
+    return numbers.astype(np.int64)
+
+
+def _aligned(weights: pd.Series, index: pd.Index) -> pd.Series:
+    if weights.index.equals(index):
+        return weights
+    if not weights.index.is_unique or not index.isin(weights.index).all():
+        raise ValueError(
+            "The index of weights does not match the index of the data. To match by position, "
+            "pass weights.to_numpy()."
+        )
+    return weights.reindex(index)
