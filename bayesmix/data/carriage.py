@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from bayesmix.data.indexes import decode_index, encode_index
 from bayesmix.data.table import Schema, Table
@@ -33,14 +33,17 @@ def _parcel(dimension: str, text: str) -> Parcel:
     return np.zeros(1), (dimension,), {dimension: [text]}
 
 
-def unpack(constant_data: "xr.Dataset") -> Table:
-    """The table behind a result. Its index is 0, 1, ... if the number of rows has changed."""
-    if "schema_json" not in constant_data.coords or "data" not in constant_data:
+def unpack(constant_data: "xr.Dataset", rows: ArrayLike | None = None) -> Table:
+    """The table behind a result. Its index is 0, 1, ... if the number of rows has changed.
+
+    `rows` is the observed `y`. Without it, `constant_data` must hold the rows as `data`.
+    """
+    if "schema_json" not in constant_data.coords:
         raise ValueError(
             "These draws carry no table: their constant_data is not that of a bayesmix model."
         )
     schema = Schema.from_json(constant_data["schema_json"].item())
-    values = np.ascontiguousarray(constant_data["data"].to_numpy(), dtype=np.float64)
+    values = np.ascontiguousarray(constant_data["data"] if rows is None else rows, np.float64)
     weights = None
     if "row_weights" in constant_data:
         weights = constant_data["row_weights"].to_numpy().astype(np.int64)
