@@ -1,9 +1,10 @@
 """What differs between ArviZ 0.23 (with PyMC 5) and ArviZ 1 (with PyMC 6)."""
 
-from functools import cache
+from functools import cache, wraps
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 
@@ -16,10 +17,37 @@ def uses_datatree() -> bool:
 def container(groups: dict[str, xr.Dataset]) -> Any:
     """The installed ArviZ's own container, holding these groups without copying them."""
     if uses_datatree():
+        _allow_variable_dimension()
         return xr.DataTree.from_dict(groups)
     import arviz as az
 
     return az.InferenceData(**groups)
+
+
+@cache
+def _allow_variable_dimension() -> None:
+    """Let ArviZ 1's summary and plots take draws that have a dimension called `variable`.
+
+    They call two methods of xarray that add a dimension of that name, and fail if there is one
+    already. ArviZ has no option to choose another name. Only those failing cases change.
+    """
+    stack, join = xr.Dataset.to_stacked_array, xr.Dataset.to_dataarray
+
+    def unused(dim: Any, dataset: xr.Dataset) -> Any:
+        return "data_variable" if dim == "variable" and dim in dataset.dims else dim
+
+    @wraps(stack)
+    def to_stacked_array(
+        self: Any, new_dim: Any, sample_dims: Any, variable_dim: Any = "variable", name: Any = None
+    ) -> xr.DataArray:
+        return stack(self, new_dim, sample_dims, unused(variable_dim, self), name)
+
+    @wraps(join)
+    def to_dataarray(self: Any, dim: Any = "variable", name: Any = None) -> xr.DataArray:
+        return join(self, unused(dim, self), name)
+
+    xr.Dataset.to_stacked_array = to_stacked_array  # type: ignore[method-assign, assignment]
+    xr.Dataset.to_dataarray = to_dataarray  # type: ignore[method-assign, assignment]
 
 
 def group_names(idata: Any) -> list[str]:
@@ -31,3 +59,45 @@ def group(idata: Any, name: str) -> xr.Dataset:
     """One group of either stack's container."""
     node = idata[name]
     return node.to_dataset() if isinstance(node, xr.DataTree) else node
+
+
+def rhat_and_ess(chains: np.ndarray) -> tuple[float, float]:
+    """Rank-normalised split R-hat and bulk ESS of an array over (chain, draw)."""
+    if uses_datatree():
+        from arviz_stats.base import array_stats as stats
+    else:
+        import arviz as stats  # type: ignore[no-redef]
+    return float(stats.rhat(chains)), float(stats.ess(chains))
+
+
+# The fields of a LOO result that ArviZ 0.23 spells differently, in the order that it prints from.
+_OLD_LOO_FIELDS = {
+    "elpd": "elpd_loo",
+    "se": "se",
+    "p": "p_loo",
+    "n_samples": "n_samples",
+    "n_data_points": "n_data_points",
+    "warning": "warning",
+    "elpd_i": "loo_i",
+    "pareto_k": "pareto_k",
+    "scale": "scale",
+    "good_k": "good_k",
+}
+
+
+def loo_result(**fields: Any) -> Any:
+    """The installed ArviZ's own `ELPDData`, from fields named as in ArviZ 1."""
+    import arviz as az
+
+    fields["scale"] = "log"
+    if not uses_datatree():
+        values = [fields[name] for name in _OLD_LOO_FIELDS]
+        return az.ELPDData(data=values, index=list(_OLD_LOO_FIELDS.values()))
+    if hasattr(az, "ELPDDataLOO"):
+        return az.ELPDDataLOO(**fields)
+    return az.ELPDData(kind="loo", **fields)
+
+
+def loo_field(result: Any, name: str) -> Any:
+    """A field of either stack's LOO result, by its name in ArviZ 1, such as `elpd` or `elpd_i`."""
+    return result[name if uses_datatree() else _OLD_LOO_FIELDS[name]]

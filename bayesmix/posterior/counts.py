@@ -1,0 +1,64 @@
+"""How many clusters there are, before and after seeing the data."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import softmax
+
+from bayesmix.posterior.draws import Draws, Floats
+
+_SIMULATIONS = 20_000
+_BINDING_SHARE = 0.05
+
+
+def frequencies(counts: np.ndarray, name: str) -> pd.Series:
+    """The share of draws with each count, from the smallest seen to the largest."""
+    counts = counts.ravel().astype(np.int64)
+    lowest = counts.min()
+    shares = np.bincount(counts - lowest) / counts.size
+    index = pd.Index(lowest + np.arange(len(shares)), name=name)
+    return pd.Series(shares, index=index, name="probability")
+
+
+def cap_binds(draws: Draws) -> bool:
+    """Whether the clusters come so near the number of components that more might be needed."""
+    near = draws.max_clusters - draws.max_clusters // 10
+    return bool(np.mean(draws.n_clusters >= near) > _BINDING_SHARE)
+
+
+def simulate_prior(constants: xr.Dataset, max_clusters: int, n_rows: int) -> pd.Series | None:
+    """The prior on the number of filled components, unless the weights' prior is a user's own."""
+    rng = np.random.default_rng(0)
+    if "concentration" in constants:
+        concentration = np.full(_SIMULATIONS, constants["concentration"].values.mean())
+    elif "concentration_prior" in constants:
+        concentration = _concentrations(*constants["concentration_prior"].values)
+    else:
+        return None
+    n_components = np.full(_SIMULATIONS, max_clusters)
+    if "n_components" in constants:
+        n_components[:] = constants["n_components"].item()
+    elif "component_log_prior" in constants:
+        prior = softmax(constants["component_log_prior"].values)
+        n_components = 1 + rng.choice(max_clusters, _SIMULATIONS, p=prior)
+    if "dynamic" in constants and constants["dynamic"].item():
+        concentration = concentration / n_components
+    counts = [
+        _filled(rng, concentration[n_components == k], k, n_rows) for k in np.unique(n_components)
+    ]
+    return frequencies(np.concatenate(counts), "n_clusters")
+
+
+def _concentrations(a: float, b: float, c: float, d: float) -> Floats:
+    """Evenly spaced quantiles of the density x^(a-1) exp(-bx) (1 + x/d)^-c."""
+    logs = np.linspace(-30, 20, 50_000)
+    density = a * logs - b * np.exp(logs) - (c * np.log1p(np.exp(logs) / d) if c else 0)
+    levels = (np.arange(_SIMULATIONS) + 0.5) / _SIMULATIONS
+    return np.exp(np.interp(levels, softmax(density).cumsum(), logs))
+
+
+def _filled(rng: np.random.Generator, concentration: Floats, k: int, n_rows: int) -> np.ndarray:
+    shape = np.broadcast_to(concentration[:, None], (len(concentration), k))
+    # In logs, because gamma draws of a small shape round to zero.
+    logs = np.log(rng.gamma(shape + 1)) - rng.exponential(size=shape.shape) / shape
+    return np.count_nonzero(rng.multinomial(n_rows, softmax(logs, axis=1)), axis=1)

@@ -1,0 +1,155 @@
+"""Whether the chains and the relabelling worked, in numbers and in plain words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesmix.data.schema import Schema
+from bayesmix.posterior.convergence import least_settled, mixing
+from bayesmix.posterior.counts import cap_binds
+from bayesmix.posterior.draws import Draws, Floats
+from bayesmix.posterior.identification import Identification
+from bayesmix.posterior.parameters import cluster_parameters
+
+_MAX_R_HAT = 1.1
+_MIN_ESS = 40
+_MAX_COUNT_GAP = 0.5
+_NOTABLE_RATE = 0.05
+_LONGER = "Sample for longer, with more `tune` and `draws`."
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """The health of a fit. Printing it gives the findings as sentences.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        `r_hat` and `ess` of the label-free quantities, and of the least settled entry of each
+        relabelled parameter.
+    problems : tuple of str
+        Reasons not to trust the fit as it is.
+    notes : tuple of str
+        What else is worth knowing, such as columns that were set aside.
+    chains_agree : bool
+        Whether all chains found the same answer.
+    dropped_chains : tuple of int
+        Chains left out of the identified draws.
+    cap_binds : bool
+        Whether the number of clusters came up against `max_clusters`.
+    set_aside : dict
+        Each unused column, with the reason.
+    """
+
+    table: pd.DataFrame
+    problems: tuple[str, ...]
+    notes: tuple[str, ...]
+    chains_agree: bool
+    dropped_chains: tuple[int, ...]
+    cap_binds: bool
+    set_aside: dict[str, str]
+
+    @property
+    def healthy(self) -> bool:
+        return not self.problems
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        """The verdict, then the notes."""
+        return (self.problems or ("The diagnostics found no problem.",)) + self.notes
+
+    def __repr__(self) -> str:
+        table = self.table.to_string(formatters={"r_hat": "{:.3f}".format, "ess": "{:.0f}".format})
+        return "\n".join([*self.sentences, "", table])
+
+
+def diagnose(found: Identification, label_free: dict[str, Floats], schema: Schema) -> Diagnostics:
+    """Judge the chains on quantities that no relabelling changes, and on the relabelled draws."""
+    draws = found.clusters.draws
+    quantities = label_free | dict(_least_settled_parameters(found, schema))
+    table = pd.DataFrame(
+        [mixing(values) for values in quantities.values()],
+        index=pd.Index(list(quantities), name="quantity"),
+        columns=["r_hat", "ess"],
+    )
+    disagreements = list(_disagreements(found, table))
+    problems = disagreements or list(_shortfalls(table))
+    binds = cap_binds(draws)
+    if binds:
+        problems.append(
+            f"The clusters use up, or nearly, all {draws.max_clusters} components, so there may "
+            "be more of them. Raise `max_clusters`."
+        )
+    notes = [f"Column {name!r} was set aside: {why}." for name, why in schema.set_aside.items()]
+    notes += schema.notes
+    rate = (
+        f"{found.non_permutation_rate:.0%} of the draws with {found.clusters.n_clusters} clusters"
+    )
+    if not found.identified:
+        problems.append(
+            f"The clusters are not identified: {rate} could not be relabelled. Labels come from a "
+            "label-free partition, and there are no cluster parameters."
+        )
+    elif found.non_permutation_rate > _NOTABLE_RATE:
+        notes.append(f"{rate} could not be relabelled, and were left out of the clusters' results.")
+    return Diagnostics(
+        table=table,
+        problems=tuple(problems),
+        notes=tuple(notes),
+        chains_agree=not disagreements,
+        dropped_chains=found.dropped_chains,
+        cap_binds=binds,
+        set_aside=dict(schema.set_aside),
+    )
+
+
+def _least_settled_parameters(
+    found: Identification, schema: Schema
+) -> Iterator[tuple[str, Floats]]:
+    if not found.identified:
+        return
+    n_chains = found.clusters.draws.n_chains - len(found.dropped_chains)
+    for name, (variables, values) in cluster_parameters(found.clusters, schema).items():
+        values = values.reshape(n_chains, len(values) // n_chains, -1)
+        worst = least_settled(values)
+        cluster, position = divmod(worst, len(variables))
+        of = "" if name == "weight" else f" of {variables[position]}"
+        yield f"{name}{of} in cluster {cluster}", values[..., worst]
+
+
+def _disagreements(found: Identification, table: pd.DataFrame) -> Iterator[str]:
+    draws, count = found.clusters.draws, found.clusters.n_clusters
+    if _count_gap(draws) > _MAX_COUNT_GAP:
+        modes = ", ".join(str(np.bincount(chain).argmax()) for chain in draws.n_clusters)
+        yield f"The chains disagree on the number of clusters: they mostly have {modes}. {_LONGER}"
+    for chain in found.dropped_chains:
+        visits = np.mean(draws.n_clusters[chain] == count)
+        kept = np.mean(draws.n_clusters == count)
+        why = "hardly visits" if visits < kept / 2 else "disagrees with the others on what are the"
+        yield f"Chain {chain} {why} {count} clusters, and was dropped from the clusters' results."
+    r_hat = table["r_hat"].drop("n_clusters")
+    if (r_hat > _MAX_R_HAT).any():
+        who = "The chains disagree" if draws.n_chains > 1 else "The chain drifts"
+        yield (
+            f"{who}: R-hat is {r_hat.max():.2f} for the {r_hat.idxmax()}, where it should be "
+            f"near 1. A chain may be stuck in another mode. {_LONGER}"
+        )
+
+
+def _count_gap(draws: Draws) -> float:
+    """The largest total variation between one chain's P(K+) and that of the others."""
+    if draws.n_chains == 1:
+        return 0.0
+    shares = np.array([np.bincount(c, minlength=draws.max_clusters + 1) for c in draws.n_clusters])
+    others = (shares.sum(axis=0) - shares) / (draws.n_chains - 1)
+    return np.abs(shares - others).sum(axis=1).max() / (2 * draws.n_draws)
+
+
+def _shortfalls(table: pd.DataFrame) -> Iterator[str]:
+    ess = table["ess"].drop("n_clusters")
+    if ess.isna().any():
+        yield f"There are too few draws to judge the chains. {_LONGER}"
+    elif ess.min() < _MIN_ESS:
+        yield f"The {ess.idxmin()} has only {ess.min():.0f} effective draws. {_LONGER}"

@@ -1,0 +1,85 @@
+"""Choose the number of clusters and give every kept draw the same labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+
+import numpy as np
+import xarray as xr
+
+from bayesmix.data.table import Table
+from bayesmix.posterior.draws import Draws
+from bayesmix.posterior.mixtures import Mixtures, filled_components
+from bayesmix.posterior.partitions import align_to_partition
+from bayesmix.posterior.relabel import DISTANCES, equal_chains, relabel, tolerated_rate
+
+NOT_IDENTIFIED = (
+    "The clusters are not identified, so they have no parameters. Labels, the number of clusters, "
+    "relevance and densities are still valid; see `fit.diagnostics`."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Identification:
+    """All that identification decided. A saved fit stores it, rather than deciding again."""
+
+    clusters: Mixtures
+    identified: bool
+    non_permutation_rate: float
+
+    @cached_property
+    def dropped_chains(self) -> tuple[int, ...]:
+        draws = self.clusters.draws
+        lengths = np.bincount(self.clusters.numbers // draws.n_draws, minlength=draws.n_chains)
+        return tuple(np.flatnonzero(lengths == 0).tolist()) if self.identified else ()
+
+    @property
+    def parameters(self) -> Mixtures:
+        """The clusters, for uses that make no sense unless they are identified."""
+        if not self.identified:
+            raise ValueError(NOT_IDENTIFIED)
+        return self.clusters
+
+    def to_dataset(self) -> xr.Dataset:
+        return xr.Dataset(
+            {
+                "numbers": ("kept", self.clusters.numbers),
+                "slots": (("kept", "cluster"), self.clusters.slots),
+                "identified": int(self.identified),
+                "non_permutation_rate": self.non_permutation_rate,
+            }
+        )
+
+    @classmethod
+    def from_dataset(cls, stored: xr.Dataset, draws: Draws) -> "Identification":
+        clusters = Mixtures(draws, stored["numbers"].values, stored["slots"].values)
+        return cls(clusters, bool(stored["identified"]), float(stored["non_permutation_rate"]))
+
+
+def identify_clusters(
+    draws: Draws, table: Table, n_clusters: int | None, distance: str
+) -> Identification:
+    """Relabel the draws with the chosen count, or failing that align them to one partition."""
+    if distance not in DISTANCES:
+        raise ValueError(f"distance must be 'mahalanobis' or 'euclidean', not {distance!r}.")
+    candidates = filled_components(draws, _chosen_count(draws, n_clusters))
+    relabelled = relabel(candidates, distance)
+    rate = 1 - len(relabelled) / len(candidates)
+    identified = rate <= tolerated_rate(candidates.n_clusters)
+    clusters = equal_chains(relabelled) if identified else align_to_partition(candidates, table)
+    by_weight = np.argsort(-clusters.weights.mean(axis=0), kind="stable")
+    return Identification(clusters.reordered(by_weight), identified, rate)
+
+
+def _chosen_count(draws: Draws, n_clusters: int | None) -> int:
+    visits = np.bincount(draws.n_clusters.ravel())
+    if n_clusters is None:
+        return int(visits.argmax())
+    if isinstance(n_clusters, bool) or not isinstance(n_clusters, Integral):
+        raise TypeError(f"n_clusters must be a whole number, not {n_clusters!r}.")
+    seen = np.flatnonzero(visits).tolist()
+    if n_clusters not in seen:
+        raise ValueError(
+            f"No draw has {n_clusters} clusters. n_clusters can be {', '.join(map(str, seen))}."
+        )
+    return int(n_clusters)
