@@ -15,22 +15,8 @@ from bayesmix.data.schema import Level
 LARGEST, SMALLEST = 1e145, 1e-145
 
 MISSING_WORDS = frozenset(
-    [
-        "",
-        "na",
-        "n/a",
-        "n.a.",
-        "nan",
-        "-nan",
-        "null",
-        "none",
-        "missing",
-        "<na>",
-        "#n/a",
-        "#na",
-        "\\n",
-    ]
-    + ["?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"]
+    {"", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "missing", "<na>", "#n/a", "#na"}
+    | {"\\n", "?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 )
 
 

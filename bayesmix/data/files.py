@@ -1,0 +1,152 @@
+"""Read a table from a file as people save it."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+from zipfile import BadZipFile
+
+import pandas as pd
+
+from bayesmix.data import delimited, layout, numerals
+from bayesmix.data.frames import find_columns, listed
+from bayesmix.data.limits import require_memory, require_variables
+from bayesmix.data.table import DataWarning
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    encoding: str = "utf-8",
+    sheet: str | int | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    header: int | Literal["infer"] | None = "infer",
+    columns: Sequence[str] | None = None,
+    text: Sequence[str] = (),
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Parquet or xlsx file.
+
+    Titles above the header, blank lines, spaces around values and the usual spellings of a missing
+    value are understood. What could be read in two ways is an error that names the line.
+
+    Parameters
+    ----------
+    path : str or path
+        Read by its suffix: .parquet, .pq, .xlsx or .xlsm; anything else is text, gzipped if .gz.
+    encoding : str
+        Of a text file.
+    sheet : str or int, optional
+        The name or position of a sheet. Needed when several hold numbers.
+    sep : str, optional
+        The one character between cells. By default a tab, semicolon, bar, comma or space.
+    decimal : {".", ","}, optional
+        The decimal mark; the other one may then group thousands. By default the cells decide.
+    header : int, None or "infer"
+        The number of lines above the header, or None if there is no header.
+    columns : sequence of str, optional
+        Read only these columns.
+    text : sequence of str
+        Columns to keep as text, even if most of their cells are numbers.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Columns without a header are named x0, x1, ...
+    """
+    path = Path(path).expanduser()
+    _check_options(sep, decimal, header)
+    suffix = path.suffix.lower()
+    if suffix in (".parquet", ".pq"):
+        table = pd.read_parquet(path)
+        return table[find_columns(columns, list(table), "columns")] if columns else table
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise ValueError(f"{suffix} files are not supported. Save the sheet as .xlsx or .csv.")
+    require_memory(6 * path.stat().st_size, f"Reading {path.name}", "Save it as Parquet.")
+
+    widths = None
+    if suffix in (".xlsx", ".xlsm"):
+        grid = _read_sheet(path, sheet)
+    else:
+        grid, widths, sep = delimited.read_grid(path, encoding, sep)
+    grid = grid.fillna("").apply(lambda column: column.str.strip())
+    grid.index += 1
+    header, start = _locate(grid, header)
+    if widths is not None:
+        grid = delimited.align(grid, widths, header, start)
+    cells = layout.extract(grid, header, start)
+    empty = (cells == "").all(axis=1).astype(bool)
+    text = find_columns(text, list(cells), "text")
+    if columns:
+        cells = cells[find_columns(columns, list(cells), "columns")]
+    # Semicolons are the mark of places where 1.234 is over a thousand.
+    usual = None if sep == ";" and grid.shape[1] > 1 else "."
+    table = numerals.convert(cells, decimal, usual, text)
+    return _without_spacers(table, empty).reset_index(drop=True)
+
+
+def _check_options(sep: str | None, decimal: str | None, header: Any) -> None:
+    if sep is not None and len(sep) != 1:
+        raise ValueError(f"sep must be one character, not {sep!r}.")
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
+    if header not in ("infer", None) and (type(header) is not int or header < 0):
+        raise ValueError(f"header must be the number of lines above it, or None, not {header!r}.")
+
+
+def _locate(grid: pd.DataFrame, header: Any) -> tuple[int | None, int]:
+    if header is None:
+        return None, 0
+    if header != "infer":
+        if header >= len(grid):
+            raise ValueError(f"header={header}, but the file has only {len(grid)} lines.")
+        return header, header + 1
+    head = grid.head(layout.HEAD_LINES).to_numpy().tolist()
+    if not any(map(any, head)):
+        raise ValueError(f"The file is empty, at least in its first {layout.HEAD_LINES} lines.")
+    return layout.find_header(head)
+
+
+def _read_sheet(path: Path, sheet: str | int | None) -> pd.DataFrame:
+    try:
+        book = pd.ExcelFile(path, engine="openpyxl")
+    except (BadZipFile, KeyError) as error:
+        raise ValueError(f"{path.name} is not an xlsx workbook, or is damaged.") from error
+    with book:
+        names = book.sheet_names
+
+        def cells(name: str | int, n_rows: int | None = None) -> pd.DataFrame:
+            frame = book.parse(name, header=None, dtype=object, na_filter=False, nrows=n_rows)
+            require_variables(frame.shape[1])
+            return frame.map(_spell).astype(pd.StringDtype("pyarrow"))
+
+        if sheet is None:
+            heads = {name: cells(name, layout.HEAD_LINES).to_numpy().tolist() for name in names}
+            filled = [name for name in names if heads[name]]
+            tables = [name for name in filled if layout.numeric_columns(heads[name])] or filled
+            if len(tables) > 1:
+                raise ValueError(f"The sheets {listed(tables)} all hold data. Choose with sheet=.")
+            sheet = tables[0] if tables else 0
+        if sheet not in (*names, *range(len(names))):
+            raise ValueError(f"There is no sheet {sheet!r}. The sheets are {listed(names)}.")
+        return cells(sheet)
+
+
+def _spell(cell: Any) -> str:
+    # A fourth decimal keeps a stored 1.234 from being taken for a thousand.
+    three_decimals = isinstance(cell, float) and str(cell)[-4:-3] == "." and "e" not in str(cell)
+    return str(cell) + "0" * three_decimals
+
+
+def _without_spacers(table: pd.DataFrame, empty: pd.Series) -> pd.DataFrame:
+    if not empty.any():
+        return table
+    spacers = layout.spacer_rows(table, empty)
+    if lines := table.index[empty & ~spacers].tolist():
+        warnings.warn(
+            f"Empty lines in the table are kept as rows with every value missing: {listed(lines)}.",
+            DataWarning,
+            stacklevel=3,
+        )
+    return table[~spacers]

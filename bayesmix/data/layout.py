@@ -1,0 +1,101 @@
+"""Where the table lies in a grid of text cells: its header, its rows and its columns."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayesmix.data.frames import default_names, listed, require_distinct
+from bayesmix.data.numerals import is_number, is_word
+
+HEAD_LINES = 100
+Rows = Sequence[Sequence[str]]
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average)\s*:?", re.IGNORECASE)
+
+
+def numeric_columns(rows: Rows) -> list[int]:
+    """The positions at which the later rows hold more numbers than words."""
+    rows = [row for row in rows if any(row)]
+    later = rows[len(rows) // 2 :][-20:]
+    balance = np.zeros(max(map(len, later), default=0))
+    for row in later:
+        balance[: len(row)] += [is_number(cell) or -is_word(cell) for cell in row]
+    return np.flatnonzero(balance > 0).tolist()
+
+
+def find_header(rows: Rows) -> tuple[int | None, int]:
+    """The position of the header among the first rows, if there is one, and of the first data."""
+    filled = [sum(map(bool, row)) for row in rows]
+    numeric = numeric_columns(rows)
+    if not numeric:
+        header = next(at for at, count in enumerate(filled) if 2 * count > max(filled))
+        return header, header + 1
+    numbers = [sum(is_number(row[j]) for j in numeric) for row in rows]
+    words = [sum(is_word(row[j]) for j in numeric) for row in rows]
+    # A title can hold a number too, but it does not fill a row.
+    typical = np.median([count for count in filled if count][-20:])
+    first = next(
+        (at for at in range(len(rows)) if numbers[at] > words[at] and filled[at] > typical / 2),
+        len(rows),
+    )
+    wide = [at for at in range(first) if words[at] and 2 * words[at] >= len(numeric)]
+    if typical > 1:
+        wide = [at for at in wide if filled[at] > 1 or not rows[at][numeric[0] - 1]]
+    if wide:
+        header = wide[-1]
+        # Of two full lines of words, the second holds units or a mistake, and is reported as such.
+        while typical > 1 and header - 1 in wide and filled[header - 1] >= filled[header]:
+            header -= 1
+        return header, header + 1
+    if first < len(rows) and (words[first] or _counts_up(rows[first:], numeric)):
+        raise ValueError(
+            f"Line {first + 1} ({listed(rows[first], 6)}) may be a header or data. Pass "
+            f"header={first} if it is the header, or header=None if the file has none."
+        )
+    # Rows with missing cells just above the first full one are data too.
+    while first and not words[first - 1] and filled[first - 1]:
+        first -= 1
+    return None, first
+
+
+def _counts_up(rows: Rows, numeric: list[int]) -> bool:
+    """Whether the first row runs like 0, 1, 2 or 2019, 2020, unlike the rows below it."""
+
+    def runs(row: Sequence[str]) -> bool:
+        digits = [int(row[j]) for j in numeric if row[j].isdecimal()]
+        steps = set(np.diff(digits).tolist())
+        return len(digits) >= len(numeric) - 1 and len(steps) == 1 and steps.pop() > 0
+
+    return runs(rows[0]) and sum(map(runs, rows)) < 1 + len(rows) / 10
+
+
+def extract(grid: pd.DataFrame, header: int | None, start: int) -> pd.DataFrame:
+    """The named cells from row `start` on, without the empty columns that pad a sheet."""
+    cells = grid.iloc[start:]
+    titles = [""] * grid.shape[1] if header is None else grid.iloc[header].tolist()
+    kept = [j for j, title in enumerate(titles) if title or (cells.iloc[:, j] != "").any()]
+    names = [" ".join(titles[j].split()) or f"Unnamed: {at}" for at, j in enumerate(kept)]
+    require_distinct(names)
+    cells = cells.iloc[:, kept].set_axis(
+        default_names(len(kept)) if header is None else names, axis=1
+    )
+    filled = (cells != "").any(axis=1)
+    if not filled.any():
+        raise ValueError("The file has no rows of data.")
+    line = filled[filled].index[-1]
+    for name, cell in cells.loc[line].items():
+        if _TOTAL.fullmatch(cell) and (cells[name] == cell).sum() == 1:
+            raise ValueError(f"Line {line} is a {cell!r} row, not an observation. Delete it.")
+    return cells
+
+
+def spacer_rows(table: pd.DataFrame, empty: pd.Series) -> pd.Series:
+    """Which of the rows of empty cells are layout, and not observations with nothing measured."""
+    others = table[~empty]
+    if others.select_dtypes(exclude="number").notna().all().any():
+        return empty  # An observation would have had its name or label, as all the others do.
+    if others.isna().any(axis=None):
+        return empty & False
+    return empty.cummin() | empty[::-1].cummin()[::-1]

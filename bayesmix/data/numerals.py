@@ -1,0 +1,131 @@
+"""Numbers as people write them in files: decimal commas, grouped digits, per cent signs."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from bayesmix.data.cells import MISSING_WORDS
+from bayesmix.data.identifiers import has_identifier_name
+
+_GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
+_SIGN = "[-+\N{MINUS SIGN}]?"
+_UNIT = "^[$€£¥] ?|[ \N{NO-BREAK SPACE}]?[%$€£¥]$"
+_OTHER = {".": ",", ",": "."}
+# A number under each decimal mark, with the other mark or a space between groups of three.
+_FORM = {
+    mark: rf"{_SIGN}(([1-9]\d{{0,2}}([{other}{_GROUPING}]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)"
+    r"([eE][-+]?\d+)?"
+    for mark, other in _OTHER.items()
+}
+_NUMBER = re.compile(rf"{_FORM['.']}|{_FORM[',']}|{_SIGN}(?i:inf|infinity)")
+# In a column of words, "none" or "-" can be a real answer.
+_MISSING_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"]
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(re.sub(_UNIT, "", cell.strip())))
+
+
+def is_word(cell: str) -> bool:
+    return cell.strip().lower() not in MISSING_WORDS and not is_number(cell)
+
+
+def convert(
+    cells: pd.DataFrame, decimal: str | None, usual: str | None, text: Collection[str]
+) -> pd.DataFrame:
+    """Turn the columns of numbers among stripped text cells, indexed by line, into numbers.
+
+    `usual` is the decimal mark to assume for 1.234 when no other cell settles it.
+    """
+    columns, written = {}, {}
+    for name, column in cells.items():
+        glimpse = column[column != ""].iloc[:: len(column) // 200 + 1].tolist()
+        n_numbers, n_words = sum(map(is_number, glimpse)), sum(map(is_word, glimpse))
+        if name in text or n_words > n_numbers or (n_words and has_identifier_name(name)):
+            columns[name] = column.mask(column.isin(_MISSING_TEXT))
+        else:
+            columns[name] = written[name] = _without_unit(_blank_missing(column))
+    if decimal is None:
+        decimal = _decimal_mark(written, usual)
+    for name, column in written.items():
+        columns[name] = _to_numbers(name, column, decimal)
+    return pd.DataFrame(columns, index=cells.index)
+
+
+def _blank_missing(column: pd.Series) -> pd.Series:
+    return column.mask(column.str.lower().isin(MISSING_WORDS))
+
+
+def _without_unit(column: pd.Series) -> pd.Series:
+    """Drop a currency or per cent sign that every cell has."""
+    filled = column.dropna()
+    unit = re.search(_UNIT, filled.iloc[0]) if len(filled) else None
+    if unit and filled.str.contains(unit[0].strip(), regex=False).all():
+        return column.str.replace(_UNIT, "", regex=True)
+    return column
+
+
+def _decimal_mark(columns: dict[str, pd.Series], usual: str | None) -> str:
+    """The mark that the cells prove. Some, such as 1,234, can be read with either."""
+    proofs: dict[str, str] = {}
+    doubts: dict[str, str] = {}
+    for name, column in columns.items():
+        for mark, other in _OTHER.items():
+            if mark in proofs:
+                continue
+            marked = column[column.str.contains(mark, regex=False, na=False)]
+            # The first cells nearly always settle it.
+            for part in (marked.iloc[:100], marked):
+                part = part[part.str.fullmatch(_FORM[mark])]
+                either = part.str.fullmatch(_FORM[other])
+                if either.any():
+                    doubts.setdefault(mark, _cell(name, part[either]))
+                if not either.all():
+                    proofs[mark] = _cell(name, part[~either])
+                    break
+    if len(proofs) == 2:
+        raise ValueError(
+            f"The file mixes decimal marks: {proofs['.']}, but {proofs[',']}. Use one throughout, "
+            "or name a column that is not numeric in text=."
+        )
+    if proofs:
+        return next(iter(proofs))
+    if doubt := next((cell for mark, cell in doubts.items() if mark != usual), None):
+        raise ValueError(
+            f"Ambiguous number: {doubt}, where the mark may be a decimal mark or a thousands "
+            "separator. Give the decimal mark: decimal='.' or decimal=','."
+        )
+    return "."
+
+
+def _cell(name: str, column: pd.Series) -> str:
+    return f"line {column.index[0]} has {column.iloc[0]!r} in column {name!r}"
+
+
+def _to_numbers(name: str, column: pd.Series, decimal: str) -> pd.Series:
+    if decimal == ".":
+        try:
+            return _cast(column)
+        except pa.ArrowInvalid:
+            pass
+    filled = column.dropna()
+    stray = filled[~filled.str.fullmatch(rf"{_FORM[decimal]}|{_SIGN}(?i:inf|infinity)")]
+    if len(stray):
+        raise ValueError(
+            f"Not a number: {_cell(name, stray)}, which otherwise holds numbers. Correct the "
+            "cell, empty it if it is missing, or name the column in text=."
+        )
+    column = column.str.replace(f"[{_OTHER[decimal]}{_GROUPING}]", "", regex=True)
+    return _cast(column.str.replace(decimal, ".").str.replace("\N{MINUS SIGN}", "-"))
+
+
+def _cast(column: pd.Series) -> pd.Series:
+    """Correctly rounded floats, or integers when every cell is written as one."""
+    numbers = pa.array(column).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    whole = (np.abs(numbers) < 2**53).all() and (numbers == np.rint(numbers)).all()
+    if whole and not column.str.contains(".", regex=False).any():
+        numbers = numbers.astype(np.int64)
+    return pd.Series(numbers, column.index, copy=True)
