@@ -34,3 +34,8 @@ class Problem:
     @property
     def n_continuous(self) -> int:
         return self.rows.shape[1] - len(self.n_levels) - self.n_counts
+
+    @property
+    def n_slots(self) -> int:
+        """The number of flat components."""
+        return self.max_clusters * (self.n_subcomponents or 1)

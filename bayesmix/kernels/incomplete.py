@@ -27,10 +27,10 @@ def find_missing(columns: Matrix, lane: int, r: int, missing: Indices) -> int:
 def condition(
     precision: Matrix, d: Vector, missing: Indices, count: int, factor: Matrix, pull: Vector
 ) -> float:
-    """Condition on the observed cells of d = row - mean, whose missing cells must be zero.
+    """Condition on the observed cells of d = row - mean, whose missing cells may hold any number.
 
-    Sets `factor` to L, with L L' the precision of the missing cells, and `pull` so that
-    L'^-1 (pull + standard normals) is a draw of their part of d. Returns what integrating them out
+    Sets `factor` to L, with L L' the precision of the missing cells, and `pull` so that adding
+    L'^-1 (pull + standard normals) to those cells draws them. Returns what integrating them out
     adds to the log density at d.
     """
     for a in range(count):

@@ -114,7 +114,7 @@ class _Field:
 class Record:
     """Declare fields as in a dataclass. A subclass can stand in for its base in compiled code."""
 
-    _numba_type_: ClassVar[Any]
+    _numba_type_: ClassVar[Any] = RecordType("Record", {})
     _defaults: ClassVar[dict[str, Any]] = {}
 
     def __init_subclass__(cls) -> None:

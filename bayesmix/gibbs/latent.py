@@ -1,0 +1,182 @@
+"""Cells whose value the sweep draws: missing ones, and coarse ones within their interval."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesmix.kernels.gaussian import HALF_LOG_2PI, Gaussian
+from bayesmix.kernels.incomplete import condition
+from bayesmix.kernels.jit import entry, inline, kernel
+from bayesmix.kernels.lanes import LANES, scramble
+from bayesmix.kernels.linalg import solve_transposed
+from bayesmix.kernels.records import Indices, Labels, Matrix, Record, Vector
+from bayesmix.kernels.row_pass import add_row, score_strip
+from bayesmix.kernels.rows import Block
+from bayesmix.kernels.variates import Stream, normal, uniform
+from bayesmix.kernels.vectors import add_scaled, dot
+
+
+@dataclass(frozen=True)
+class LatentCells:
+    """By row: the cells of `rows[i]` are those from `starts[i]` to `starts[i + 1]`."""
+
+    rows: Indices
+    starts: Indices
+    columns: Labels
+    recorded: Vector  # the middle of the interval, or NaN
+    half_widths: Vector  # per column
+    n_incomplete: int
+
+
+def find_latent_cells(continuous: Matrix, origin: Vector, resolution: Vector) -> LatentCells | None:
+    missing = np.isnan(continuous)
+    if not (missing.any() or resolution.any()):
+        return None
+    latent = missing | (resolution > 0)
+    per_row, columns = latent.sum(axis=1), np.nonzero(latent)[1]
+    rows = np.flatnonzero(per_row)
+    return LatentCells(
+        rows=rows,
+        starts=np.append(0, per_row[rows].cumsum()),
+        columns=columns.astype(np.int32),
+        recorded=continuous[latent] - origin[columns],
+        half_widths=resolution / 2,
+        n_incomplete=int(missing.any(axis=1).sum()),
+    )
+
+
+class Latent(Record):
+    """The latent cells of one block."""
+
+    block: Block
+    family: Gaussian
+    rows: Indices
+    starts: Indices
+    columns: Labels
+    recorded: Vector
+    half_widths: Vector
+    jump_rate: float
+
+
+def new_latent(cells: LatentCells, block: Block, family: Gaussian, jump_rate: float) -> Latent:
+    first, last = np.searchsorted(cells.rows, [block.first_strip * LANES, block.last_strip * LANES])
+    return Latent(
+        block=block,
+        family=family,
+        rows=cells.rows[first:last],
+        starts=cells.starts[first : last + 1],
+        columns=cells.columns,
+        recorded=cells.recorded,
+        half_widths=cells.half_widths,
+        jump_rate=jump_rate,
+    )
+
+
+@inline
+def _slice_step(stream: Stream, x: float, low: float, high: float) -> float:
+    """One slice-sampling step for a standard normal held between two limits."""
+    radius = math.sqrt(x * x - 2.0 * math.log(uniform(stream)))
+    low, high = max(low, -radius), min(high, radius)
+    return low + (high - low) * uniform(stream)
+
+
+@kernel
+def _log_marginal(latent: Latent, row: int, position: int, count: int) -> float:
+    """A row's log density at a position, with the cells in `block.indices` integrated out."""
+    block, family = latent.block, latent.family
+    slot, missing, d = block.mixture.order[position], block.indices, block.scratch[0]
+    score_strip(block, row // LANES, position, position + 1)
+    result = block.scores[position, row % LANES] - block.mixture.log_weights[slot]
+    for j in range(family.n_columns):
+        d[j] = block.rows.values[row // LANES, j, row % LANES] - family.means[slot, j]
+    precision = family.precisions[slot]
+    if len(precision) > 1:
+        return result + condition(precision, d, missing, count, block.scratch[2:], block.scratch[1])
+    for j in missing[:count]:
+        result += 0.5 * (precision[0, j] * d[j] ** 2 - math.log(precision[0, j])) + HALF_LOG_2PI
+    return result
+
+
+@kernel
+def _jump(latent: Latent, index: int) -> None:
+    """A Metropolis move of an incomplete row to a slot drawn by weight, whatever it lacks.
+
+    The row pass sees the values last drawn for the missing cells, which can pin a row to its
+    cluster. If the move is accepted, they are drawn again, jointly, for the new one.
+    """
+    block, family, row = latent.block, latent.family, latent.rows[index]
+    mixture, missing, count = block.mixture, block.indices, 0
+    for place in range(latent.starts[index], latent.starts[index + 1]):
+        if math.isnan(latent.recorded[place]):
+            missing[count] = latent.columns[place]
+            count += 1
+    if count == 0:
+        return
+    current = proposed = 0
+    while mixture.order[current] != block.rows.labels[row]:
+        current += 1
+    remaining = uniform(block.stream) - math.exp(mixture.log_weights[mixture.order[0]])
+    while remaining > 0.0 and proposed < mixture.n_active - 1:
+        proposed += 1
+        remaining -= math.exp(mixture.log_weights[mixture.order[proposed]])
+    log_threshold = -math.inf
+    if proposed != current:
+        log_threshold = _log_marginal(latent, row, current, count) + math.log(uniform(block.stream))
+    if not log_threshold < _log_marginal(latent, row, proposed, count):
+        return
+    slot, pull = mixture.order[proposed], block.scratch[1]
+    columns, lane = block.rows.values[row // LANES], row % LANES
+    if family.precisions.shape[1] > 1:
+        for a in range(count):
+            pull[a] += normal(block.stream)
+        solve_transposed(block.scratch[2:], pull, count)
+    else:
+        for a in range(count):
+            j = missing[a]
+            pull[a] = normal(block.stream) / family.roots[slot, 0, j]
+            pull[a] += family.means[slot, j] - columns[j, lane]
+    add_row(block, row, mixture.order[current], -1.0)
+    for a in range(count):
+        columns[missing[a], lane] += pull[a]
+    add_row(block, row, slot, 1.0)
+    block.rows.labels[row] = slot
+
+
+@entry
+def draw_cells(latent: Latent) -> None:
+    """Draw each latent cell given its row's other cells and slot, and update the tally."""
+    block, family, stream = latent.block, latent.family, latent.block.stream
+    stream.state = scramble(
+        block.mixture.key - 1 - block.rows.first_row - block.first_strip * LANES
+    )
+    r, is_dense = family.n_columns, family.precisions.shape[1] > 1
+    d, anchored = block.scratch[0], block.scratch[1]
+    for index in range(len(latent.rows)):
+        row = latent.rows[index]
+        if latent.jump_rate > 0.0 and uniform(stream) < latent.jump_rate:
+            _jump(latent, index)
+        slot, columns, lane = block.rows.labels[row], block.rows.values[row // LANES], row % LANES
+        precision, out = family.precisions[slot], block.tally[slot, family.offset :]
+        mean, anchor = family.means[slot], family.anchors[slot]
+        for j in range(r):
+            d[j], anchored[j] = columns[j, lane] - mean[j], columns[j, lane] - anchor[j]
+        for place in range(latent.starts[index], latent.starts[index + 1]):
+            j, value = latent.columns[place], latent.recorded[place]
+            spread = 1.0 / math.sqrt(precision[j if is_dense else 0, j])
+            x = spread * dot(precision[j], d, r) if is_dense else d[j] / spread
+            if math.isnan(value):
+                change = spread * (normal(stream) - x)
+            else:
+                middle = x + (value - columns[j, lane]) / spread
+                reach = latent.half_widths[j] / spread
+                change = spread * (_slice_step(stream, x, middle - reach, middle + reach) - x)
+            out[j] += change
+            if is_dense:
+                add_scaled(out[r * (j + 1) :], change, anchored, r)
+                out[r * (j + 1) + j] += change * (anchored[j] + change)
+            else:
+                out[r + j] += change * (2.0 * anchored[j] + change)
+            columns[j, lane] += change
+            d[j] += change
+            anchored[j] += change

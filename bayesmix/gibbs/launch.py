@@ -1,0 +1,128 @@
+"""The launch of a split or a merge: a way to divide the union of one or two clusters in two."""
+
+import math
+
+import numpy as np
+
+from bayesmix.gibbs.allocation import Allocation
+from bayesmix.gibbs.prior import copy_slot, restart_tally
+from bayesmix.kernels.jit import kernel
+from bayesmix.kernels.lanes import LANES, bits, load, lowest_bit
+from bayesmix.kernels.records import Hook, Labels, Record, aligned_zeros, call
+from bayesmix.kernels.row_pass import share_rows
+from bayesmix.kernels.rows import Block, new_block, new_mixture, new_rows
+from bayesmix.kernels.variates import uniform
+
+
+class Launch(Record):
+    """The union's rows, copied into a table of their own, and a mixture of two spare slots."""
+
+    allocation: Allocation
+    union: Block
+    members: Labels  # the union's rows in the whole table
+    n_members: int = 0
+    sample_size: int  # the two halves are fitted to about this many of them
+    share_rows: Hook
+
+
+def new_launch(allocation: Allocation, sample_size: int) -> Launch:
+    rows, first_spare = allocation.rows, allocation.priors[0].n_slots
+    halves = new_mixture(allocation.mixture.families, first_spare + 2)
+    halves.order, halves.n_active = halves.order[first_spare:], 2
+    union_rows = new_rows(aligned_zeros(*rows.values.shape), rows.n_rows)
+    return Launch(
+        allocation=allocation,
+        union=new_block(union_rows, halves, allocation.tally, keep=True),
+        members=np.zeros(rows.n_rows, dtype=np.int32),
+        sample_size=sample_size,
+        share_rows=share_rows,
+    )
+
+
+@kernel
+def list_members(launch: Launch, one: int, other: int) -> None:
+    labels, members, count = launch.allocation.rows.labels, launch.members, 0
+    for start in range(0, len(labels), LANES):
+        slots = load(labels, start)
+        found = bits(slots == one) | bits(slots == other)
+        while found:
+            members[count] = start + lowest_bit(found)
+            count += 1
+            found &= found - 1
+    launch.n_members = count
+
+
+@kernel
+def _gather(launch: Launch, stride: int) -> None:
+    source, target, count = launch.allocation.rows.values, launch.union.rows.values, 0
+    for member in range(0, launch.n_members, stride):
+        row = launch.members[member]
+        columns, lane = source[row // LANES], row % LANES
+        copied, copied_lane = target[count // LANES], count % LANES
+        for j in range(len(columns)):
+            copied[j, copied_lane] = columns[j, lane]
+        count += 1
+    launch.union.rows.n_rows, launch.union.last_strip = count, -(-count // LANES)
+
+
+@kernel
+def seed_halves(launch: Launch, whole: int, one_row: int, other_row: int) -> None:
+    """Start each half at a row. This sees the union's tally, but not how it is now divided."""
+    allocation, halves = launch.allocation, launch.union.mixture
+    choice = uniform(allocation.stream)
+    for side in range(2):
+        slot = halves.order[side]
+        copy_slot(allocation.priors, whole, slot)
+        halves.log_weights[slot] = 0.0
+        for prior in allocation.priors:
+            call(prior.seed, prior, slot, allocation.rows, other_row if side else one_row, choice)
+
+
+@kernel
+def estimate_halves(launch: Launch) -> None:
+    allocation, halves = launch.allocation, launch.union.mixture
+    for slot in halves.order:
+        halves.log_weights[slot] = math.log(allocation.tally[slot, 0] + 1.0)
+        for prior in allocation.priors:
+            call(prior.estimate, prior, slot)
+
+
+@kernel
+def share_out(launch: Launch, n_steps: int) -> None:
+    """Run EM on a sample of the union, then leave every member's responsibilities in `shares`."""
+    stride = max(launch.n_members // launch.sample_size, 1) if n_steps else 1
+    _gather(launch, stride)
+    for done in range(n_steps + 1):
+        for slot in launch.union.mixture.order:
+            restart_tally(launch.allocation.priors, slot)
+        if done < n_steps:
+            call(launch.share_rows, launch.union, 1)
+            estimate_halves(launch)
+    if stride > 1:
+        _gather(launch, 1)
+    call(launch.share_rows, launch.union, 0)
+
+
+@kernel
+def divide(launch: Launch, one_row: int, other_row: int) -> float:
+    """Put each member on a side, in `shares`, and return the log probability of that division.
+
+    It is drawn if the two rows share a cluster, and otherwise is the current one. Those two rows
+    are held on their own sides.
+    """
+    labels, shares = launch.allocation.rows.labels, launch.union.shares
+    drawn, stream = labels[one_row] == labels[other_row], launch.allocation.stream
+    log_probability, probability = 0.0, 1.0
+    for member in range(launch.n_members):
+        row = launch.members[member]
+        if row == one_row or row == other_row:  # noqa: SIM109 (a tuple here compiles slowly)
+            side = int(row == other_row)
+        else:
+            side = int(
+                uniform(stream) < shares[1, member] if drawn else labels[row] != labels[one_row]
+            )
+            probability *= shares[side, member]
+            if probability < 1e-100:
+                log_probability, probability = log_probability + math.log(probability), 1.0
+        shares[side, member], shares[1 - side, member] = 1.0, 0.0
+    return log_probability + math.log(probability)

@@ -1,0 +1,100 @@
+"""What the sweep and its moves ask of a family, beyond the row pass."""
+
+from dataclasses import dataclass
+
+from bayesmix.gibbs.roles import Role
+from bayesmix.gibbs.sweep import Step
+from bayesmix.kernels.jit import entry, kernel
+from bayesmix.kernels.records import Hook, Matrix, Record, call
+from bayesmix.kernels.rows import Family
+from bayesmix.kernels.variates import Stream
+from bayesmix.kernels.vectors import add_scaled, fill, set_scaled
+
+# Past the model's own slots lie the two halves and the union that a split or a merge works on.
+N_SPARE_SLOTS = 3
+
+
+class Prior(Record):
+    """A family's prior, with its conditionals. The hooks take this record, then:
+
+    draw(slot)                 draw the slot's parameters given its tally, which may be empty
+    estimate(slot)             set them to a point estimate from its tally
+    seed(slot, rows, row, u)   set them to favour one row, given the tally of those around it and a
+                               uniform draw that both halves of a split share
+    evidence(slot, propose)    the log of the slot's weight in a split or a merge
+    copy(source, target)       copy whatever the other hooks read but do not derive from the tally
+    absorb(source, target)     add one slot's statistics to another's, but for the count
+    anchor(slot)               if any: called whenever a slot's tally starts again from zero
+    derive()                   if any: bring all that is derived up to date after a change by hand
+    """
+
+    family: Family
+    tally: Matrix
+    stream: Stream
+    n_slots: int
+    is_free: bool  # whether the sweep draws all of a component's parameters
+    draw: Hook
+    estimate: Hook
+    seed: Hook
+    evidence: Hook
+    copy: Hook = None
+    absorb: Hook
+    anchor: Hook = None
+    derive: Hook = None
+
+
+@dataclass(frozen=True)
+class Part:
+    """A family as a chain takes it: its prior, its roles and its hyperparameters' steps."""
+
+    prior: Prior
+    roles: dict[str, Role]
+    shared_steps: list[Step]
+
+
+@entry
+def draw_filled(prior: Prior) -> None:
+    for slot in range(prior.n_slots):
+        if prior.tally[slot, 0] > 0.0:
+            call(prior.draw, prior, slot)
+
+
+@entry
+def draw_empty(prior: Prior) -> None:
+    """Hyperparameters are drawn from the filled slots alone, so this must follow them."""
+    for slot in range(prior.n_slots):
+        if prior.tally[slot, 0] == 0.0:
+            call(prior.draw, prior, slot)
+            if prior.anchor:
+                call(prior.anchor, prior, slot)
+
+
+@entry
+def derive(prior: Prior) -> None:
+    if prior.derive:
+        call(prior.derive, prior)
+
+
+@entry
+def absorb_sums(prior: Prior, source: int, target: int) -> None:
+    """The `absorb` hook of a family whose statistics are plain sums."""
+    tally, start = prior.tally, prior.family.offset
+    add_scaled(tally[target, start:], 1.0, tally[source, start:], prior.family.n_statistics)
+
+
+@kernel
+def copy_slot(priors: tuple[Prior, ...], source: int, target: int) -> None:
+    tally = priors[0].tally
+    set_scaled(tally[target], 1.0, tally[source], tally.shape[1])
+    for prior in priors:
+        if prior.copy:
+            call(prior.copy, prior, source, target)
+
+
+@kernel
+def restart_tally(priors: tuple[Prior, ...], slot: int) -> None:
+    tally = priors[0].tally
+    fill(tally[slot], 0.0, tally.shape[1])
+    for prior in priors:
+        if prior.anchor:
+            call(prior.anchor, prior, slot)

@@ -1,0 +1,51 @@
+"""How long to run: checks on what the user asked for, and defaults that suit the data."""
+
+import numbers
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesmix.gibbs.problem import Problem
+
+# A default run keeps its draws under this size, by keeping fewer of the same sweeps.
+_DEFAULT_TRACE_BYTES = 350e6
+
+
+@dataclass(frozen=True)
+class Schedule:
+    draws: int
+    tune: int
+    thin: int
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def plan(
+    problem: Problem, n_rows: int, bytes_per_draw: int, draws: Any, tune: Any, thin: Any
+) -> Schedule:
+    """Fill in what was left open. `bytes_per_draw` counts all the chains.
+
+    A small table leaves the partition in doubt and makes sweeps cheap, so it gets many. On a large
+    one the parameters mix in a few sweeps, each of which costs much.
+    """
+    n_cells = n_rows * max(problem.rows.shape[1], 2)
+    n_sweeps = int(np.interp(np.log10(n_cells), [3, 3.6, 5, 6.3, 7], [6e3, 3e3, 2e3, 1e3, 500]))
+    if draws is None:
+        affordable = int(_DEFAULT_TRACE_BYTES // bytes_per_draw)
+        draws = max(min(1000, n_sweeps // 100 * 100, affordable // 50 * 50), 50)
+        thin = max(round(n_sweeps / draws), 1) if thin is None else thin
+    return Schedule(
+        draws=whole_number("draws", draws, 1),
+        tune=whole_number("tune", n_sweeps // 4 if tune is None else tune, 0),
+        thin=whole_number("thin", 1 if thin is None else thin, 1),
+    )

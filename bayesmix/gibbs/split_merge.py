@@ -1,0 +1,137 @@
+"""The exact split-merge move, with the weights, the empty slots and the means integrated out.
+
+With g the probability of the two-part division under the launch, a split is accepted with
+probability w(A1) w(A2) (K - K+) / (w(A) g), where K+ counts the merged state, and a merge with the
+reciprocal. What was integrated out is drawn again before the sweep ends.
+"""
+
+import math
+
+from bayesmix.gibbs.allocation import Allocation
+from bayesmix.gibbs.launch import (
+    Launch,
+    divide,
+    estimate_halves,
+    list_members,
+    seed_halves,
+    share_out,
+)
+from bayesmix.gibbs.prior import copy_slot, restart_tally
+from bayesmix.gibbs.weights import count_filled, count_sizes, dirichlet_parameter
+from bayesmix.kernels.jit import entry, kernel
+from bayesmix.kernels.records import Hook, Record, ask, call
+from bayesmix.kernels.row_pass import add_batch
+from bayesmix.kernels.rows import BATCH_STRIPS
+from bayesmix.kernels.variates import index_below, uniform
+
+_MOST_EM_STEPS = 5
+
+
+class SplitMerge(Record):
+    launch: Launch
+    attempts_per_sweep: float
+    attempt: Hook
+
+
+@entry
+def slot_evidence(allocation: Allocation, slot: int, propose: int) -> float:
+    result = 0.0
+    for prior in allocation.priors:
+        result += ask(prior.evidence, prior, slot, propose)
+    return result
+
+
+@kernel
+def log_weight(allocation: Allocation, slot: int, propose: int) -> float:
+    """log w(A) of the rows in a slot; `propose` first draws the parameters that it depends on."""
+    weights = allocation.weights
+    g = dirichlet_parameter(weights, weights.concentration[0], weights.n_components[0])
+    log_prior = math.lgamma(allocation.tally[slot, 0] + g) - math.lgamma(g)
+    return log_prior + slot_evidence(allocation, slot, propose)
+
+
+@entry
+def log_merge_bound(allocation: Allocation, one: int, other: int) -> float:
+    """Pool two slots in the last spare one; return the merge's log ratio as if g were 1."""
+    tally, whole, weights = allocation.tally, len(allocation.tally) - 1, allocation.weights
+    copy_slot(allocation.priors, one, whole)
+    for prior in allocation.priors:
+        call(prior.absorb, prior, other, whole)
+    tally[whole, 0] += tally[other, 0]
+    result = log_weight(allocation, whole, 1)
+    result -= log_weight(allocation, one, 0) + log_weight(allocation, other, 0)
+    return result - math.log(weights.n_components[0] - count_filled(weights) + 1)
+
+
+@kernel
+def _relabel(launch: Launch, one: int, other: int) -> None:
+    labels, shares = launch.allocation.rows.labels, launch.union.shares
+    for member in range(launch.n_members):
+        labels[launch.members[member]] = other if shares[1, member] else one
+    count_sizes(launch.allocation.weights)
+
+
+@kernel
+def _finish_split(launch: Launch, whole: int, log_threshold: float) -> bool:
+    allocation, union = launch.allocation, launch.union
+    weights, first, second = allocation.weights, union.mixture.order[0], union.mixture.order[1]
+    for strip in range(0, union.last_strip, BATCH_STRIPS):
+        add_batch(union, strip, min(BATCH_STRIPS, union.last_strip - strip))
+    log_ratio = log_weight(allocation, first, 1) + log_weight(allocation, second, 1)
+    log_ratio += math.log(weights.n_components[0] - count_filled(weights))
+    if not log_threshold < log_ratio - log_weight(allocation, whole, 0):
+        return False
+    vacant = 0
+    while weights.sizes[vacant] > 0.0:
+        vacant += 1
+    copy_slot(allocation.priors, first, whole)
+    copy_slot(allocation.priors, second, vacant)
+    _relabel(launch, whole, vacant)
+    return True
+
+
+@entry
+def attempt(launch: Launch, one_row: int, other_row: int, n_steps: int) -> float:
+    """Try to split the cluster of two rows, or to merge their clusters; return 1 if that was done.
+
+    With no EM steps a merge is launched from the current division. That breaks detailed balance,
+    and is how the warm-up merges overlapping duplicates, which the exact move rarely can.
+    """
+    allocation = launch.allocation
+    weights, priors, halves = allocation.weights, allocation.priors, launch.union.mixture.order
+    one, other = allocation.rows.labels[one_row] + 0, allocation.rows.labels[other_row] + 0
+    log_threshold, whole = math.log(uniform(allocation.stream)), one
+    if one != other:
+        # g is at most 1, so most merges are refused without a look at the rows.
+        log_threshold -= log_merge_bound(allocation, one, other)
+        whole = len(allocation.tally) - 1
+        if not log_threshold < 0.0:
+            return 0.0
+    elif count_filled(weights) >= weights.n_components[0]:
+        return 0.0
+    list_members(launch, one, other)
+    if n_steps:
+        seed_halves(launch, whole, one_row, other_row)
+    else:
+        copy_slot(priors, one, halves[0])
+        copy_slot(priors, other, halves[1])
+        estimate_halves(launch)
+    share_out(launch, n_steps)
+    log_division = divide(launch, one_row, other_row)
+    if one == other:
+        return 1.0 if _finish_split(launch, whole, log_threshold + log_division) else 0.0
+    if not log_threshold < log_division:
+        return 0.0
+    copy_slot(priors, whole, one)
+    restart_tally(priors, other)
+    _relabel(launch, one, one)
+    return 1.0
+
+
+@entry
+def split_or_merge(move: SplitMerge) -> None:
+    stream, n_rows = move.launch.allocation.stream, move.launch.allocation.rows.n_rows
+    for _ in range(int(move.attempts_per_sweep + uniform(stream)) * (n_rows > 1)):
+        one_row = index_below(stream, n_rows)
+        other_row = (one_row + 1 + index_below(stream, n_rows - 1)) % n_rows
+        ask(move.attempt, move.launch, one_row, other_row, 1 + index_below(stream, _MOST_EM_STEPS))

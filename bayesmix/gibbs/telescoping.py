@@ -1,0 +1,41 @@
+"""The telescoping step: the number of components, given the partition."""
+
+import math
+
+from bayesmix.gibbs.allocation import Allocation
+from bayesmix.gibbs.prior import copy_slot, restart_tally
+from bayesmix.gibbs.weights import count_filled, count_sizes, log_allocation_prior
+from bayesmix.kernels.jit import entry, kernel
+from bayesmix.kernels.variates import uniform
+
+
+@kernel
+def _pack_below(allocation: Allocation, n_components: int) -> None:
+    """Move the filled slots from `n_components` on into empty ones before it."""
+    tally, labels, hole = allocation.tally, allocation.rows.labels, 0
+    for slot in range(n_components, len(allocation.weights.sizes)):
+        if tally[slot, 0] > 0.0:
+            while tally[hole, 0] > 0.0:
+                hole += 1
+            copy_slot(allocation.priors, slot, hole)
+            restart_tally(allocation.priors, slot)
+            for row in range(len(labels)):
+                if labels[row] == slot:
+                    labels[row] = hole
+    count_sizes(allocation.weights)
+
+
+@entry
+def draw_n_components(allocation: Allocation) -> None:
+    """p(K | partition) is proportional to p(K) K! / (K - K+)! p(allocations | K)."""
+    weights = allocation.weights
+    n_filled, chosen, best = count_filled(weights), int(weights.n_components[0]), -math.inf
+    for k in range(n_filled, len(weights.sizes) + 1):
+        log_mass = weights.component_log_prior[k - 1]
+        log_mass += math.lgamma(k + 1.0) - math.lgamma(k - n_filled + 1.0)
+        log_mass += log_allocation_prior(weights, weights.concentration[0], float(k))
+        gumbel = log_mass - math.log(-math.log(uniform(weights.stream)))
+        if gumbel > best:
+            chosen, best = k, gumbel
+    weights.n_components[0] = chosen
+    _pack_below(allocation, chosen)
