@@ -93,6 +93,8 @@ def loo_result(**fields: Any) -> Any:
     if not uses_datatree():
         values = [fields[name] for name in _OLD_LOO_FIELDS]
         return az.ELPDData(data=values, index=list(_OLD_LOO_FIELDS.values()))
+    # ArviZ 1 takes the variance of the rows' values with n - 1 degrees of freedom, not n.
+    fields["se"] *= (fields["n_data_points"] / (fields["n_data_points"] - 1)) ** 0.5
     if hasattr(az, "ELPDDataLOO"):
         return az.ELPDDataLOO(**fields)
     return az.ELPDData(kind="loo", **fields)

@@ -11,7 +11,7 @@ from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Draws
 from bayesmix.posterior.mixtures import Mixtures, filled_components
 from bayesmix.posterior.partitions import align_to_partition
-from bayesmix.posterior.relabel import DISTANCES, equal_chains, relabel, tolerated_rate
+from bayesmix.posterior.relabel import DISTANCES, equal_chains, relabel
 
 NOT_IDENTIFIED = (
     "The clusters are not identified, so they have no parameters. Labels, the number of clusters, "
@@ -63,9 +63,8 @@ def identify_clusters(
     if distance not in DISTANCES:
         raise ValueError(f"distance must be 'mahalanobis' or 'euclidean', not {distance!r}.")
     candidates = filled_components(draws, _chosen_count(draws, n_clusters))
-    relabelled = relabel(candidates, distance)
+    relabelled, identified = relabel(candidates, distance)
     rate = 1 - len(relabelled) / len(candidates)
-    identified = rate <= tolerated_rate(candidates.n_clusters)
     clusters = equal_chains(relabelled) if identified else align_to_partition(candidates, table)
     by_weight = np.argsort(-clusters.weights.mean(axis=0), kind="stable")
     return Identification(clusters.reordered(by_weight), identified, rate)

@@ -14,7 +14,7 @@ from bayesmix.posterior.partitions import row_weights
 from bayesmix.posterior.psis import MIN_DRAWS, leave_one_out
 from bayesmix.posterior.scoring import Scorer
 
-_WORK_BUDGET = 2e10
+_WORK_BUDGET = 4e10
 _PARAMETER_BUDGET = 1e7
 _FEWEST_DRAWS = 100
 _ENTRIES_AT_ONCE = 100_000

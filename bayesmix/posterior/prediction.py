@@ -8,7 +8,7 @@ from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.scoring import Scorer
 
-_WORK_BUDGET = 2.5e9
+_WORK_BUDGET = 6e9
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 250
 
 

@@ -15,18 +15,19 @@ _TRAINING_DRAWS = 500
 _GOOD_ENOUGH = 0.01
 _ENTRIES_AT_ONCE = 500_000
 _SHORTEST_SHARE = 0.2
+_MAX_DISCARDED = 0.6
+# Two components that cannot be told apart still land in different groups half the time.
+_MAX_CONFUSED = 0.35
 
 
-def tolerated_rate(n_clusters: int) -> float:
-    """The largest non-permutation rate at which clusters count as identified."""
-    # Two components that cannot be told apart still land in different groups half the time.
-    return 0.25 if n_clusters == 2 else 0.5
+def relabel(mixtures: Mixtures, distance: str) -> tuple[Mixtures, bool]:
+    """The draws whose components fall in different groups, each in the order of the groups.
 
-
-def relabel(mixtures: Mixtures, distance: str) -> Mixtures:
-    """The draws whose components fall in different groups, each in the order of the groups."""
+    Also whether that identifies the clusters: enough draws are kept, and no one group is often
+    left empty or doubled.
+    """
     if mixtures.n_clusters == 1:
-        return mixtures
+        return mixtures, True
     training = mixtures.thinned(_TRAINING_DRAWS)
     attempts = []
     for coordinates, centroids, rate in _attempts(mixtures, training, distance):
@@ -42,7 +43,9 @@ def relabel(mixtures: Mixtures, distance: str) -> Mixtures:
         ]
     )
     kept = np.flatnonzero(is_permutation(groups))
-    return mixtures.subset(kept).reordered(np.argsort(groups[kept], axis=1))
+    confused = max(np.mean((groups == g).sum(axis=1) != 1) for g in range(mixtures.n_clusters))
+    identified = confused <= _MAX_CONFUSED and 1 - len(kept) / len(groups) <= _MAX_DISCARDED
+    return mixtures.subset(kept).reordered(np.argsort(groups[kept], axis=1)), bool(identified)
 
 
 def equal_chains(mixtures: Mixtures) -> Mixtures:
@@ -71,17 +74,15 @@ def _attempts(
         return coordinates, centroids, 1 - is_permutation(centroids.nearest(points)).mean()
 
     pivots = [mixtures.subset(position) for position in _pivots(mixtures)]
-    locations = scaled_locations(pivots[0]) if mahalanobis else plain_locations
-    first = attempt(locations, pivots[0], volume=False)
-    yield first
-    if mahalanobis:
-        for pivot in pivots:
-            locations = scaled_locations(pivot)
-            yield attempt(locations, pivot, volume=True)
-            if mixtures.means.size and not mixtures.draws.structure.shared:
-                yield attempt(with_shapes(locations), pivot, volume=True)
-    elif first[2] > tolerated_rate(mixtures.n_clusters):
-        yield attempt(with_shapes(scaled_locations(pivots[0])), pivots[0], volume=False)
+    if not mahalanobis:
+        yield attempt(plain_locations, pivots[0], volume=False)
+        return
+    yield attempt(scaled_locations(pivots[0]), pivots[0], volume=False)
+    for pivot in pivots:
+        locations = scaled_locations(pivot)
+        yield attempt(locations, pivot, volume=True)
+        if training.means.size and not mixtures.draws.structure.shared:
+            yield attempt(with_shapes(locations), pivot, volume=True)
 
 
 def _pivots(mixtures: Mixtures) -> Integers:

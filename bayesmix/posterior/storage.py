@@ -4,7 +4,6 @@ from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
 
 import numpy as np
 import pandas as pd
@@ -52,7 +51,9 @@ def load(path: str | PathLike[str]) -> Fit:
             with xr.open_datatree(file, engine="h5netcdf", phony_dims="sort") as tree:
                 version = tree.attrs.get("bayesmix_format")
                 if version == FORMAT_VERSION:
-                    groups = {name: _read(node) for name, node in tree.children.items()}
+                    groups = {
+                        name: node.to_dataset().load() for name, node in tree.children.items()
+                    }
                     decision = groups.pop(_DECISION)
                     return restore(stacks.container(groups), decision)
         except (OSError, ValueError, KeyError, IndexError, RuntimeError) as error:
@@ -72,23 +73,19 @@ def restore(idata: Any, decision: xr.Dataset) -> Fit:
 
 
 def _storable(group: xr.Dataset) -> xr.Dataset:
-    """With only the values, names and attributes that netCDF takes."""
+    """With only the values and attributes that netCDF takes."""
     multi = [name for name, index in group.indexes.items() if isinstance(index, pd.MultiIndex)]
     group = group.reset_index([name for name in multi if name in group.dims])
 
     def plain(variables: Any) -> dict[str, Any]:
-        return {_escaped(name): _plain_variable(name, value) for name, value in variables.items()}
+        return {name: _plain_variable(name, value) for name, value in variables.items()}
 
     attrs = {name: _plain_attribute(value) for name, value in group.attrs.items()}
     return xr.Dataset(plain(group.data_vars), plain(group.coords), attrs)
 
 
-def _escaped(name: Any) -> str:
-    return quote(str(name), safe=": ")
-
-
-def _plain_variable(name: Any, variable: xr.DataArray) -> tuple[list[str], np.ndarray]:
-    dims, values = [_escaped(dim) for dim in variable.dims], variable.values
+def _plain_variable(name: Any, variable: xr.DataArray) -> tuple[list[Any], np.ndarray]:
+    dims, values = list(variable.dims), variable.values
     if name == "sizes" and values.dtype == object:
         return ["chain", "draw", "component"], stacked(values)
     if values.dtype == object:
@@ -99,9 +96,3 @@ def _plain_variable(name: Any, variable: xr.DataArray) -> tuple[list[str], np.nd
 def _plain_attribute(value: Any) -> Any:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     return value if is_number and abs(value) < 2**63 else str(value)
-
-
-def _read(node: xr.DataTree) -> xr.Dataset:
-    group = node.to_dataset().load()
-    names = {name: unquote(str(name)) for name in (*group.variables, *group.dims)}
-    return group.rename({old: new for old, new in names.items() if old != new})
