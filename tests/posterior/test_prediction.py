@@ -126,5 +126,5 @@ def test_odd_rows(plain):
     assert np.isfinite(fit.log_density([[1e6, 1e6]])).all()
     with pytest.raises(ValueError, match="x1"):
         fit.predict(data[["x0"]])
-    with pytest.raises(ValueError, match="too (far|large)"):
+    with pytest.raises(ValueError, match=r"too (far|large)"):
         fit.predict([[0, 0], [1e200, 0]])
