@@ -1,0 +1,81 @@
+"""A mixture's hierarchy of roles, and how a user's choices replace parts of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+from pytensor.graph.basic import Variable
+
+from bayesmix.declare.distribution import RoleDistribution
+from bayesmix.declare.layout import Layout
+from bayesmix.declare.values import shaped_value
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A role's distribution, and the role that each of its parameters takes its value from."""
+
+    distribution: type[RoleDistribution]
+    parents: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Exponential:
+    """A role that is the exponential of another, as the weights are of the log weights."""
+
+    logarithm: str
+
+
+# Each role maps to a Prior, an Exponential, a value or a user's PyTensor variable.
+Hierarchy = dict[str, Any]
+
+
+def prior(distribution: type[RoleDistribution], **parents: str) -> Prior:
+    return Prior(distribution, parents)
+
+
+def resolve(defaults: Hierarchy, choices: Mapping[str, Any], layout: Layout) -> Hierarchy:
+    """The roles that the rows `y` depend on, parents first, with their values checked."""
+    choices = {role: choice for role, choice in choices.items() if choice is not None}
+    settable = [role for role, rule in defaults.items() if _is_settable(role, rule)]
+    for role in choices:
+        if role not in settable:
+            close = get_close_matches(role, settable, n=1)
+            hint = f"Did you mean {close[0]}?" if close else f"It has {', '.join(settable)}."
+            raise TypeError(f"This model has no hyperparameter {role!r}. {hint}")
+
+    resolved: Hierarchy = {}
+
+    def visit(role: str) -> None:
+        rule = choices.get(role, defaults[role])
+        if isinstance(rule, Prior):
+            for parent in rule.parents.values():
+                visit(parent)
+        elif isinstance(rule, Exponential):
+            visit(rule.logarithm)
+        elif not isinstance(rule, Variable) and role != "row_weights":
+            rule = shaped_value(role, rule, layout)
+        resolved[role] = rule
+
+    visit("y")
+    for role in choices:
+        if role not in resolved:
+            raise ValueError(
+                f"{role} would have no effect, because {_child_of(role, defaults)} is not drawn "
+                "from its default prior in this model."
+            )
+    return resolved
+
+
+def _is_settable(role: str, rule: Any) -> bool:
+    return role not in ("y", "row_weights") and not isinstance(rule, Exponential)
+
+
+def _child_of(role: str, defaults: Hierarchy) -> str:
+    children = (
+        child
+        for child, rule in defaults.items()
+        if isinstance(rule, Prior) and role in rule.parents.values()
+    )
+    return next(children, "the quantity that it governs")

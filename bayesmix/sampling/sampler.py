@@ -1,0 +1,138 @@
+"""`bm.sample`: the sweep on threads, or `pm.sample` where other steps are needed beside it."""
+
+import json
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from bayesmix import __version__, stacks
+from bayesmix.declare.arguments import whole_number
+from bayesmix.gibbs.run import run_chains
+from bayesmix.sampling.graph import Roles, find_roles
+from bayesmix.sampling.reader import read_problem
+from bayesmix.sampling.results import result_groups
+from bayesmix.sampling.step import MixtureGibbs
+
+
+def sample(
+    model: pm.Model | None = None,
+    draws: int | None = None,
+    *,
+    tune: int | None = None,
+    thin: int | None = None,
+    chains: int = 4,
+    cores: int | None = None,
+    random_seed: Any = None,
+    initial_clusters: int | None = None,
+    split_merge: bool = True,
+    progressbar: bool = True,
+) -> Any:
+    """Draw from a mixture's posterior. Ctrl-C keeps the draws so far.
+
+    A model with variables of your own goes to `pm.sample`, with NUTS beside the sweep.
+
+    Parameters
+    ----------
+    model : pymc.Model, optional
+        From `sparse_mixture`, `mixture_of_mixtures` or `mixture_of_finite_mixtures`; by default
+        the enclosing model.
+    draws, tune, thin : int, optional
+        Per chain, the draws to keep, the sweeps to discard first, and the sweeps per kept draw.
+        The defaults depend on the size of the data.
+    chains : int, default 4
+    cores : int, optional
+        How many threads to use. The draws do not depend on it.
+    random_seed : int, optional
+    initial_clusters : int, optional
+        The number of clusters that the warm-up starts from; by default it differs between chains.
+    split_merge : bool, default True
+        Whether each sweep also tries to split or merge clusters.
+    progressbar : bool, default True
+
+    Returns
+    -------
+    arviz.InferenceData or xarray.DataTree
+        The raw draws, in the installed ArviZ's container. Their labels switch freely: pass them to
+        `identify`.
+    """
+    if model is not None and not hasattr(model, "free_RVs"):
+        raise TypeError(
+            f"sample takes a PyMC model, not a {type(model).__name__}. Declare one with "
+            "sparse_mixture(data), or call fit(data)."
+        )
+    model = pm.modelcontext(model).root
+    roles = find_roles(model)
+    if not roles.drawn:
+        raise ValueError("Every parameter of this mixture is fixed, so there is nothing to sample.")
+    run = _sample_alone if len(roles.claimed) == len(model.free_RVs) else _sample_with_pymc
+    started = time.perf_counter()
+    groups, settings = run(
+        model,
+        roles,
+        draws=draws,
+        tune=tune,
+        thin=thin,
+        chains=chains,
+        cores=cores,
+        random_seed=random_seed,
+        initial_clusters=initial_clusters,
+        split_merge=split_merge,
+        progressbar=progressbar,
+    )
+    groups["posterior"].attrs |= {
+        "created_at": datetime.now(UTC).isoformat(),
+        "inference_library": "bayesmix",
+        "inference_library_version": __version__,
+        "pymc_version": pm.__version__,
+        "sampling_time": time.perf_counter() - started,
+        "tuning_steps": settings["tune"],
+        "settings": json.dumps(settings, default=str),
+    }
+    return stacks.container(groups)
+
+
+Result = tuple[dict[str, xr.Dataset], dict[str, Any]]
+
+
+def _sample_alone(model: pm.Model, roles: Roles, **options: Any) -> Result:
+    trace = run_chains(read_problem(model, roles), **options)
+    return result_groups(model, roles, trace), trace.settings
+
+
+def _sample_with_pymc(
+    model: pm.Model,
+    roles: Roles,
+    *,
+    draws: int | None,
+    tune: int | None,
+    thin: int | None,
+    initial_clusters: int | None,
+    split_merge: bool,
+    **options: Any,
+) -> Result:
+    draws = whole_number("draws", 1000 if draws is None else draws)
+    thin = whole_number("thin", 1 if thin is None else thin)
+    tune = whole_number("tune", 1000 if tune is None else tune, least=0)
+    whole_number("chains", options["chains"])
+    if options["random_seed"] is None:
+        options["random_seed"] = int(np.random.default_rng().integers(2**63))
+    step = MixtureGibbs(model=model, initial_clusters=initial_clusters, split_merge=split_merge)
+    with model:
+        # R-hat on draws whose labels switch would only raise false alarms.
+        idata = pm.sample(
+            draws * thin, tune=tune, step=[step], compute_convergence_checks=False, **options
+        )
+
+    groups = {name: stacks.group(idata, name) for name in stacks.group_names(idata)}
+    interrupted = groups["posterior"].sizes["draw"] < draws * thin
+    for name in ("posterior", "sample_stats"):
+        kept = groups[name].isel(draw=slice(None, None, thin))
+        groups[name] = kept.assign_coords(draw=np.arange(kept.sizes["draw"]))
+    sizes = np.array(groups["sample_stats"]["sizes"].to_numpy().tolist())
+    groups["sample_stats"]["sizes"] = ("chain", "draw", "component"), sizes
+    settings = {"draws": draws, "tune": tune, "thin": thin, "interrupted": interrupted}
+    return groups, settings | {"random_seed": options["random_seed"]}
