@@ -42,18 +42,23 @@ def is_permutation(groups: Integers) -> np.ndarray:
     return (np.sort(groups, axis=1) == np.arange(groups.shape[1])).all(axis=1)
 
 
+def match(points: Floats, centres: Floats) -> Integers:
+    """For each draw, the pairing of components with centres of least squared distance."""
+    groups = Centroids(centres, np.ones_like(centres), np.zeros(len(centres))).nearest(points)
+    for draw in np.flatnonzero(~is_permutation(groups)):
+        costs = np.square(points[draw, :, None] - centres).sum(axis=-1)
+        groups[draw] = linear_sum_assignment(costs)[1]
+    return groups
+
+
 def fit_centroids(points: Floats, start: Floats, *, dispersed: bool, volume: bool) -> Centroids:
     """Alternate between groups and their centroids, from the components of one draw.
 
     With `dispersed`, each group has a Mahalanobis distance of its own. With `volume`, the log
     determinant is added, which stops a diffuse group from swallowing a tight one.
     """
-    centroids = Centroids(start, np.ones_like(start), np.zeros(len(start)))
-    groups = centroids.nearest(points)
     # Matching one to one gives every group its share of points to start from.
-    for draw in np.flatnonzero(~is_permutation(groups)):
-        costs = np.square(points[draw, :, None] - start).sum(axis=-1)
-        groups[draw] = linear_sum_assignment(costs)[1]
+    groups = match(points, start)
     for _ in range(_MAX_STEPS):
         centroids = _centroids(points, groups, dispersed, volume)
         previous, groups = groups, centroids.nearest(points)

@@ -82,27 +82,43 @@ def diagnose(found: Identification, label_free: dict[str, Floats], schema: Schem
             f"The clusters use up, or nearly, all {draws.max_clusters} components, so there may "
             "be more of them. Raise `max_clusters`."
         )
-    notes = [f"Column {name!r} was set aside: {why}." for name, why in schema.set_aside.items()]
-    notes += schema.notes
-    rate = (
-        f"{found.non_permutation_rate:.0%} of the draws with {found.clusters.n_clusters} clusters"
-    )
     if not found.identified:
         problems.append(
-            f"The clusters are not identified: {rate} could not be relabelled. Labels come from a "
-            "label-free partition, and there are no cluster parameters."
+            f"The clusters are not identified: {_discarded(found)}. Labels come from a label-free "
+            "partition, and there are no cluster parameters."
         )
-    elif found.non_permutation_rate > _NOTABLE_RATE:
-        notes.append(f"{rate} could not be relabelled, and were left out of the clusters' results.")
     return Diagnostics(
         table=table,
         problems=tuple(problems),
-        notes=tuple(notes),
+        notes=tuple(_notes(found, schema)),
         chains_agree=not disagreements,
         dropped_chains=found.dropped_chains,
         cap_binds=binds,
         set_aside=dict(schema.set_aside),
     )
+
+
+def _discarded(found: Identification) -> str:
+    return (
+        f"{found.non_permutation_rate:.0%} of the draws with {found.clusters.n_clusters} clusters "
+        "could not be relabelled"
+    )
+
+
+def _notes(found: Identification, schema: Schema) -> Iterator[str]:
+    if found.identified and found.non_permutation_rate > _NOTABLE_RATE:
+        yield f"{_discarded(found)}, and were left out of the clusters' results."
+    if found.n_strays:
+        last = found.clusters.n_clusters - 1
+        first = last + 1 - found.n_strays
+        which = f"Clusters {first} to {last} hold" if first < last else f"Cluster {last} holds"
+        yield (
+            f"{which} a few stray rows, which group differently from draw to draw. Only the other "
+            "clusters' parameters are identified."
+        )
+    for name, reason in schema.set_aside.items():
+        yield f"Column {name!r} was set aside: {reason}."
+    yield from schema.notes
 
 
 def _least_settled_parameters(
@@ -111,8 +127,9 @@ def _least_settled_parameters(
     if not found.identified:
         return
     n_chains = found.clusters.draws.n_chains - len(found.dropped_chains)
+    n_main = found.clusters.n_clusters - found.n_strays
     for name, (variables, values) in cluster_parameters(found.clusters, schema).items():
-        values = values.reshape(n_chains, len(values) // n_chains, -1)
+        values = values[:, :n_main].reshape(n_chains, len(values) // n_chains, -1)
         worst = least_settled(values)
         cluster, position = divmod(worst, len(variables))
         of = "" if name == "weight" else f" of {variables[position]}"

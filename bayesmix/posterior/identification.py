@@ -11,7 +11,7 @@ from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Draws
 from bayesmix.posterior.mixtures import Mixtures, filled_components
 from bayesmix.posterior.partitions import align_to_partition
-from bayesmix.posterior.relabel import DISTANCES, equal_chains, relabel
+from bayesmix.posterior.relabel import DISTANCES, equal_chains, relabel, relabel_main_clusters
 
 NOT_IDENTIFIED = (
     "The clusters are not identified, so they have no parameters. Labels, the number of clusters, "
@@ -26,6 +26,7 @@ class Identification:
     clusters: Mixtures
     identified: bool
     non_permutation_rate: float
+    n_strays: int  # The last clusters, which are tiny and not told apart from each other.
 
     @cached_property
     def dropped_chains(self) -> tuple[int, ...]:
@@ -47,13 +48,15 @@ class Identification:
                 "slots": (("kept", "cluster"), self.clusters.slots),
                 "identified": int(self.identified),
                 "non_permutation_rate": self.non_permutation_rate,
+                "n_strays": self.n_strays,
             }
         )
 
     @classmethod
     def from_dataset(cls, stored: xr.Dataset, draws: Draws) -> "Identification":
         clusters = Mixtures(draws, stored["numbers"].values, stored["slots"].values)
-        return cls(clusters, bool(stored["identified"]), float(stored["non_permutation_rate"]))
+        verdict = (stored[name].item() for name in ("non_permutation_rate", "n_strays"))
+        return cls(clusters, bool(stored["identified"]), *verdict)
 
 
 def identify_clusters(
@@ -64,10 +67,13 @@ def identify_clusters(
         raise ValueError(f"distance must be 'mahalanobis' or 'euclidean', not {distance!r}.")
     candidates = filled_components(draws, _chosen_count(draws, n_clusters))
     relabelled, identified = relabel(candidates, distance)
+    n_strays = 0
+    if not identified and (partial := relabel_main_clusters(candidates, distance)):
+        (relabelled, n_strays), identified = partial, True
     rate = 1 - len(relabelled) / len(candidates)
     clusters = equal_chains(relabelled) if identified else align_to_partition(candidates, table)
     by_weight = np.argsort(-clusters.weights.mean(axis=0), kind="stable")
-    return Identification(clusters.reordered(by_weight), identified, rate)
+    return Identification(clusters.reordered(by_weight), identified, rate, n_strays)
 
 
 def _chosen_count(draws: Draws, n_clusters: int | None) -> int:

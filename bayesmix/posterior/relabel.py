@@ -1,10 +1,11 @@
 """Undo label switching by clustering the draws in the point-process representation."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from bayesmix.posterior.centroids import Centroids, fit_centroids, is_permutation
+from bayesmix.posterior.centroids import Centroids, fit_centroids, is_permutation, match
 from bayesmix.posterior.draws import Integers
 from bayesmix.posterior.mixtures import Mixtures, evenly_spaced
 from bayesmix.posterior.points import Coordinates, plain_locations, scaled_locations, with_shapes
@@ -18,6 +19,8 @@ _SHORTEST_SHARE = 0.2
 _MAX_DISCARDED = 0.6
 # Two components that cannot be told apart still land in different groups half the time.
 _MAX_CONFUSED = 0.35
+_MAX_STRAY_SHARE = 0.1
+_MIN_SIZE_RATIO = 3
 
 
 def relabel(mixtures: Mixtures, distance: str) -> tuple[Mixtures, bool]:
@@ -46,6 +49,29 @@ def relabel(mixtures: Mixtures, distance: str) -> tuple[Mixtures, bool]:
     confused = max(np.mean((groups == g).sum(axis=1) != 1) for g in range(mixtures.n_clusters))
     identified = confused <= _MAX_CONFUSED and 1 - len(kept) / len(groups) <= _MAX_DISCARDED
     return mixtures.subset(kept).reordered(np.argsort(groups[kept], axis=1)), bool(identified)
+
+
+def relabel_main_clusters(mixtures: Mixtures, distance: str) -> tuple[Mixtures, int] | None:
+    """Identify all but the tiny clusters that scattered outliers form, anew in each draw.
+
+    Those come last, matched as well as they can be, and are counted in the second result.
+    """
+    ranked = mixtures.reordered(np.argsort(-mixtures.sizes, axis=1, kind="stable"))
+    sizes, ranks = ranked.sizes.mean(axis=0), np.arange(mixtures.n_clusters)
+    for n_main in ranks[:0:-1]:
+        if sizes[n_main:].sum() > _MAX_STRAY_SHARE * sizes.sum():
+            break
+        if sizes[n_main - 1] < _MIN_SIZE_RATIO * sizes[n_main]:
+            continue
+        main, identified = relabel(ranked.reordered(ranks[:n_main]), distance)
+        if identified:
+            kept = ranked.subset(np.searchsorted(ranked.numbers, main.numbers))
+            strays = kept.reordered(ranks[n_main:])
+            pivot = _pivots(kept)[0]
+            points = scaled_locations(kept.subset(pivot))(strays)
+            strays = strays.reordered(np.argsort(match(points, points[pivot[0]]), axis=1))
+            return replace(main, slots=np.hstack([main.slots, strays.slots])), strays.n_clusters
+    return None
 
 
 def equal_chains(mixtures: Mixtures) -> Mixtures:

@@ -103,6 +103,23 @@ def test_a_stray_row_whose_mean_is_a_prior_draw():
     assert fit.relevance["score"].min() > 0.8
 
 
+def test_wandering_outliers_do_not_spoil_the_main_clusters(tmp_path):
+    data, labels = blobs((120, 100, 80, 2, 2, 2, 2))
+    rng = np.random.default_rng(0)
+    data.iloc[300:] = rng.uniform(20, 60, (8, 2))
+    groups = groups_of(data, labels, slots=8, structure="spherical")
+    posterior, strays = groups["posterior"], groups["sample_stats"]["sizes"].values == 2
+    posterior["means"].values[strays] = rng.uniform(20, 60, (800, 2))
+    posterior["precisions"].values[strays] = rng.gamma(3, 0.003, 800)
+    fit = bm.identify(stacks.container(groups))
+    assert_recovered(fit)
+    np.testing.assert_allclose(fit.means[:3], data.groupby(labels).mean()[:3], atol=0.05)
+    assert (fit.labels[300:] >= 3).all()
+    assert "Clusters 3 to 6 hold a few stray rows" in repr(fit)
+    fit.save(tmp_path / "fit.nc")
+    assert repr(bm.load(tmp_path / "fit.nc")) == repr(fit)
+
+
 def test_categories_and_counts_alone():
     rng, labels = np.random.default_rng(0), np.repeat([0, 1], [200, 100])
     data = pd.DataFrame(
