@@ -79,9 +79,8 @@ def check_numbers(
 ) -> NDArray[np.float64]:
     """The parsed numbers, unless a cell is a word, infinite or too large."""
     if words.any():
-        refuse_cell(
-            name, column, words, "not a number. Correct the cell, or empty it if it is missing."
-        )
+        problem = "not a number. Correct the cell, empty it if it is missing, or drop the column."
+        refuse_cell(name, column, words, problem)
     if (np.abs(numbers) > LARGEST).any():
         if np.isinf(numbers).any():
             problem = "values cannot be infinite. Use NaN for a missing cell."

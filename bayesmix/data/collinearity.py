@@ -67,7 +67,7 @@ def _sweep(rows: NDArray[np.float64], errors: NDArray[np.float64]) -> dict[int, 
     n, r = rows.shape
     scores, deviations = _standardized(rows)
     noise = (errors / deviations) ** 2
-    columns = np.linalg.qr(scores, mode="r").T
+    columns = np.asarray(np.linalg.qr(scores, mode="r")).T
     basis, recipes = np.zeros((2, r, r))  # basis = recipes @ columns
     found, rank = {}, 0
     for j in np.flatnonzero(np.isfinite(deviations)):
@@ -78,7 +78,8 @@ def _sweep(rows: NDArray[np.float64], errors: NDArray[np.float64]) -> dict[int, 
         expected = noise[j] + slopes**2 @ noise[:j]
         # The second bound keeps coarse columns, whose rounding could excuse any residual.
         if unexplained * n / (n - rank - 1) < min(2 * expected, 0.05**2) + 1e-24:
-            found[int(j)] = np.flatnonzero(np.abs(slopes) > 2 * unexplained**0.5 + 1e-9).tolist()
+            negligible = min(2 * unexplained**0.5 + 1e-9, np.abs(slopes).max() / 2)
+            found[int(j)] = np.flatnonzero(np.abs(slopes) > negligible).tolist()
             continue
         basis[rank, : j + 1] = residual / unexplained**0.5
         recipes[rank, : j + 1] = np.append(-slopes, 1) / unexplained**0.5

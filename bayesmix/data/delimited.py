@@ -32,13 +32,14 @@ def read_grid(
             widths = np.fromiter(map(len, reader), np.int64)
         if not widths.any():
             raise ValueError("The file is empty: it has no rows.")
+        require_variables(widths.max())
         with _open(path, encoding) as file:
             grid = pd.read_csv(
                 file,
                 sep=sep,
                 header=None,
                 names=range(widths.max()),
-                dtype=pd.StringDtype("pyarrow"),
+                dtype=str,
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,

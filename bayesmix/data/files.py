@@ -76,14 +76,14 @@ def read_table(
     if widths is not None:
         grid = delimited.align(grid, widths, header, start)
     cells = layout.extract(grid, header, start)
-    empty = (cells == "").all(axis=1).astype(bool)
+    empty = cells.isin(["", "-"]).all(axis=1)
     text = find_columns(text, list(cells), "text")
     if columns:
         cells = cells[find_columns(columns, list(cells), "columns")]
     # Semicolons are the mark of places where 1.234 is over a thousand.
     usual = None if sep == ";" and grid.shape[1] > 1 else "."
-    table = numerals.convert(cells, decimal, usual, text)
-    return _without_spacers(table, empty).reset_index(drop=True)
+    table = numerals.convert(cells[~empty], decimal, usual, text)
+    return _with_missing_rows(table, empty).reset_index(drop=True)
 
 
 def _check_options(sep: str | None, decimal: str | None, header: Any) -> None:
@@ -117,9 +117,11 @@ def _read_sheet(path: Path, sheet: str | int | None) -> pd.DataFrame:
         names = book.sheet_names
 
         def cells(name: str | int, n_rows: int | None = None) -> pd.DataFrame:
-            frame = book.parse(name, header=None, dtype=object, na_filter=False, nrows=n_rows)
+            frame = pd.read_excel(
+                book, name, header=None, dtype=object, na_filter=False, nrows=n_rows
+            )
             require_variables(frame.shape[1])
-            return frame.map(_spell).astype(pd.StringDtype("pyarrow"))
+            return frame.map(_spell).astype(str)
 
         if sheet is None:
             heads = {name: cells(name, layout.HEAD_LINES).to_numpy().tolist() for name in names}
@@ -139,14 +141,13 @@ def _spell(cell: Any) -> str:
     return str(cell) + "0" * three_decimals
 
 
-def _without_spacers(table: pd.DataFrame, empty: pd.Series) -> pd.DataFrame:
-    if not empty.any():
+def _with_missing_rows(table: pd.DataFrame, empty: pd.Series) -> pd.DataFrame:
+    lines = layout.missing_rows(table, empty) if empty.any() else []
+    if not lines:
         return table
-    spacers = layout.spacer_rows(table, empty)
-    if lines := table.index[empty & ~spacers].tolist():
-        warnings.warn(
-            f"Empty lines in the table are kept as rows with every value missing: {listed(lines)}.",
-            DataWarning,
-            stacklevel=3,
-        )
-    return table[~spacers]
+    warnings.warn(
+        f"Empty lines in the table are kept as rows with every value missing: {listed(lines)}.",
+        DataWarning,
+        stacklevel=3,
+    )
+    return table.reindex(table.index.union(lines))

@@ -18,7 +18,7 @@ def as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.Series):
-        return data.to_frame()
+        return data.to_frame(0 if data.name in (None, "") else data.name)
     library = type(data).__module__.partition(".")[0]
     if library == "xarray":
         return _from_xarray(data)
@@ -39,6 +39,8 @@ def _from_array(data: Any) -> pd.DataFrame:
         array = np.asanyarray(data)
     except ValueError as error:
         raise ValueError("The rows have different lengths. Use NaN for a missing cell.") from error
+    if array.dtype.kind == "U":  # One word in a list must not turn its numbers into text.
+        array = np.asanyarray(data, dtype=object)
     if array.dtype.names:
         return pd.DataFrame(array)
     if array.ndim == 0:

@@ -1,4 +1,4 @@
-"""Whole numbers that name a row or a day, and measure nothing."""
+"""Whole numbers that name a row, a class or a day, and measure nothing."""
 
 import re
 from math import lgamma, log
@@ -7,11 +7,12 @@ import numpy as np
 
 from bayesmix.data.tally import Tally
 
-_IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid|identifier)|id( .*)?|unnamed 0( \d+)?")
+_THING = "row|obs|observation|case|record|sample|subject|patient|participant|serial|customer|user"
+_IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid|identifier)|unnamed 0( \d+)?")
 _MAYBE_IDENTIFIER = re.compile(
-    r"|index|idx|level 0|row(name|num)?s?|obs|observation|case|record|sample|subject|patient"
-    r"|participant|serial|(.* )?(no|nr|num|number|key|code)|.*id"
+    rf"|index|idx|level 0|nr|key|id .*|({_THING}) ?(id|no|nr|num|number|key|code|names?)?"
 )
+_LABELS = ("label", "labels", "class", "cluster", "target")
 
 
 def _words(name: str) -> str:
@@ -42,7 +43,14 @@ def is_identifier(name: str, tally: Tally, one_per_row: bool) -> bool:
     # differ only with the chance below. Long gaps between blocks of numbers offer no slots.
     gaps = gaps / np.gcd.reduce(gaps.astype(np.int64))
     slots = 1 + float(np.minimum(gaps, 20 * np.median(gaps)).sum())
+    if slots == n:
+        return n >= 10
     return slots < n**2 and lgamma(slots + 1) - lgamma(slots - n + 1) - n * log(slots) < -12
+
+
+def is_label(name: str, tally: Tally) -> bool:
+    """Whether whole numbers are the codes of known classes."""
+    return _words(name) in _LABELS and tally.span <= 50
 
 
 def is_date(name: str, tally: Tally) -> bool:

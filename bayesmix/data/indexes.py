@@ -68,7 +68,7 @@ def _encode_level(level: pd.Index) -> tuple[Any, dict[str, Any]]:
         categories = encode_index(level.categories).tobytes().hex()
         return level.codes, {"categories": categories, "ordered": bool(level.ordered)}
     if level.dtype != object:
-        return level.array, {}
+        return level.array, {"regular": getattr(level, "freq", None) is not None}
     return [json.dumps(_plain(label)) for label in level], {"json": True}
 
 
@@ -79,7 +79,10 @@ def _decode_level(column: pd.Series, how: dict[str, Any]) -> pd.Index:
     if "json" in how:
         labels = json.loads(f"[{','.join(column)}]")
         return pd.Index(list(map(_label, labels)), dtype=object, tupleize_cols=False)
-    return pd.Index(column)
+    level = pd.Index(column)
+    if how["regular"] and isinstance(level, pd.DatetimeIndex | pd.TimedeltaIndex):
+        return type(level)(level, freq="infer")
+    return level
 
 
 def _plain(label: Any) -> Any:

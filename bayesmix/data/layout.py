@@ -12,6 +12,7 @@ from bayesmix.data.numerals import is_number, is_word
 HEAD_LINES = 100
 Rows = Sequence[Sequence[str]]
 
+_TITLE = re.compile(r"#|sep=|\S+ \S+ \S")  # A comment, Excel's hint, or three words.
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average)\s*:?", re.IGNORECASE)
 
 
@@ -46,10 +47,15 @@ def find_header(rows: Rows) -> tuple[int | None, int]:
     if wide:
         header = wide[-1]
         # Of two full lines of words, the second holds units or a mistake, and is reported as such.
-        while typical > 1 and header - 1 in wide and filled[header - 1] >= filled[header]:
+        while header - 1 in wide and filled[header - 1] >= filled[header]:
+            if typical == 1 and _TITLE.match("".join(rows[header - 1])):
+                break
             header -= 1
         return header, header + 1
     if first < len(rows) and (words[first] or _counts_up(rows[first:], numeric)):
+        labels = [cell for cell in rows[first] if is_number(cell)]
+        if len(labels) > 1 and labels == list(map(str, range(len(labels)))):
+            return first, first + 1  # As pandas writes unnamed columns.
         raise ValueError(
             f"Line {first + 1} ({listed(rows[first], 6)}) may be a header or data. Pass "
             f"header={first} if it is the header, or header=None if the file has none."
@@ -61,12 +67,16 @@ def find_header(rows: Rows) -> tuple[int | None, int]:
 
 
 def _counts_up(rows: Rows, numeric: list[int]) -> bool:
-    """Whether the first row runs like 0, 1, 2 or 2019, 2020, unlike the rows below it."""
+    """Whether the first row rises like years or wavelengths, unlike the rows below it."""
 
     def runs(row: Sequence[str]) -> bool:
-        digits = [int(row[j]) for j in numeric if row[j].isdecimal()]
-        steps = set(np.diff(digits).tolist())
-        return len(digits) >= len(numeric) - 1 and len(steps) == 1 and steps.pop() > 0
+        cells = [row[j].replace(",", ".") for j in numeric if row[j]]
+        steps = np.diff(pd.to_numeric(np.array(cells, dtype=object), errors="coerce"))
+        return bool(
+            len(steps)
+            and (steps > 0).all()
+            and (len(steps) > 3 or steps.max() % 1 == 0 == np.ptp(steps))
+        )
 
     return runs(rows[0]) and sum(map(runs, rows)) < 1 + len(rows) / 10
 
@@ -91,11 +101,11 @@ def extract(grid: pd.DataFrame, header: int | None, start: int) -> pd.DataFrame:
     return cells
 
 
-def spacer_rows(table: pd.DataFrame, empty: pd.Series) -> pd.Series:
-    """Which of the rows of empty cells are layout, and not observations with nothing measured."""
-    others = table[~empty]
+def missing_rows(others: pd.DataFrame, empty: pd.Series) -> list[int]:
+    """The lines of empty cells that are observations with nothing measured, and not layout."""
     if others.select_dtypes(exclude="number").notna().all().any():
-        return empty  # An observation would have had its name or label, as all the others do.
-    if others.isna().any(axis=None):
-        return empty & False
-    return empty.cummin() | empty[::-1].cummin()[::-1]
+        return []  # An observation would have had its name or label, as all the others do.
+    lines = empty.index[empty]
+    if others.notna().all(axis=None):  # Spreadsheets save unused rows below a table.
+        lines = lines[lines < others.index[-1]]
+    return lines.tolist()

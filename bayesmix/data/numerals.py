@@ -12,7 +12,7 @@ from bayesmix.data.identifiers import has_identifier_name
 
 _GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
 _SIGN = "[-+\N{MINUS SIGN}]?"
-_UNIT = "^[$€£¥] ?|[ \N{NO-BREAK SPACE}]?[%$€£¥]$"
+_UNIT = re.compile(r"^[$€£¥] ?|(?<=\d)(\s?[%$€£¥]|\s[^\d\s]{1,6})$")
 _OTHER = {".": ",", ",": "."}
 # A number under each decimal mark, with the other mark or a space between groups of three.
 _FORM = {
@@ -26,7 +26,7 @@ _MISSING_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(re.sub(_UNIT, "", cell.strip())))
+    return bool(_NUMBER.fullmatch(_UNIT.sub("", cell.strip())))
 
 
 def is_word(cell: str) -> bool:
@@ -42,12 +42,13 @@ def convert(
     """
     columns, written = {}, {}
     for name, column in cells.items():
-        glimpse = column[column != ""].iloc[:: len(column) // 200 + 1].tolist()
-        n_numbers, n_words = sum(map(is_number, glimpse)), sum(map(is_word, glimpse))
-        if name in text or n_words > n_numbers or (n_words and has_identifier_name(name)):
+        bare = _without_unit(column.mask(column.str.lower().isin(MISSING_WORDS)))
+        glimpse = bare.dropna().iloc[:: len(column) // 200 + 1].tolist()
+        n_words = sum(map(is_word, glimpse))
+        if name in text or 2 * n_words > len(glimpse) or (n_words and has_identifier_name(name)):
             columns[name] = column.mask(column.isin(_MISSING_TEXT))
         else:
-            columns[name] = written[name] = _without_unit(_blank_missing(column))
+            columns[name] = written[name] = bare
     if decimal is None:
         decimal = _decimal_mark(written, usual)
     for name, column in written.items():
@@ -55,17 +56,18 @@ def convert(
     return pd.DataFrame(columns, index=cells.index)
 
 
-def _blank_missing(column: pd.Series) -> pd.Series:
-    return column.mask(column.str.lower().isin(MISSING_WORDS))
-
-
 def _without_unit(column: pd.Series) -> pd.Series:
-    """Drop a currency or per cent sign that every cell has."""
+    """Drop a currency sign, per cent sign or unit that every cell has."""
     filled = column.dropna()
-    unit = re.search(_UNIT, filled.iloc[0]) if len(filled) else None
-    if unit and filled.str.contains(unit[0].strip(), regex=False).all():
-        return column.str.replace(_UNIT, "", regex=True)
+    unit = _UNIT.search(filled.iloc[0]) if len(filled) else None
+    if unit and filled.str.contains(pattern := _same_unit(unit)).all():
+        return column.str.replace(pattern, "", regex=True)
     return column
+
+
+def _same_unit(unit: re.Match[str]) -> str:
+    sign = re.escape(unit[0].strip())
+    return f"^{sign} ?" if unit.start() == 0 else f"[ \N{NO-BREAK SPACE}]?{sign}$"
 
 
 def _decimal_mark(columns: dict[str, pd.Series], usual: str | None) -> str:
@@ -111,6 +113,7 @@ def _to_numbers(name: str, column: pd.Series, decimal: str) -> pd.Series:
             return _cast(column)
         except pa.ArrowInvalid:
             pass
+    column = column.str.normalize("NFKC")
     filled = column.dropna()
     stray = filled[~filled.str.fullmatch(rf"{_FORM[decimal]}|{_SIGN}(?i:inf|infinity)")]
     if len(stray):

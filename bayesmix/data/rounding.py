@@ -1,6 +1,7 @@
 """Rounding grids, and the ties that they do not explain."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesmix.data.tally import Tally
 
@@ -25,8 +26,15 @@ def grid_step(tally: Tally) -> float:
         multiples = np.maximum(np.rint(gaps / step), 1)
         fits = (np.abs(gaps / step - multiples) < _TOLERANCE) & (multiples < 1e9)
         if len(gaps) - fits.sum() <= misfits:
-            return float(f"{gaps[fits].sum() / multiples[fits].sum():.12g}")
+            return _common_step(gaps[fits], multiples[fits])
     return 0.0
+
+
+def _common_step(gaps: NDArray[np.float64], multiples: NDArray[np.float64]) -> float:
+    """Total length over total steps, without gaps that fit far worse than most."""
+    errors = np.abs(gaps - multiples * np.sort(gaps / multiples)[len(gaps) // 2])
+    typical = errors <= 5 * np.sort(errors)[3 * len(gaps) // 4]
+    return float(f"{gaps[typical].sum() / multiples[typical].sum():.12g}")
 
 
 def is_coarse(tally: Tally, step: float, n_variables: int) -> bool:
@@ -43,10 +51,11 @@ def is_coarse(tally: Tally, step: float, n_variables: int) -> bool:
     # Count pairs of unequal values within a window. Doubling the window doubles them while it is
     # narrower than a cluster, however far apart the clusters are, and adds few once it is wider.
     # The bound puts the limit at a standard deviation of about 14 steps.
-    ends = tally.counts.cumsum(dtype=float)
+    counts = np.minimum(tally.counts, np.partition(tally.counts, -2)[-2])  # Mute a lone spike.
+    ends = counts.cumsum(dtype=float)
     reached = tally.values.searchsorted(tally.values + step * _WINDOWS[:, None], "right") - 1
-    pairs = (ends[reached] - ends) @ tally.counts
-    return bool((pairs[1::2] < 1.38 * pairs[::2]).any())
+    near, far = ((ends[reached] - ends) @ counts).reshape(-1, 2).T
+    return bool(((far < 1.38 * near) & (near >= 50)).any())
 
 
 def has_spike(tally: Tally, step: float, coarse: bool) -> bool:

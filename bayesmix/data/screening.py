@@ -51,21 +51,20 @@ def screen(columns: dict[str, pd.Series], weights: NDArray[np.int64] | None) -> 
     if not result.numbers:
         return result
 
-    rows, repeats = distinct_rows(list(result.numbers.values()), weights)
     candidates = dict(result.numbers)
+    rows, repeats = distinct_rows(list(candidates.values()), weights)
     summaries = {}
     for name, numbers in candidates.items():
         tally = observed(name, numbers, weights)
-        others = (
-            [column for column in candidates.values() if column is not numbers]
-            if len(tally) == len(rows) < tally.total
-            else []
-        )
-        one_per_row = len(tally) == tally.total or _vary_freely(numbers, others, rows)
-        if reason := _why_unusable(name, tally, one_per_row):
+        inliers = tally.inliers()
+        if inliers.is_constant():
+            result.discard(name, "constant")
+        elif reason := _what_it_names(name, tally, candidates, rows):
             result.discard(name, reason)
+        elif len(inliers) == 2 and tally.total >= _FEW_ROWS:
+            result.discard(name, "only two values")
         else:
-            summaries[name] = _summarize(name, tally, len(candidates), result)
+            summaries[name] = _summarize(name, inliers, len(candidates), result)
     if not result.numbers:
         return result
 
@@ -96,39 +95,30 @@ def _numbers_or_reason(name: str, column: pd.Series) -> NDArray[np.float64] | st
     return cells.check_numbers(name, column, numbers, words)
 
 
-def _vary_freely(
-    numbers: NDArray[np.float64], others: list[NDArray[np.float64]], rows: NDArray[np.intp]
-) -> bool:
-    """Whether some other column rises and falls along this one, as it would along a counter.
-
-    Among repeated rows an identifier repeats too, but so does a measurement that the other
-    columns merely restate.
-    """
-    for other in others:
-        changes = np.diff(other[rows[numbers[rows].argsort()]])
-        if (changes[1:] * changes[:-1] < 0).mean() > 0.2 if len(changes) > 1 else False:
-            return True
-    return False
-
-
-def _why_unusable(name: str, tally: Tally, one_per_row: bool) -> str | None:
-    if len(tally) == 1:
-        return "constant"
-    if identifiers.is_whole(tally):
-        if identifiers.is_date(name, tally):
-            return "a date or time"
-        if identifiers.is_identifier(name, tally, one_per_row):
-            return "an identifier"
-    if len(tally) == 2 and tally.total >= _FEW_ROWS:
-        return "only two values"
-    return None
+def _what_it_names(
+    name: str, tally: Tally, columns: dict[str, NDArray[np.float64]], rows: NDArray[np.intp]
+) -> str | None:
+    """What a column of whole numbers stands for, if it is no measurement."""
+    if not identifiers.is_whole(tally):
+        return None
+    if identifiers.is_date(name, tally):
+        return "a date or time"
+    if identifiers.is_label(name, tally):
+        return "categories"
+    one_per_row = len(tally) == tally.total
+    if not one_per_row and len(tally) == len(rows) > 2:
+        # Among repeated rows an identifier repeats too, but so does a measurement that the other
+        # columns merely restate. Only along an identifier do they rise and fall freely.
+        order = rows[columns[name][rows].argsort()][:1000]
+        changes = (np.sign(np.diff(other[order])) for other in columns.values())
+        one_per_row = any((signs[1:] * signs[:-1] < 0).mean() > 0.2 for signs in changes)
+    return "an identifier" if identifiers.is_identifier(name, tally, one_per_row) else None
 
 
 def _summarize(
-    name: str, tally: Tally, n_variables: int, result: Screening
+    name: str, inliers: Tally, n_variables: int, result: Screening
 ) -> tuple[float, float, float]:
-    """Record the resolution and any outliers; return the inliers' bounds and storage error."""
-    inliers = tally.inliers()
+    """Record the column's resolution; return its inliers' bounds and its storage error."""
     if inliers.span < cells.SMALLEST:
         raise ValueError(
             f"Column {name!r} varies by only {inliers.span:.3g}, too small to square in float64. "

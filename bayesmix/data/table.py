@@ -73,12 +73,12 @@ def as_table(data: Any, *, weights: Any = None, categorical: Any = (), counts: A
         Once, naming the columns set aside and any other finding.
     """
     if isinstance(data, Table):
-        if weights is not None or np.size(categorical or ()) or np.size(counts or ()):
+        if any(given is not None and np.size(given) for given in (weights, categorical, counts)):
             raise ValueError("A Table has its weights=, categorical= and counts= already.")
         return data
     frame = as_frame(data)
-    _require_rows(frame, 2)
     columns = named_columns(frame)
+    _require_rows(frame, 2)
     source = tuple(columns)
     if isinstance(weights, str):
         weights = columns.pop(find_columns(weights, source, "weights")[0])
@@ -112,7 +112,10 @@ def as_table(data: Any, *, weights: Any = None, categorical: Any = (), counts: A
         warnings.warn(findings, DataWarning, stacklevel=_caller_level())
     used = found.numbers | declared
     return Table(
-        _stack([used[name] for name in schema.columns]), weights, _own(frame.index), schema
+        _stack([used[name] for name in schema.columns]),
+        weights,
+        frame.index.copy(deep=True),
+        schema,
     )
 
 
@@ -139,7 +142,7 @@ def conform(data: Any, schema: Schema) -> Table:
     numbers = [cells.as_numbers(name, frame[name]) for name in schema.continuous]
     numbers += [cells.as_codes(name, frame[name], to) for name, to in schema.categorical.items()]
     numbers += [cells.as_counts(name, frame[name]) for name in schema.counts]
-    return Table(_stack(numbers), None, _own(frame.index), schema)
+    return Table(_stack(numbers), None, frame.index.copy(deep=True), schema)
 
 
 def _require_rows(frame: pd.DataFrame, fewest: int) -> None:
@@ -157,10 +160,6 @@ def _stack(columns: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
         for j, column in enumerate(columns):
             values[start : start + 8192, j] = column[start : start + 8192]
     return values
-
-
-def _own(index: pd.Index) -> pd.Index:
-    return index.copy(deep=True)
 
 
 def _findings(schema: Schema) -> list[str]:

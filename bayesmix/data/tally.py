@@ -41,6 +41,14 @@ class Tally:
     def span(self) -> float:
         return float(self.values[-1] - self.values[0])
 
+    def is_constant(self) -> bool:
+        """Whether the values differ at most in their last bits, as sums of shares do."""
+        size = max(abs(self.values[0]), abs(self.values[-1]))
+        if self.span <= 8 * np.finfo(np.float64).eps * size:
+            return True
+        narrow = self.span <= 4 * float(np.finfo(np.float32).eps) * size and size < 2**21
+        return bool(narrow and (self.values.astype(np.float32) == self.values).all())
+
     def median(self) -> float:
         ends = self.counts.cumsum()
         low, high = self.values[ends.searchsorted([(ends[-1] - 1) // 2, ends[-1] // 2], "right")]
@@ -65,16 +73,20 @@ class Tally:
 
 def _count_gross(values: NDArray[np.float64], counts: NDArray[np.int64]) -> int:
     """How many of the largest values are gross outliers."""
-    if len(values) < 5:
+    if len(values) < 3:
         return 0
-    # Spans start from the lower quartile, so that outliers on the other side cannot hide these.
-    reach = len(values) // 4
-    tail = values[-reach - 1 :]
-    spans = tail[:-1] - values[reach]
-    for gap in np.flatnonzero(tail[1:] - tail[:-1] > _GROSS_GAP * spans):
+    ends = counts.cumsum()
+    total, most = ends[-1], max(1, _GROSS_SHARE * ends[-1])
+    # Spans start inside the body, so that outliers on the other side cannot hide these.
+    base, start = ends.searchsorted(most, "right"), ends.searchsorted(total - most)
+    if counts.max() > 0.75 * total:  # One value is the body: judge the rest by each other.
+        base, start = len(values) // 4, max(start, len(values) - 1 - max(len(values) // 4, 1))
+    tail = values[start:]
+    spans = tail[:-1] - values[base]
+    # Among a handful of rows, wide gaps come by chance.
+    factor = _GROSS_GAP if total >= 20 else 100 * _GROSS_GAP
+    for gap in np.flatnonzero((tail[1:] - tail[:-1] > factor * spans) & (spans > 0)):
         beyond = tail[gap + 1 :]
-        if counts[-len(beyond) :].sum() > max(1, _GROSS_SHARE * counts.sum()):
-            continue
         # Several different values that lie close together are a small, far cluster.
         near = beyond[_CLUSTER_SIZE - 1 :][:1] - beyond[0] < _GROSS_GAP * spans[gap]
         if not near.any():
