@@ -102,6 +102,8 @@ def _check_fit(model: pm.Model, hierarchy: Hierarchy, layout: Layout) -> None:
                 f"{role} is the variable {rule.name!r} of another model. Declare the mixture "
                 "inside that model's `with` block, or pass a `.dist()`."
             )
+        if _is_bare_distribution(model, rule) and "float" not in rule.dtype:
+            raise ValueError(f"{role} needs a continuous distribution.")
         shape = layout.shape(role)
         sizes = zip(reversed(rule.type.shape), reversed(shape), strict=False)
         least_ndim = 2 if layout.is_matrix(role) else 0

@@ -193,6 +193,9 @@ def _layout(
 
 
 def _shrinks(shrinkage: Any) -> bool:
+    if type(shrinkage) is int:
+        # As a switch, 1 would turn shrinkage on; as a factor, it would turn it off.
+        raise TypeError(f"shrinkage must be True, False or its factors as floats, not {shrinkage}.")
     return bool(shrinkage) if isinstance(shrinkage, bool | np.bool_) else shrinkage is not None
 
 

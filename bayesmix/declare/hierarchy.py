@@ -41,9 +41,7 @@ def resolve(defaults: Hierarchy, choices: Mapping[str, Any], layout: Layout) -> 
     settable = [role for role, rule in defaults.items() if _is_settable(role, rule)]
     for role in choices:
         if role not in settable:
-            close = get_close_matches(role, settable, n=1)
-            hint = f"Did you mean {close[0]}?" if close else f"It has {', '.join(settable)}."
-            raise TypeError(f"This model has no hyperparameter {role!r}. {hint}")
+            raise TypeError(f"This model has no hyperparameter {role!r}. {_hint(role, settable)}")
 
     resolved: Hierarchy = {}
 
@@ -70,6 +68,13 @@ def resolve(defaults: Hierarchy, choices: Mapping[str, Any], layout: Layout) -> 
 
 def _is_settable(role: str, rule: Any) -> bool:
     return role not in ("y", "row_weights") and not isinstance(rule, Exponential)
+
+
+def _hint(role: str, settable: list[str]) -> str:
+    if role in ("shrinkage_shape", "shrinkage_rate", "centre_mean", "centre_covariance"):
+        return f"{role} needs shrinkage=True."
+    close = get_close_matches(role, settable, n=1, cutoff=0.8)
+    return f"Did you mean {close[0]}?" if close else f"It has {', '.join(settable)}."
 
 
 def _child_of(role: str, defaults: Hierarchy) -> str:

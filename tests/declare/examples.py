@@ -1,0 +1,214 @@
+"""A small instance of every model, and its joint density written with SciPy alone."""
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+from scipy import stats
+from scipy.special import logsumexp
+
+from bayesmix.declare.constructors import (
+    mixture_of_finite_mixtures,
+    mixture_of_mixtures,
+    sparse_mixture,
+)
+from bayesmix.declare.evaluation import INTERPRETED, constant_value
+
+K = 3
+MIXED = {"categorical": ["colour", "size"], "counts": ["visits"]}
+
+
+def frame(columns="xyz", missing=False, n_rows=12):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(n_rows, 3)) * [1, 3, 0.5] + [0, 5, -2], columns=[*"xyz"])
+    table["colour"] = rng.permutation(np.arange(n_rows) % 3)
+    table["size"] = rng.permutation(np.arange(n_rows) % 2)
+    table["visits"] = rng.poisson(3, n_rows)
+    table = table[list(columns)].astype(float)
+    if missing:
+        table = table.mask(rng.random(table.shape) < 0.2)
+        table.iloc[4] = np.nan
+    return table
+
+
+def _sparse(data, **options):
+    return sparse_mixture(data, max_clusters=K, **options)
+
+
+EVERYTHING = [*"xyz", "colour", "size", "visits"]
+ROUGH = {"resolution": [0.5, 0, 0.2], "weights": np.arange(12) % 3 + 1}
+FLOOR = {"precision_floor": 0.05}
+MODELS = {
+    "full": lambda: _sparse(frame(), **FLOOR),
+    "shrinkage": lambda: _sparse(frame(), shrinkage=True, concentration=0.3),
+    "one variable": lambda: _sparse(frame("x"), concentration=pm.Gamma.dist(2, 3)),
+    "as many rows as variables": lambda: _sparse(frame(n_rows=3)),
+    **{
+        f"{name}, rough": lambda name=name: _sparse(
+            frame(missing=True), covariance=name, **ROUGH, **FLOOR
+        )
+        for name in ("full", "tied", "diagonal", "spherical")
+    },
+    "mixed": lambda: _sparse(frame(EVERYTHING, missing=True), category_concentration=2, **MIXED),
+    "discrete": lambda: _sparse(frame(EVERYTHING[3:]), **MIXED),
+    "nested": lambda: mixture_of_mixtures(
+        frame(), max_clusters=K, subcomponents=2, concentration=0.3
+    ),
+    "nested, rough": lambda: mixture_of_mixtures(
+        frame(missing=True), max_clusters=K, subcomponents=3, concentration=0.3, **ROUGH
+    ),
+    "dynamic": lambda: mixture_of_finite_mixtures(frame(), max_clusters=4),
+    "static": lambda: mixture_of_finite_mixtures(
+        frame(), max_clusters=4, dynamic=False, n_components=pm.Poisson.dist(2)
+    ),
+}
+
+
+def layout_of(model):
+    return model["y"].owner.op.layout
+
+
+def constants(model):
+    return {variable.name: constant_value(variable) for variable in model.data_vars}
+
+
+def random_point(model, rng):
+    """Any point of the support, made without the model's own random draws."""
+    layout, point = layout_of(model), {}
+    n_used = rng.integers(2, layout.max_clusters) if "n_components" in model else None
+    for variable in model.free_RVs:
+        name, shape = variable.name, layout.shape(variable.name)
+        if name == "n_components":
+            value = n_used
+        elif name.startswith("log_"):
+            value = np.full(shape, -np.inf)
+            n = n_used or shape[-1]
+            value[..., :n] = np.log(rng.dirichlet(np.full(n, 2), size=shape[:-1]))
+        elif name == "probabilities":
+            value = np.hstack([rng.dirichlet(np.ones(n), shape[0]) for n in layout.n_levels])
+        elif layout.is_matrix(name):
+            root = rng.normal(size=(*shape[:-1], 8))
+            value = root @ root.swapaxes(-1, -2) / 8
+        else:
+            value = rng.normal(size=shape) if "mean" in name else rng.gamma(3, 0.3, size=shape)
+        point[name] = np.asarray(value)
+    return point
+
+
+def model_terms(model):
+    """A function from a point to each variable's logp, as PyMC computes it."""
+    names = [variable.name for variable in model.basic_RVs]
+    function = model.compile_fn(
+        model.logp(model.basic_RVs, sum=False),
+        inputs=model.value_vars,
+        on_unused_input="ignore",
+        mode=INTERPRETED,
+    )
+
+    def evaluate(point):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return dict(zip(names, function(point), strict=True))
+
+    return evaluate
+
+
+def wishart_logpdf(x, c, rate, layout):
+    if not layout.structure.dense:
+        return stats.gamma.logpdf(x, c, scale=1 / rate).sum()
+    r = layout.n_continuous
+    rates = np.broadcast_to(rate, x.shape).reshape(-1, r, r)
+    return sum(
+        stats.wishart.logpdf(matrix, 2 * c, np.linalg.inv(2 * rate))
+        for matrix, rate in zip(x.reshape(-1, r, r), rates, strict=True)
+    )
+
+
+def log_dirichlet_logpdf(x, alpha):
+    x = x[np.isfinite(x)]
+    return stats.dirichlet.logpdf(np.exp(x), np.broadcast_to(alpha, x.shape)) + x.sum()
+
+
+def full_rate(v, layout):
+    floor = np.diag(v["precision_floor"]) if layout.structure.dense else v["precision_floor"]
+    rate = v["precision_rate"] + floor
+    return rate[:, None] if layout.nested else rate
+
+
+def covariances(v, layout):
+    """One (r, r) matrix per flat component, widened by the rounding."""
+    r, precisions = layout.n_continuous, v["precisions"]
+    n = layout.max_clusters * (layout.n_subcomponents or 1)
+    if layout.structure.dense:
+        matrices = np.broadcast_to(np.linalg.inv(precisions).reshape(-1, r, r), (n, r, r))
+    else:
+        matrices = np.eye(r) / precisions.reshape(n, 1, -1)
+    return matrices + np.diag(v["resolution"] ** 2 / 12)
+
+
+def scores(v, layout):
+    """log weight + log density, over (rows, flat components)."""
+    r, log_weights = layout.n_continuous, v["log_weights"]
+    if layout.nested:
+        log_weights = (log_weights[:, None] + v["log_subweights"]).ravel()
+    result = np.tile(log_weights, (len(v["data"]), 1))
+    for i, k in np.ndindex(result.shape):
+        row = v["data"][i]
+        (seen,) = np.nonzero(~np.isnan(row[:r]))
+        if len(seen):
+            mean, covariance = v["means"].reshape(-1, r)[k], covariances(v, layout)[k]
+            result[i, k] += stats.multivariate_normal.logpdf(
+                row[seen], mean[seen], covariance[np.ix_(seen, seen)]
+            )
+        for code, levels in zip(row[r:], layout.level_slices, strict=False):
+            result[i, k] += 0 if np.isnan(code) else np.log(v["probabilities"][k, levels][int(code)])
+        if layout.n_counts:
+            result[i, k] += np.nansum(stats.poisson.logpmf(row[-layout.n_counts :], v["rates"][k]))
+    return result
+
+
+def scipy_terms(v, layout):
+    """Functions that give each role's log density at the values `v`."""
+    n = v.get("n_components", 1)
+    variance = v.get("mean_variance", 1) * v.get("shrinkage", np.ones(layout.shape("shrinkage")))
+
+    def concentration():
+        a, b, c, d = v["concentration_prior"]
+        if c:
+            return stats.f.logpdf(v["concentration"], 2 * a, 2 * (c - a), scale=d * a / (c - a))
+        return stats.gamma.logpdf(v["concentration"], a, scale=1 / b)
+
+    def gamma(role, a, b):
+        return stats.gamma.logpdf(v[role], v[a], scale=1 / v[b]).sum()
+
+    def centre():
+        covariance = v["centre_covariance"]
+        return stats.multivariate_normal.logpdf(v["mean_centre"], v["centre_mean"], covariance).sum()
+
+    return {
+        "concentration": concentration,
+        "n_components": lambda: v["component_log_prior"][n - 1],
+        "log_weights": lambda: log_dirichlet_logpdf(
+            v["log_weights"], v["concentration"] / (n if layout.dynamic else 1)
+        ),
+        "log_subweights": lambda: sum(
+            log_dirichlet_logpdf(x, v["subconcentration"]) for x in v["log_subweights"]
+        ),
+        "means": lambda: stats.norm.logpdf(
+            v["means"], v["mean_centre"][..., None, :], np.sqrt(variance)[..., None, :]
+        ).sum(),
+        "mean_centre": centre,
+        "shrinkage": lambda: gamma("shrinkage", "shrinkage_shape", "shrinkage_rate"),
+        "precisions": lambda: wishart_logpdf(
+            v["precisions"], v["precision_shape"], full_rate(v, layout), layout
+        ),
+        "precision_rate": lambda: wishart_logpdf(
+            v["precision_rate"], v["precision_hypershape"], v["precision_hyperrate"], layout
+        ),
+        "probabilities": lambda: sum(
+            stats.dirichlet.logpdf(p[at], np.full(len(p[at]), v["category_concentration"]))
+            for p in v["probabilities"]
+            for at in layout.level_slices
+        ),
+        "rates": lambda: gamma("rates", "count_shape", "count_rate"),
+        "count_rate": lambda: gamma("count_rate", "count_hypershape", "count_hyperrate"),
+        "y": lambda: logsumexp(scores(v, layout), axis=1) * v.get("row_weights", 1),
+    }
