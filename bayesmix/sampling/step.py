@@ -11,6 +11,7 @@ from pymc.util import get_random_generator, get_value_vars_from_user_vars
 from bayesmix.declare.arguments import whole_number
 from bayesmix.declare.layout import Layout
 from bayesmix.gibbs.chain import Chain
+from bayesmix.gibbs.warm_up import warm_up
 from bayesmix.sampling.detached import PriorDraws
 from bayesmix.sampling.graph import find_roles, is_role
 from bayesmix.sampling.reader import Point, PointFunction, read_problem, varying_inputs
@@ -88,9 +89,10 @@ class MixtureGibbs(BlockedStep):
         if self._chain_rng is not self.rng:
             self._start_chain(point, inputs)
         drawn = self._roles.drawn
-        for role, value in (inputs | {role: point[rv.name] for role, rv in drawn.items()}).items():
-            if not np.array_equal(value, self._seen[role]):
-                self._chain.set(role, value)
+        values = inputs | {role: point[rv.name] for role, rv in drawn.items()}
+        changed = {r: x for r, x in values.items() if not np.array_equal(x, self._seen[r])}
+        if changed:
+            self._chain.update(changed)
 
         self._chain.sweep()
         values = {role: np.asarray(self._chain.get(role), rv.dtype) for role, rv in drawn.items()}
@@ -109,13 +111,12 @@ class MixtureGibbs(BlockedStep):
         problem = read_problem(self._model, self._roles, inputs)
         seed = np.random.SeedSequence(self.rng.integers(2**63, size=2))
         self._chain = Chain(problem, seed, split_merge=self._split_merge)
-        self._chain.warm_up(self._initial_clusters)
+        warm_up(self._chain, self._initial_clusters)
         self._detached = PriorDraws(self._model, self._roles.detached)
 
         start = {role: point[rv.name] for role, rv in self._roles.drawn.items()}
         if _is_users_start(start, self._roles.likelihood.owner.op.layout):
-            for role, value in start.items():
-                self._chain.set(role, value)
+            self._chain.update(start)
         self._remember(inputs | start)
         self._chain_rng = self.rng
 

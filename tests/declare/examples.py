@@ -159,7 +159,9 @@ def scores(v, layout):
                 row[seen], mean[seen], covariance[np.ix_(seen, seen)]
             )
         for code, levels in zip(row[r:], layout.level_slices, strict=False):
-            result[i, k] += 0 if np.isnan(code) else np.log(v["probabilities"][k, levels][int(code)])
+            result[i, k] += (
+                0 if np.isnan(code) else np.log(v["probabilities"][k, levels][int(code)])
+            )
         if layout.n_counts:
             result[i, k] += np.nansum(stats.poisson.logpmf(row[-layout.n_counts :], v["rates"][k]))
     return result
@@ -181,7 +183,9 @@ def scipy_terms(v, layout):
 
     def centre():
         covariance = v["centre_covariance"]
-        return stats.multivariate_normal.logpdf(v["mean_centre"], v["centre_mean"], covariance).sum()
+        return stats.multivariate_normal.logpdf(
+            v["mean_centre"], v["centre_mean"], covariance
+        ).sum()
 
     return {
         "concentration": concentration,

@@ -180,4 +180,6 @@ def test_a_planted_bug_in_the_counts_is_caught():
             super().__init__(*args)
             self.n = self.n + 1
 
-    assert {"log_weights", "means", "precisions"} <= set(disagreements(MODELS["full"](), Miscounted))
+    assert {"log_weights", "means", "precisions"} <= set(
+        disagreements(MODELS["full"](), Miscounted)
+    )
