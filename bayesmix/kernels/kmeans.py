@@ -18,18 +18,19 @@ def kmeans(
     """
     points = values - np.median(values[:: 1 + len(values) // 256], axis=0)
     centres = _seeds(points, n_clusters, rng)
-    labels = _nearest(points, centres)
+    labels = nearest(points, centres)
     for _ in range(n_iter):
         members = (labels == np.arange(n_clusters)[:, None]).astype(np.float64)
         sizes = members.sum(axis=1, keepdims=True)
         np.divide(members @ points, sizes, out=centres, where=sizes > 0)
-        labels, before = _nearest(points, centres), labels
+        labels, before = nearest(points, centres), labels
         if (labels == before).all():
             break
     return labels
 
 
-def _nearest(points: Floats, centres: Floats) -> NDArray[np.int64]:
+def nearest(points: Floats, centres: Floats) -> NDArray[np.int64]:
+    """The number of each point's nearest centre."""
     closeness = points @ centres.T
     closeness -= 0.5 * np.einsum("kj,kj->k", centres, centres)
     return closeness.argmax(axis=1)
