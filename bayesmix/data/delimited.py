@@ -32,7 +32,7 @@ def read_grid(
             widths = np.fromiter(map(len, reader), np.int64)
         if not widths.any():
             raise ValueError("The file is empty: it has no rows.")
-        require_variables(widths.max())
+        require_variables(int(widths.max()))
         with _open(path, encoding) as file:
             grid = pd.read_csv(
                 file,
@@ -92,7 +92,9 @@ def align(
         return grid
     width = np.bincount(widths[rows]).argmax()
     if header is not None:
-        named = int(np.flatnonzero(filled[header]).max(initial=0)) + 1
+        if not filled[header].any():
+            raise ValueError(f"header={header} points at line {header + 1}, which is empty.")
+        named = int(np.flatnonzero(filled[header])[-1]) + 1
         if widths[header] == width - 1 and filled[rows, width - 1].any():
             # R writes no name above its row names, which are distinct.
             if not grid.iloc[rows, 0].is_unique or (widths[rows] != width).any():

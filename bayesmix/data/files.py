@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 from zipfile import BadZipFile
@@ -10,7 +11,7 @@ from zipfile import BadZipFile
 import pandas as pd
 
 from bayesmix.data import delimited, layout, numerals
-from bayesmix.data.frames import find_columns, listed
+from bayesmix.data.frames import column_names, find_columns, listed
 from bayesmix.data.limits import require_memory, require_variables
 from bayesmix.data.table import DataWarning
 
@@ -55,12 +56,66 @@ def read_table(
     pandas.DataFrame
         Columns without a header are named x0, x1, ...
     """
+    cells = read_cells(path, encoding=encoding, sheet=sheet, sep=sep, header=header)
+    return cells.convert(decimal=decimal, columns=columns, text=text)[0]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A file's table before its numbers are read: text by line number, or Parquet as stored."""
+
+    written: pd.DataFrame
+    is_text: bool = True
+    usual_decimal: str | None = "."
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.written)
+
+    def convert(
+        self,
+        *,
+        decimal: str | None = None,
+        columns: Sequence[str] | None = None,
+        text: Sequence[str] = (),
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The table that `read_table` returns, and every column as written, on the same rows."""
+        if decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
+        text = find_columns(text, self.names, "text")
+        table = self.written[find_columns(columns, self.names, "columns") or self.names]
+        if not self.is_text:
+            return table, self.written
+        empty = self.written.isin(layout.EMPTY).all(axis=1)
+        table = numerals.convert(table[~empty], decimal, self.usual_decimal, text)
+        if lines := layout.missing_rows(self.written, empty):
+            warnings.warn(
+                f"Empty lines are kept as rows with every value missing: {listed(lines)}.",
+                DataWarning,
+                stacklevel=3,
+            )
+            table = table.reindex(table.index.union(lines))
+        return table.reset_index(drop=True), self.written.loc[table.index].reset_index(drop=True)
+
+
+def read_cells(
+    path: str | os.PathLike[str],
+    *,
+    encoding: str = "utf-8",
+    sheet: str | int | None = None,
+    sep: str | None = None,
+    header: int | Literal["infer"] | None = "infer",
+) -> Cells:
+    """The first half of `read_table`, for callers that also need the cells as written."""
+    if sep is not None and len(sep) != 1:
+        raise ValueError(f"sep must be one character, not {sep!r}.")
+    if header not in ("infer", None) and (type(header) is not int or header < 0):
+        raise ValueError(f"header must be the number of lines above it, or None, not {header!r}.")
     path = Path(path).expanduser()
-    _check_options(sep, decimal, header)
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
-        table = pd.read_parquet(path)
-        return table[find_columns(columns, list(table), "columns")] if columns else table
+        stored = pd.read_parquet(path)
+        return Cells(stored.set_axis(column_names(stored), axis=1), is_text=False)
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise ValueError(f"{suffix} files are not supported. Save the sheet as .xlsx or .csv.")
     require_memory(6 * path.stat().st_size, f"Reading {path.name}", "Save it as Parquet.")
@@ -75,24 +130,9 @@ def read_table(
     header, start = _locate(grid, header)
     if widths is not None:
         grid = delimited.align(grid, widths, header, start)
-    cells = layout.extract(grid, header, start)
-    empty = cells.isin(["", "-"]).all(axis=1)
-    text = find_columns(text, list(cells), "text")
-    if columns:
-        cells = cells[find_columns(columns, list(cells), "columns")]
     # Semicolons are the mark of places where 1.234 is over a thousand.
     usual = None if sep == ";" and grid.shape[1] > 1 else "."
-    table = numerals.convert(cells[~empty], decimal, usual, text)
-    return _with_missing_rows(table, empty).reset_index(drop=True)
-
-
-def _check_options(sep: str | None, decimal: str | None, header: Any) -> None:
-    if sep is not None and len(sep) != 1:
-        raise ValueError(f"sep must be one character, not {sep!r}.")
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
-    if header not in ("infer", None) and (type(header) is not int or header < 0):
-        raise ValueError(f"header must be the number of lines above it, or None, not {header!r}.")
+    return Cells(layout.extract(grid, header, start), usual_decimal=usual)
 
 
 def _locate(grid: pd.DataFrame, header: Any) -> tuple[int | None, int]:
@@ -139,15 +179,3 @@ def _spell(cell: Any) -> str:
     # A fourth decimal keeps a stored 1.234 from being taken for a thousand.
     three_decimals = isinstance(cell, float) and str(cell)[-4:-3] == "." and "e" not in str(cell)
     return str(cell) + "0" * three_decimals
-
-
-def _with_missing_rows(table: pd.DataFrame, empty: pd.Series) -> pd.DataFrame:
-    lines = layout.missing_rows(table, empty) if empty.any() else []
-    if not lines:
-        return table
-    warnings.warn(
-        f"Empty lines in the table are kept as rows with every value missing: {listed(lines)}.",
-        DataWarning,
-        stacklevel=3,
-    )
-    return table.reindex(table.index.union(lines))

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from bayesmix.data.cells import MISSING_WORDS
 from bayesmix.data.frames import default_names, listed, require_distinct
 from bayesmix.data.numerals import is_number, is_word
 
 HEAD_LINES = 100
+EMPTY = ("", "-")
 Rows = Sequence[Sequence[str]]
 
 _TITLE = re.compile(r"#|sep=|\S+ \S+ \S")  # A comment, Excel's hint, or three words.
@@ -91,7 +93,7 @@ def extract(grid: pd.DataFrame, header: int | None, start: int) -> pd.DataFrame:
     cells = cells.iloc[:, kept].set_axis(
         default_names(len(kept)) if header is None else names, axis=1
     )
-    filled = (cells != "").any(axis=1)
+    filled = ~cells.isin(EMPTY).all(axis=1)
     if not filled.any():
         raise ValueError("The file has no rows of data.")
     line = filled[filled].index[-1]
@@ -101,11 +103,15 @@ def extract(grid: pd.DataFrame, header: int | None, start: int) -> pd.DataFrame:
     return cells
 
 
-def missing_rows(others: pd.DataFrame, empty: pd.Series) -> list[int]:
+def missing_rows(cells: pd.DataFrame, empty: pd.Series) -> list[int]:
     """The lines of empty cells that are observations with nothing measured, and not layout."""
-    if others.select_dtypes(exclude="number").notna().all().any():
+    if not empty.any():
+        return []
+    others = cells[~empty]
+    complete = ~others.apply(lambda column: column.str.lower().isin(MISSING_WORDS)).any()
+    if any(map(is_word, others.iloc[0][complete])):
         return []  # An observation would have had its name or label, as all the others do.
     lines = empty.index[empty]
-    if others.notna().all(axis=None):  # Spreadsheets save unused rows below a table.
+    if complete.all():  # Spreadsheets save unused rows below a table.
         lines = lines[lines < others.index[-1]]
     return lines.tolist()

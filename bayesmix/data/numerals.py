@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -128,7 +129,7 @@ def _to_numbers(name: str, column: pd.Series, decimal: str) -> pd.Series:
 def _cast(column: pd.Series) -> pd.Series:
     """Correctly rounded floats, or integers when every cell is written as one."""
     numbers = pa.array(column).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    whole = (np.abs(numbers) < 2**53).all() and (numbers == np.rint(numbers)).all()
-    if whole and not column.str.contains(".", regex=False).any():
-        numbers = numbers.astype(np.int64)
+    if (numbers == np.rint(numbers)).all():
+        with suppress(pa.ArrowInvalid):  # Cast from the text, so that long codes keep every digit.
+            numbers = pa.array(column).cast(pa.int64()).to_numpy()
     return pd.Series(numbers, column.index, copy=True)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayesmix as bm
+from bayesmix.data.files import read_cells
 from bayesmix.data.table import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -114,6 +115,10 @@ def test_spellings_of_missing(read, word):
     np.testing.assert_array_equal(read(CLEAN.replace("1200", word))["b"], [np.nan, 35, 7, 8])
 
 
+def test_long_codes_keep_every_digit(read):
+    assert read("id,a\n1234567890123456789,1.5\n")["id"].tolist() == [1234567890123456789]
+
+
 def test_text_stays_text(read):
     frame = read("pain,place\nnone,=1+1\nmild,-\n")
     assert frame.to_numpy().tolist() == [["none", "=1+1"], ["mild", "-"]]
@@ -143,6 +148,14 @@ def test_a_row_of_empty_cells_is_a_missing_observation(read, content):
 
 def test_unused_rows_below_a_table_are_dropped(read):
     assert len(read("a,b\n1,5\n3,4\n,\n,\n")) == 2
+
+
+def test_cells_as_written_line_up_with_the_table(tmp_path):
+    (tmp_path / "t.csv").write_text("code;a\n007;1,5\n\n;\n1234567890123456789;2\n;\n")
+    with pytest.warns(DataWarning):
+        table, written = read_cells(tmp_path / "t.csv").convert(columns=["a"])
+    np.testing.assert_array_equal(table, [[1.5], [np.nan], [2]])
+    assert written["code"].tolist() == ["007", "", "1234567890123456789"]
 
 
 def test_gzip_and_parquet(read):
