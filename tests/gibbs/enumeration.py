@@ -1,0 +1,196 @@
+"""The exact posterior over all partitions of a few rows, and a chain's distance from it.
+
+The sampler integrates out the means and proposes the precisions. This oracle goes the other way
+round, or uses plain quadrature, so that the two share no formula.
+"""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+from scipy import special, stats
+
+from bayesmix.gibbs.chain import Chain
+from bayesmix.gibbs.starts import start_from_labels
+from bayesmix.gibbs.sweep import Sweep, run_sweeps, step
+from bayesmix.kernels.jit import entry
+from bayesmix.kernels.records import Matrix, Record
+from bayesmix.kernels.rows import Rows
+from tests.gibbs import insides
+from tests.gibbs.generative import concentration_distribution
+from tests.gibbs.scores import Scores
+
+N_BATCHES = 200
+
+
+@cache
+def partitions(n_rows):
+    """Each as labels in order of first appearance."""
+    found = [(0,)]
+    for _ in range(n_rows - 1):
+        found = [(*labels, label) for labels in found for label in range(max(labels) + 2)]
+    return np.array(found)
+
+
+def exact_posterior(story, rows):
+    """The probability of each partition. Hyperparameters of the components must be fixed."""
+    n_rows, labels = len(rows), partitions(len(rows))
+    subsets = (np.arange(2**n_rows)[:, None] >> np.arange(n_rows) & 1).astype(bool)
+    blocks = labels[:, None, :] == np.arange(n_rows)[:, None]
+    log_node_weights, gaussian = _gaussian_evidence(story, rows[:, : story.r], subsets)
+    evidence = gaussian + [[_discrete_evidence(story, rows[s, story.r :])] for s in subsets]
+    per_node = sum(evidence[block] for block in (blocks @ 2 ** np.arange(n_rows)).T)
+    log_likelihood = special.logsumexp(per_node + log_node_weights, axis=1)
+    return special.softmax(log_likelihood + _log_partition_prior(story, blocks.sum(axis=2)))
+
+
+def _log_partition_prior(story, sizes):
+    """Summed over K and the labellings, and integrated over the concentration."""
+    given, n_rows, n_filled = story.given, sizes[0].sum(), np.count_nonzero(sizes, axis=1)
+    values = given.get("concentration", np.ones(1)).reshape(1)
+    if "concentration" in story.free:
+        prior = concentration_distribution(*given["concentration_prior"])
+        values = prior.ppf((np.arange(400) + 0.5) / 400)
+    shapes, inverse = np.unique(np.sort(sizes), axis=0, return_inverse=True)
+    mass = np.zeros(len(sizes))
+    for k in range(1 if story.prior_on_k else story.max_clusters, story.max_clusters + 1):
+        each = values / k if story.dynamic else values
+        sequence = special.poch(each, shapes[..., None]).prod(axis=1) / special.poch(
+            k * each, n_rows
+        )
+        of_k = np.exp(given["component_log_prior"][k - 1]) if story.prior_on_k else 1
+        mass += of_k * special.perm(k, n_filled) * sequence.mean(axis=1)[inverse]
+    with np.errstate(divide="ignore"):
+        return np.log(mass)
+
+
+def _discrete_evidence(story, rows):
+    """Row by row, from the predictive distributions."""
+    given, result, starts = story.given, 0.0, np.cumsum((0, *story.n_levels))
+    for j, column in enumerate(rows.T):
+        seen = column[~np.isnan(column)].astype(int)
+        if j < len(story.n_levels):
+            urn = given["category_concentration"][starts[j] : starts[j + 1]].copy()
+            for level in seen:
+                result += np.log(urn[level] / urn.sum())
+                urn[level] += 1
+        else:
+            shape, rate = (given[f"count_{n}"][j - len(story.n_levels)] for n in ("shape", "rate"))
+            shapes, rates = shape + seen.cumsum() - seen, rate + np.arange(len(seen))
+            result += stats.nbinom.logpmf(seen, shapes, rates / (rates + 1)).sum()
+    return result
+
+
+def _gaussian_evidence(story, rows, subsets):
+    """Log weights of the nodes for what clusters share, and each subset's evidence at each node."""
+    if not story.r:
+        return np.zeros(1), np.zeros((len(subsets), 1))
+    if story.covariance == "tied":
+        return _tied_evidence(story, rows, subsets)
+    given, r = story.given, story.r
+    grid = np.array(list(product(np.linspace(-5, 5, 81), repeat=r)))
+    means = given["mean_centre"] + grid * np.sqrt(given["mean_variance"])
+    log_prior = special.log_softmax(-0.5 * (grid**2).sum(axis=1))
+    residuals = rows[:, None, :] - means
+    scatter = np.tensordot(subsets, residuals[..., :, None] * residuals[..., None, :], axes=1)
+    n, shape, rate = subsets.sum(axis=1)[:, None], given["precision_shape"], given["precision_rate"]
+
+    def log_integral(count, scatter):
+        """Of the Wishart's kernel, or of the Gammas', times the rows' likelihood."""
+        if story.covariance == "full":
+            log_determinant = np.linalg.slogdet(rate + scatter / 2)[1]
+            power = shape + count / 2
+            return special.multigammaln(power, r) - power * log_determinant
+        squares, power = np.einsum("...ii->...i", scatter), shape + count / 2
+        if story.covariance == "spherical":
+            squares, power = squares.sum(axis=-1, keepdims=True), shape + count * r / 2
+        terms = special.gammaln(power)[..., None] - power[..., None] * np.log(rate + squares / 2)
+        return terms.sum(axis=-1)
+
+    given_mean = log_integral(n, scatter) - log_integral(n[:1], scatter[:1])
+    return np.zeros(1), special.logsumexp(given_mean + log_prior, axis=1, keepdims=True)
+
+
+def _tied_evidence(story, rows, subsets):
+    """Two variables: a grid over the precision's log scales and its correlation."""
+    given, axis = story.given, np.linspace(-3.5, 3.5, 17)
+    a, b, z = np.array(list(product(axis, axis, 0.7 * axis))).T
+    off = np.tanh(z) * np.exp((a + b) / 2)
+    precisions = np.array([[np.exp(a), off], [off, np.exp(b)]])
+    prior = stats.wishart(2 * given["precision_shape"], np.linalg.inv(2 * given["precision_rate"]))
+    log_weights = prior.logpdf(precisions) + 1.5 * (a + b) - 2 * np.log(np.cosh(z))
+    covariances, evidence = np.linalg.inv(precisions.T), np.zeros((len(subsets), len(a)))
+    for n in range(1, len(rows) + 1):
+        between = np.kron(np.ones((n, n)), np.diag(given["mean_variance"]))
+        joint = np.kron(np.eye(n), covariances) + between
+        chosen = np.flatnonzero(subsets.sum(axis=1) == n)
+        stacked = np.array([(rows[s] - given["mean_centre"]).ravel() for s in subsets[chosen]]).T
+        distances = (stacked * (np.linalg.inv(joint) @ stacked)).sum(axis=1).T
+        evidence[chosen] = -0.5 * (distances + np.linalg.slogdet(joint)[1])
+    return log_weights, evidence
+
+
+class LabelLog(Record):
+    rows: Rows
+    out: Matrix
+    count: int = 0
+
+
+@entry
+def _log_labels(log: LabelLog) -> None:
+    for row in range(log.out.shape[1]):
+        log.out[log.count, row] = log.rows.labels[row]
+    log.count += 1
+
+
+def sample_partitions(problem, steps=insides.whole_sweep, split_merge=True, n=100_000, seed=0):
+    """The index in `partitions` of each of n draws."""
+    chain, burn_in = Chain(problem, np.random.SeedSequence(seed), split_merge), 500
+    n_rows = chain.layout.n_rows
+    start_from_labels(chain, np.zeros(n_rows, dtype=np.int64))
+    log = LabelLog(rows=chain.allocation.rows, out=np.zeros((burn_in + n, n_rows)))
+    run_sweeps(Sweep(steps=(*steps(chain).steps, step(_log_labels, log))), burn_in + n)
+    known = _keys(partitions(n_rows))
+    order = np.argsort(known)
+    return order[np.searchsorted(known[order], _keys(log.out[burn_in:]))]
+
+
+def _together(labels):
+    first, second = np.triu_indices(labels.shape[1], 1)
+    return labels[:, first] == labels[:, second]
+
+
+def _keys(labels):
+    together = _together(labels)
+    return together @ 2 ** np.arange(together.shape[1])
+
+
+def compare(drawn, exact, n_rows):
+    """Errors in P(K+), in each pair's co-clustering and in each partition's probability.
+
+    Events too rare for a normal approximation are pooled. Standard errors come from batch means,
+    and are never taken below those of independent draws.
+    """
+    labels = partitions(n_rows)
+    n_clusters, least = labels.max(axis=1) + 1, 400 / len(drawn)
+    events = {f"K+ = {k}": n_clusters == k for k in range(1, n_rows + 1)}
+    events |= {f"pair {i}": together for i, together in enumerate(_together(labels).T)}
+    ranked = np.argsort(-exact)
+    pools = np.empty(len(exact), int)
+    pools[ranked] = (exact[ranked].cumsum() - exact[ranked]) // (2 * least)
+    events |= {f"partitions from {labels[pools == p][0]}": pools == p for p in np.unique(pools)}
+    events = {name: e for name, e in events.items() if least < exact @ e < 1 - least}
+    indicators = np.array(list(events.values()), dtype=float).T
+    counts = [np.bincount(batch, minlength=len(exact)) for batch in drawn.reshape(N_BATCHES, -1)]
+    batches, truth = np.array(counts) @ indicators * N_BATCHES / len(drawn), exact @ indicators
+    variances = np.maximum(
+        batches.var(axis=0, ddof=1) / N_BATCHES, truth * (1 - truth) / len(drawn)
+    )
+    return Scores(zip(events, (batches.mean(axis=0) - truth) / np.sqrt(variances), strict=True))
+
+
+def cluster_count_error(drawn, exact, n_rows):
+    """The total variation between the sampled and the exact P(K+)."""
+    n_clusters = partitions(n_rows).max(axis=1)
+    sampled = np.bincount(n_clusters[drawn], minlength=n_rows) / len(drawn)
+    return np.abs(sampled - np.bincount(n_clusters, exact)).sum() / 2

@@ -1,0 +1,243 @@
+"""The models as generative stories, in NumPy and SciPy: exact draws of parameters and rows.
+
+Nothing here calls the sampler. Every draw has a leading axis of independent replicates, and
+matrices are whole (r, r) ones whatever the structure.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import special, stats
+
+from bayesmix.gibbs.problem import Problem
+from bayesmix.kernels.structures import STRUCTURES
+
+MATRIX_ROLES = ("precisions", "precision_rate")
+
+
+@dataclass(frozen=True)
+class Story:
+    """A role in `fixed` is a constant; the others that the model has are drawn.
+
+    A role in `held` is drawn here but given to the sweep, whose other draws must condition on it.
+    """
+
+    covariance: str = "full"
+    r: int = 2
+    n_rows: int = 8
+    max_clusters: int = 4
+    n_subcomponents: int | None = None
+    n_levels: tuple = ()
+    n_counts: int = 0
+    shrinkage: bool = False
+    prior_on_k: bool = False
+    dynamic: bool = False
+    missing: float = 0.0  # the share of cells
+    resolution: tuple | None = None
+    fixed: dict = field(default_factory=dict)
+    held: tuple = ()
+
+    @property
+    def free(self):
+        nested = self.n_subcomponents is not None
+        roles = {"log_weights", "concentration"}
+        roles |= {"means", "precisions", "precision_rate"} if self.r else set()
+        roles |= {"shrinkage", "mean_centre"} if self.shrinkage or nested else set()
+        roles |= {"log_subweights"} if nested else set()
+        roles |= {"n_components"} if self.prior_on_k else set()
+        roles |= {"probabilities"} if self.n_levels else set()
+        roles |= {"rates", "count_rate"} if self.n_counts else set()
+        return frozenset(roles - self.fixed.keys())
+
+    @property
+    def given(self):
+        """No constant is 0 or 1, and none is the same in two columns, so that slips show."""
+        given = {"concentration_prior": [3.0, 4.0, 0.0, 1.0]}
+        if self.prior_on_k:
+            masses = 0.7 ** np.arange(self.max_clusters)
+            given["component_log_prior"] = np.log(masses / masses.sum())
+        if self.n_subcomponents:
+            given["subconcentration"] = 1.6
+        if self.n_levels:
+            given["category_concentration"] = np.linspace(0.4, 0.9, sum(self.n_levels))
+        if self.n_counts:
+            steps = 1 + np.arange(self.n_counts) / 2
+            given |= {"count_shape": 0.8 * steps, "count_hypershape": 3 * steps}
+            given["count_hyperrate"] = 9.0 * steps
+        if self.r:
+            given |= self._gaussian_constants()
+        return {role: np.asarray(value, float) for role, value in (given | self.fixed).items()}
+
+    def _gaussian_constants(self):
+        steps = 1 + np.arange(self.r) / 2
+        correlated = (0.5 + 0.5 * np.eye(self.r)) * np.outer(steps, steps)
+        extra = (self.r - 1) / 2 * STRUCTURES[self.covariance].dense
+        given = {
+            "mean_variance": 2.5 * steps,
+            "precision_shape": 1.7 + extra,
+            "precision_hypershape": 1.3 + extra,
+            "precision_hyperrate": self.natural(1.5 * correlated),
+        }
+        if not (self.shrinkage or self.n_subcomponents):
+            return given | {"mean_centre": 3 - 4 * steps}
+        return given | {
+            "shrinkage_shape": 0.5 * steps,
+            "shrinkage_rate": 0.7 / steps,
+            "centre_mean": 3 - 4 * steps,
+            "centre_covariance": 3 * correlated if self.n_subcomponents else 3 * steps,
+        }
+
+    def problem(self, rows, **options):
+        return Problem(
+            rows=np.asarray(rows, float),
+            structure=STRUCTURES[self.covariance],
+            max_clusters=self.max_clusters,
+            given=self.given,
+            free=self.free - set(self.held),
+            n_subcomponents=self.n_subcomponents,
+            dynamic=self.dynamic,
+            n_levels=self.n_levels,
+            n_counts=self.n_counts,
+            resolution=None if self.resolution is None else np.array(self.resolution, float),
+            **options,
+        )
+
+    def whole(self, natural):
+        """(..., r, r) matrices from the structure's own shape."""
+        if self.covariance == "spherical":
+            return natural[..., None, None] * np.eye(self.r)
+        return natural[..., None] * np.eye(self.r) if self.covariance == "diagonal" else natural
+
+    def natural(self, whole):
+        if self.covariance == "spherical":
+            return whole[..., 0, 0]
+        return np.einsum("...ii->...i", whole) if self.covariance == "diagonal" else whole
+
+
+def concentration_distribution(a, b, c, d):
+    """x^(a-1) exp(-b x) (1 + x/d)^-c, for the two cases that have a name."""
+    return stats.betaprime(a, c - a, scale=d) if c else stats.gamma(a, scale=1 / b)
+
+
+def draw_log_dirichlet(rng, parameters):
+    """A parameter of zero gives a weight of zero."""
+    logs = stats.loggamma.rvs(np.where(parameters > 0, parameters, 1), random_state=rng)
+    return special.log_softmax(np.where(parameters > 0, logs, -np.inf), axis=-1)
+
+
+def draw_precisions(story, rng, shape, rates):
+    """W(shape, rate) for a stack of whole rates."""
+    if not STRUCTURES[story.covariance].dense:
+        return story.whole(rng.gamma(shape, 1 / story.natural(rates)))
+    count = rates.size // story.r**2
+    standard = stats.wishart.rvs(2 * shape, np.eye(story.r), size=count, random_state=rng)
+    factors = np.linalg.cholesky(np.linalg.inv(2 * rates))
+    return factors @ standard.reshape(rates.shape) @ factors.mT
+
+
+def draw_parameters(story, rng, n):
+    """The free roles, in the shapes of docs/architecture.md."""
+    values, free, k = dict(story.given), story.free, story.max_clusters
+    if "concentration" in free:
+        prior = concentration_distribution(*values["concentration_prior"])
+        values["concentration"] = prior.rvs(n, random_state=rng)
+    if "n_components" in free:
+        values["n_components"] = 1.0 + rng.choice(k, n, p=np.exp(values["component_log_prior"]))
+    in_use = np.broadcast_to(values.get("n_components", k), n)
+    each = values["concentration"] / (in_use if story.dynamic else np.ones(n))
+    drawn = {
+        "log_weights": draw_log_dirichlet(rng, each[:, None] * (np.arange(k) < in_use[:, None]))
+    }
+    slots = (n, k, story.n_subcomponents) if story.n_subcomponents else (n, k)
+    if story.n_subcomponents:
+        parameters = np.full(slots, values["subconcentration"])
+        drawn["log_subweights"] = draw_log_dirichlet(rng, parameters)
+    if story.n_levels:
+        columns = np.split(values["category_concentration"], np.cumsum(story.n_levels)[:-1])
+        drawn["probabilities"] = np.concatenate([rng.dirichlet(c, slots) for c in columns], -1)
+    if story.n_counts:
+        size = (n, 1, story.n_counts)
+        rate = rng.gamma(values["count_hypershape"], 1 / values["count_hyperrate"], size)
+        drawn["count_rate"], rate = rate[:, 0], values.get("count_rate", rate)
+        drawn["rates"] = rng.gamma(values["count_shape"], 1 / rate, (*slots, story.n_counts))
+    if story.r:
+        drawn |= _draw_gaussians(story, rng, slots)
+    return {role: (values | drawn)[role] for role in sorted(free)}
+
+
+def _draw_gaussians(story, rng, slots):
+    given, r, groups, drawn = story.given, story.r, slots[:-1], {}
+    if "shrinkage" in story.free:
+        scale = 1 / given["shrinkage_rate"]
+        drawn["shrinkage"] = rng.gamma(given["shrinkage_shape"], scale, (*groups, r))
+    if "mean_centre" in story.free:
+        spread = given["centre_covariance"]
+        spread = spread if spread.ndim == 2 else np.diag(spread)
+        drawn["mean_centre"] = rng.multivariate_normal(given["centre_mean"], spread, groups)
+    values = given | drawn
+    spreads = np.sqrt(values.get("shrinkage", 1) * given["mean_variance"])
+    centres = values["mean_centre"]
+    drawn["means"] = rng.normal(centres[..., None, :], spreads[..., None, :], (*slots, r))
+    hyperrate = np.broadcast_to(story.whole(given["precision_hyperrate"]), (*groups, r, r))
+    rates = draw_precisions(story, rng, given["precision_hypershape"], hyperrate)
+    drawn["precision_rate"] = story.natural(rates)
+    if "precision_rate" in given:
+        rates = np.broadcast_to(story.whole(given["precision_rate"]), rates.shape)
+    rates = rates + np.eye(r) * given.get("precision_floor", 0)
+    if story.covariance != "tied":
+        rates = np.broadcast_to(rates[..., None, :, :], (*slots, r, r))
+    precisions = draw_precisions(story, rng, given["precision_shape"], rates)
+    return drawn | {"precisions": story.natural(precisions)}
+
+
+def by_slot(story, parameters):
+    """Every role of the model, free or fixed, as (replicate, flat slot, ...)."""
+    n, k, members = len(next(iter(parameters.values()))), story.max_clusters, story.n_subcomponents
+    values = {role: np.broadcast_to(v, (n, *v.shape)) for role, v in story.given.items()}
+    values |= parameters
+    shared = {"mean_centre", "shrinkage", "precision_rate", "count_rate"}
+    shared |= {"precisions"} if story.covariance == "tied" else set()
+    own = {"log_subweights", "means", "precisions", "probabilities", "rates"} - shared
+    result = {}
+    for role in (shared | own | {"log_weights"}) & values.keys():
+        value = story.whole(values[role]) if role in MATRIX_ROLES else values[role]
+        if not members:
+            result[role] = np.repeat(value[:, None], k, axis=1) if role in shared else value
+        elif role in own:
+            result[role] = value.reshape(n, k * members, *value.shape[3:])
+        else:
+            result[role] = np.repeat(value, members, axis=1)
+    return result
+
+
+def draw_rows(story, rng, parameters):
+    """Each row's slot and exact values, before any is rounded or lost."""
+    slots = by_slot(story, parameters)
+    log_weights = slots["log_weights"] + slots.get("log_subweights", 0)
+    n, n_slots = log_weights.shape
+    labels = np.argmax(log_weights[:, None] + rng.gumbel(size=(n, story.n_rows, n_slots)), axis=-1)
+    own = {role: values[np.arange(n)[:, None], labels] for role, values in slots.items()}
+    columns = []
+    if story.r:
+        factors = np.linalg.cholesky(np.linalg.inv(own["precisions"]))
+        noise = rng.normal(size=(n, story.n_rows, story.r, 1))
+        columns.append(own["means"] + (factors @ noise)[..., 0])
+    if story.n_levels:
+        noisy = np.log(own["probabilities"]) + rng.gumbel(size=own["probabilities"].shape)
+        for column in np.split(noisy, np.cumsum(story.n_levels)[:-1], axis=-1):
+            columns.append(column.argmax(axis=-1, keepdims=True))
+    if story.n_counts:
+        columns.append(rng.poisson(own["rates"]))
+    return labels, np.concatenate(columns, axis=-1).astype(float)
+
+
+def record(story, rng, rows):
+    """What an observer writes down. The same cells are missing in every replicate."""
+    recorded = rows.copy()
+    for j, step in enumerate(story.resolution or ()):
+        if step:
+            recorded[..., j] = step * np.round(rows[..., j] / step)
+    lost = rng.permutation(rows[0].size).reshape(rows[0].shape) < story.missing * rows[0].size
+    lost[-1] |= story.missing > 0
+    recorded[:, lost] = np.nan
+    return recorded

@@ -1,0 +1,49 @@
+"""The models that the joint-distribution test covers."""
+
+from dataclasses import replace
+
+from tests.gibbs.generative import Story
+
+F_PRIOR = {"concentration_prior": [3.0, 0.0, 4.5, 0.5]}  # F(6, 3)
+MIXED = Story(n_levels=(3, 2), n_counts=2)
+NESTED = Story(max_clusters=3, n_subcomponents=2)
+ON_K = Story(prior_on_k=True, max_clusters=6)
+
+STORIES = {
+    "standard": Story(),
+    "one variable": Story(r=1),
+    "three variables": Story(r=3),
+    "normal-gamma": Story(shrinkage=True, fixed={"concentration": 0.4}),
+    "sparse": Story(shrinkage=True, max_clusters=10, fixed={"concentration": 0.02}),
+    "floor": Story(fixed={"precision_floor": [0.6, 0.2]}),
+    "tied": Story("tied", r=3, shrinkage=True, fixed={"precision_floor": [0.3, 0.1, 0.2]}),
+    "diagonal": Story("diagonal", shrinkage=True, fixed={"precision_floor": [0.6, 0.2]}),
+    "spherical": Story("spherical", r=3, fixed={"precision_floor": 0.4}),
+    "categorical": Story(r=0, n_levels=(3, 2, 4), missing=0.15),
+    "counts": Story(r=0, n_counts=2, missing=0.15),
+    "mixed": replace(MIXED, missing=0.2),
+    "static K": replace(ON_K, r=1),
+    "dynamic K": replace(ON_K, dynamic=True, shrinkage=True, fixed=F_PRIOR),
+    "dynamic K, tied and mixed": replace(MIXED, covariance="tied", prior_on_k=True, dynamic=True),
+    "K fixed below the cap": Story(dynamic=True, fixed={"n_components": 3}),
+    "nested": NESTED,
+    "nested, floor and missing": replace(
+        NESTED, missing=0.2, fixed={"precision_floor": [0.6, 0.2]}
+    ),
+    "nested, diagonal": replace(NESTED, covariance="diagonal"),
+    "missing": Story(r=3, missing=0.3),
+    "missing, one variable": Story(r=1, missing=0.3),
+    "missing, diagonal": Story("diagonal", r=3, missing=0.3),
+    "coarse": Story(resolution=(1.5, 2.5)),
+    "coarse and missing": Story("tied", r=3, resolution=(1.5, 0, 1.0), missing=0.2),
+    "coarse, spherical": Story("spherical", resolution=(0, 2.0), missing=0.1),
+    "means held": Story(shrinkage=True, held=("means",)),
+    "precisions held": Story(held=("precisions",)),
+    "weights held": Story(held=("log_weights",)),
+    "tied precision held": Story("tied", held=("precisions",)),
+    "diagonal precisions held": Story("diagonal", held=("precisions",), missing=0.2),
+    "rates and probabilities held": replace(MIXED, held=("rates", "probabilities")),
+    "nested means held": replace(NESTED, held=("means", "log_subweights")),
+    "two strips": Story(n_rows=37),
+    "a cap that binds": Story(r=1, max_clusters=2),
+}

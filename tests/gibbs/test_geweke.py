@@ -1,0 +1,52 @@
+"""The whole sweep, and the split-merge move alone, leave every model's joint distribution alone."""
+
+import numpy as np
+import pytest
+
+from tests.gibbs import insides
+from tests.gibbs.generative import Story
+from tests.gibbs.geweke import geweke
+from tests.gibbs.scores import LIMIT
+from tests.gibbs.stories import STORIES
+
+
+@pytest.mark.parametrize("name", STORIES)
+def test_the_sweep_keeps_the_joint_distribution(name):
+    story = STORIES[name]
+    outcome = geweke(story)
+    assert outcome.scores.worst < LIMIT, outcome.scores
+    # Doing nothing would also keep the distribution.
+    for part, share in outcome.changed.items():
+        assert share == 0 if part in story.held else share > 0.05, part
+    seen = ~np.isnan(outcome.recorded)
+    reach = np.zeros(seen.shape[-1])
+    reach[: story.r] = np.divide(story.resolution or 0, 2)
+    assert (np.abs(outcome.after.rows - outcome.recorded) <= reach + 1e-9)[seen].all()
+    latent = (~seen | (reach > 0))[..., : story.r]
+    assert (outcome.after.rows != outcome.before.rows)[..., : story.r][latent].all()
+
+
+@pytest.mark.parametrize(
+    "name", ["three variables", "tied", "diagonal", "mixed", "dynamic K", "a cap that binds"]
+)
+def test_split_merge_alone_keeps_the_joint_distribution(name):
+    outcome = geweke(STORIES[name], steps=insides.without_row_pass)
+    assert outcome.scores.worst < LIMIT, outcome.scores
+    assert outcome.changed["n_clusters"] > 0.1
+
+
+def test_a_launch_fitted_to_a_sample_of_the_rows_is_exact():
+    def steps(chain):
+        chain.launch.sample_size = 5
+        return insides.without_row_pass(chain)
+
+    outcome = geweke(Story(n_rows=37), steps=steps)
+    assert outcome.scores.worst < LIMIT, outcome.scores
+    assert outcome.changed["n_clusters"] > 0.1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", STORIES)
+def test_longer_runs_without_split_merge_keep_it_too(name):
+    outcome = geweke(STORIES[name], split_merge=False, n=12_000, n_sweeps=25, seed=1)
+    assert outcome.scores.worst < LIMIT, outcome.scores
