@@ -1,0 +1,78 @@
+"""What each command does."""
+
+import sys
+from argparse import Namespace
+from typing import Any
+
+import bayesmix as bm
+from bayesmix.cli import inputs, outputs
+from bayesmix.data.table import Table
+from bayesmix.presets import MODELS, fit_preset, unsuited
+
+_MODEL_OPTIONS = ("covariance", "max_clusters", "shrinkage", "subcomponents")
+_SAMPLER_OPTIONS = ("draws", "tune", "chains", "cores")
+
+
+def fit(options: Namespace) -> None:
+    files = {"--save": options.save, "--labels": options.labels, "--report": options.report}
+    outputs.check_destinations(files, [options.data])
+    table, written = inputs.read_for_fitting(options)
+    result = fit_preset(options.model, table, **_arguments(options))
+    # The fit goes first: the other two can be made again from it.
+    if options.save:
+        result.save(options.save)
+    if options.labels:
+        outputs.write_labels(written, result.membership, options.labels)
+    _finish(result, "Clusters in", options, files)
+
+
+def compare(options: Namespace) -> None:
+    files = {"--report": options.report}
+    outputs.check_destinations(files, [options.data])
+    table, _ = inputs.read_for_fitting(options)
+    only_measurements = table.schema.columns == table.schema.continuous
+    suited = [*MODELS, "em"] if only_measurements else ["sparse", "finite"]
+    models = list(dict.fromkeys(options.models or suited))
+    if refused := [model for model in models if model not in suited]:
+        raise ValueError(f"The {refused[0]} model takes no categorical or count columns.")
+    results = {}
+    for model in models:
+        if not options.quiet:
+            print(f"Fitting {model}", file=sys.stderr)
+        results[model] = _one_of_several(model, table, options)
+    _finish(bm.compare(results), "Clusterings of", options, files)
+
+
+def predict(options: Namespace) -> None:
+    outputs.check_destinations({"--labels": options.labels}, [options.fit, options.data])
+    saved = bm.load(options.fit)
+    rows, written = inputs.read_for_predicting(options, saved.schema)
+    outputs.write_labels(written, saved.predict_proba(rows), options.labels)
+
+
+def _arguments(options: Namespace) -> dict[str, Any]:
+    given = {name: getattr(options, name) for name in (*_MODEL_OPTIONS, *_SAMPLER_OPTIONS)}
+    return given | {"random_seed": options.seed, "progressbar": _shows_progress(options)}
+
+
+def _shows_progress(options: Namespace) -> bool:
+    return not options.quiet and sys.stderr.isatty()
+
+
+def _one_of_several(model: str, table: Table, options: Namespace) -> Any:
+    """Each model takes the options that apply to it."""
+    arguments = _arguments(options)
+    if model != "em":
+        return fit_preset(model, table, **arguments | dict.fromkeys(unsuited(model)))
+    counts = options.max_clusters and range(1, options.max_clusters + 1)
+    shared = ("covariance", "cores", "random_seed", "progressbar")
+    return bm.select(table, counts, **{name: arguments[name] for name in shared})
+
+
+def _finish(result: Any, lead: str, options: Namespace, files: dict[str, str | None]) -> None:
+    if options.report:
+        bm.report(result, options.report, title=f"{lead} {inputs.file_name(options)}")
+    if not options.quiet:
+        print(result)
+        if names := ", ".join(filter(None, files.values())):
+            print(f"\nWrote {names}.")

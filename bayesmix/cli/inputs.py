@@ -1,0 +1,63 @@
+"""The data file, read as the flags say."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+
+from bayesmix.data.files import Cells, read_cells
+from bayesmix.data.frames import default_names, find_columns, listed
+from bayesmix.data.table import Schema, Table, as_table
+
+
+def file_name(options: Namespace) -> str:
+    """Without its folder, which a report that is passed on should not reveal."""
+    return Path(options.data).name
+
+
+def read_for_fitting(options: Namespace) -> tuple[Table, pd.DataFrame]:
+    """The chosen columns, and every column as the file has it."""
+    cells = _read(options)
+    chosen, excluded, categorical, counts = (
+        _names(getattr(options, flag), cells.names, flag)
+        for flag in ("columns", "exclude", "categorical", "counts")
+    )
+    weights = find_columns(options.weights, cells.names, "weights")
+    declared = [*categorical, *counts, *weights]
+    if both := [name for name in declared if name in excluded]:
+        raise ValueError(f"{listed(both)} cannot be both used and in --exclude.")
+    wanted = {*(chosen or cells.names), *declared} - set(excluded)
+    if not wanted:
+        raise ValueError("--exclude leaves no column to cluster on.")
+    used = [name for name in cells.names if name in wanted]
+    frame, written = cells.convert(decimal=options.decimal, columns=used, text=categorical)
+    return as_table(frame, weights=options.weights, categorical=categorical, counts=counts), written
+
+
+def read_for_predicting(options: Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The fitted columns, so that nothing in the others can stop the reading, and every column."""
+    cells = _read(options)
+    if set(schema.columns) <= set(cells.names):
+        text = list(schema.categorical)
+        return cells.convert(decimal=options.decimal, columns=schema.columns, text=text)
+    # The fit then matches the columns by position, or names those that are missing.
+    frame, written = cells.convert(decimal=options.decimal)
+    if cells.names == default_names(len(cells.names)):
+        frame = frame.set_axis(range(frame.shape[1]), axis=1)
+    return frame, written
+
+
+def _read(options: Namespace) -> Cells:
+    return read_cells(
+        options.data,
+        encoding=options.encoding,
+        sheet=options.sheet,
+        sep=options.sep,
+        header=options.header,
+    )
+
+
+def _names(given: list[str], names: list[str], flag: str) -> list[str]:
+    """A comma separates names, unless it is part of one."""
+    parts = [part for word in given for part in ([word] if word in names else word.split(","))]
+    return find_columns([part.strip() for part in parts if part.strip()], names, flag)

@@ -1,0 +1,32 @@
+"""The library's messages, as one line that names flags rather than arguments."""
+
+import re
+
+_FLAGS = (
+    "categorical|columns|counts|covariance|decimal|encoding|exclude|header|sep|sheet|weights|"
+    "max_clusters|chains|cores|draws|tune|subcomponents|shrinkage"
+)
+_EXPECTED = (ValueError, OSError, MemoryError, Warning, str)
+
+
+def as_line(problem: BaseException | str) -> str:
+    if isinstance(problem, OSError) and problem.filename and problem.strerror:
+        return f"{problem.filename}: {problem.strerror}."
+    text = " ".join(str(problem).split())
+    if not isinstance(problem, _EXPECTED) or not text:
+        return f"{type(problem).__name__}: {text} (--traceback shows where)"
+    text = text.replace("name the column in text=", "leave the column out")
+    text = text.replace(
+        "name a column that is not numeric in text=", "leave out a column that is not numeric"
+    )
+    text = text.replace("header=None", "--header none").replace("random_seed", "--seed")
+    return re.sub(
+        rf"`(?P<quoted>{_FLAGS})`|(?<![\w'])(?P<keyword>{_FLAGS})=(?P<value>(?=['\"\d]))?",
+        _flag,
+        text,
+    )
+
+
+def _flag(match: re.Match[str]) -> str:
+    name = (match["quoted"] or match["keyword"]).replace("_", "-")
+    return f"--{name}{'' if match['value'] is None else ' '}"

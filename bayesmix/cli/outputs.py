@@ -1,0 +1,66 @@
+"""The files that a command writes."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from bayesmix.atomic import replacing
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_SIGNED_NUMBER = r"[-+][\d.,\s]*([eE][-+]?\d+)?\s?%?"
+
+
+def check_destinations(outputs: Mapping[str, str | None], inputs: list[str]) -> None:
+    """Refuse, before any work, a file that cannot be written or that another one needs."""
+    taken = {Path(name).expanduser().resolve(): "an input file" for name in inputs}
+    for flag, name in outputs.items():
+        if name is None:
+            continue
+        path = Path(name).expanduser().resolve()
+        for other, role in taken.items():
+            if path == other or (path.exists() and other.exists() and path.samefile(other)):
+                raise ValueError(f"{flag} {name} would overwrite {role}. Choose another name.")
+        taken[path] = f"the file for {flag}"
+        if path.exists() and not path.is_file():
+            raise ValueError(f"Cannot write {flag} {name}: it is a folder or a device.")
+        if not path.parent.is_dir():
+            raise ValueError(f"Cannot write {flag} {name}: there is no folder {path.parent}.")
+        if not all(os.access(at, os.W_OK) for at in (path.parent, path) if at.exists()):
+            raise ValueError(f"Cannot write {flag} {name}: permission denied.")
+    labels = outputs.get("--labels")
+    if labels and Path(labels).suffix.lower() in (".xlsx", ".xls", ".parquet", ".pq", ".tsv"):
+        raise ValueError(f"--labels writes CSV. Give it a name that ends in .csv, not {labels}.")
+
+
+def write_labels(rows: pd.DataFrame, membership: pd.DataFrame, path: str | None) -> None:
+    """The input's rows, each with its cluster and probabilities, to a file or standard output."""
+    rows = rows.reset_index(drop=not any(rows.index.names), allow_duplicates=True)
+    shares = membership.to_numpy()
+    found = pd.DataFrame(shares.round(6), rows.index).add_prefix("probability_")
+    found.insert(0, "cluster", shares.argmax(axis=1))
+    found.insert(1, "uncertainty", (1 - shares.max(axis=1)).clip(0).round(6))
+    names: list[str] = []
+    for name in map(str, rows.columns):
+        while name in found or name in names:
+            name += "_input"
+        names.append(name)
+    cells = pd.concat([_inert(column) for _, column in rows.items()], axis=1)
+    table = pd.concat([cells.set_axis(_inert(pd.Series(names)), axis=1), found], axis=1)
+    if path is None:
+        table.to_csv(sys.stdout, index=False, lineterminator="\n")
+        return
+    with replacing(path) as temporary:
+        table.to_csv(temporary, index=False)
+
+
+def _inert(column: pd.Series) -> pd.Series:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if column.dtype.kind in "iufbMm":
+        return column
+    text = column.astype("string")
+    suspect = text.str.lstrip(" ").str.startswith(_FORMULA_STARTS, na=False).astype(bool)
+    suspect &= ~text.str.fullmatch(_SIGNED_NUMBER, na=False).astype(bool)
+    return text.mask(suspect, "'" + text) if suspect.any() else text

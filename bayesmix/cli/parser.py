@@ -1,0 +1,114 @@
+"""The arguments. Nothing here imports a library, so that --help is instant."""
+
+import argparse
+from typing import Any, NoReturn
+
+from bayesmix import __version__
+from bayesmix.presets import MODELS
+
+_MODEL_HELP = (
+    "sparse: Gaussian clusters; nested: clusters of any shape (a mixture of mixtures); "
+    "finite: a prior on the number of components"
+)
+_NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"bayesmix: error: {message} (see {self.prog} --help)\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="bayesmix",
+        description="Find the clusters in a table, and how sure they are.",
+        epilog="example: bayesmix fit data.csv --report out.html --labels out.csv --seed 1",
+    )
+    parser.add_argument("--version", action="version", version=f"bayesmix {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, title="commands")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+
+    fit = command("fit", "cluster the rows of a file")
+    _add_report(fit)
+    _add_labels(fit)
+    fit.add_argument("--save", metavar="FILE", help="write the fit as netCDF, for predict")
+    _add_columns(fit)
+    _add_model(fit, "--model", default="sparse", help=f"{_MODEL_HELP} (default: sparse)")
+
+    compare = command("compare", "fit several models to a file and compare them")
+    _add_report(compare)
+    _add_columns(compare)
+    help_text = f"{_MODEL_HELP}; em: EM and the criteria (default: all that suit the columns)"
+    _add_model(compare, "--models", "em", nargs="+", help=help_text)
+
+    predict = command("predict", "assign the rows of a file to the clusters of a saved fit")
+    predict.add_argument("fit", help="a file from `bayesmix fit --save`")
+    _add_labels(predict, " (default: standard output)")
+
+    for each in (fit, compare, predict):
+        each.add_argument("data", help="a CSV, TSV, Parquet or xlsx file")
+        each.add_argument("--traceback", action="store_true", help="show where an error arose")
+        _add_reading(each)
+    return parser
+
+
+def _add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--report", metavar="FILE", help="write a self-contained HTML report")
+    parser.add_argument("--quiet", action="store_true", help="print only warnings and errors")
+
+
+def _add_labels(parser: argparse.ArgumentParser, default: str = "") -> None:
+    help_text = f"write the rows as CSV, with their cluster and probabilities{default}"
+    parser.add_argument("--labels", metavar="FILE", help=help_text)
+
+
+def _add_columns(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("columns (names apart by spaces or commas)").add_argument
+    add("--columns", help="use only these (default: every measurement)", **_NAMES)
+    add("--exclude", help="leave these out", **_NAMES)
+    add("--categorical", help="model these as categories", **_NAMES)
+    add("--counts", help="model these as Poisson counts", **_NAMES)
+    add("--weights", metavar="NAME", help="the column that says how often each row occurred")
+
+
+def _add_model(parser: argparse.ArgumentParser, flag: str, *others: str, **choice: Any) -> None:
+    add = parser.add_argument_group("model and sampling").add_argument
+    add(flag, choices=[*MODELS, *others], **choice)
+    add("--covariance", choices=["full", "tied", "diagonal", "spherical"], help="of a component")
+    add("--max-clusters", type=_positive, metavar="N", help="the cap on the number of clusters")
+    add("--shrinkage", action="store_const", const=True, help="discount irrelevant variables")
+    add("--subcomponents", type=_positive, metavar="N", help="Gaussians in a nested cluster")
+    add("--seed", type=_natural, metavar="N", help="makes the result repeatable")
+    add("--draws", type=_positive, metavar="N", help="draws to keep from each chain")
+    add("--tune", type=_natural, metavar="N", help="sweeps to discard first")
+    add("--chains", type=_positive, metavar="N", help="the number of chains")
+    add("--cores", type=_positive, metavar="N", help="the number of threads")
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading the file (usually not needed)").add_argument
+    add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 (default: utf-8)")
+    add("--sep", type=_separator, metavar="CHAR", help="the character between cells, or 'tab'")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--header", type=_header, default="infer", metavar="N", help="lines above it, or 'none'")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+
+
+def _natural(text: str, least: int = 0) -> int:
+    if not text.isdecimal() or int(text) < least:
+        raise argparse.ArgumentTypeError(f"expected a whole number from {least} up, not {text!r}")
+    return int(text)
+
+
+def _positive(text: str) -> int:
+    return _natural(text, 1)
+
+
+def _separator(text: str) -> str:
+    return "\t" if text in ("tab", r"\t") else text
+
+
+def _header(text: str) -> int | str | None:
+    return None if text.lower() == "none" else text if text == "infer" else _natural(text)

@@ -1,0 +1,136 @@
+"""`bm.fit` as a scikit-learn estimator."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bayesmix.data.frames import as_frame
+from bayesmix.presets import fit_preset
+
+
+class BayesianMixture(ClusterMixin, BaseEstimator):
+    """A Bayesian mixture that finds its own number of clusters. Cells may be missing.
+
+    Parameters
+    ----------
+    model : {"sparse", "nested", "finite"}, default "sparse"
+        `sparse_mixture`, `mixture_of_mixtures` or `mixture_of_finite_mixtures`.
+    max_clusters, covariance, concentration, shrinkage, subcomponents : optional
+        As in the model's constructor. None leaves the choice to `bm.fit` or the constructor.
+    categorical, counts : sequence of column names or positions, optional
+    draws, tune, chains, cores : int, optional
+        As in `bm.sample`.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    fit_ : Fit
+        The whole result, for plots, reports and diagnostics.
+    n_clusters_ : int
+    labels_ : ndarray of shape (rows,)
+    weights_, means_, covariances_ : ndarray
+        Posterior means, over the continuous columns that were used: `fit_.schema.continuous`.
+        They exist only if `fit_.identified`.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+    """
+
+    def __init__(
+        self,
+        model: str = "sparse",
+        *,
+        max_clusters: int | None = None,
+        covariance: str | None = None,
+        concentration: Any = None,
+        shrinkage: bool | None = None,
+        subcomponents: int | None = None,
+        categorical: Any = None,
+        counts: Any = None,
+        draws: int | None = None,
+        tune: int | None = None,
+        chains: int | None = None,
+        cores: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.model = model
+        self.max_clusters = max_clusters
+        self.covariance = covariance
+        self.concentration = concentration
+        self.shrinkage = shrinkage
+        self.subcomponents = subcomponents
+        self.categorical = categorical
+        self.counts = counts
+        self.draws = draws
+        self.tune = tune
+        self.chains = chains
+        self.cores = cores
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Sample the posterior and identify the clusters. `y` is ignored."""
+        rows = self._validated(X, reset=True)
+        options = self.get_params(deep=False)
+        model, seed = options.pop("model"), options.pop("random_state")
+        if not isinstance(seed, Integral):
+            seed = int(check_random_state(seed).randint(2**31 - 1))
+        for kind in ("categorical", "counts"):
+            if options[kind] is not None and isinstance(rows, pd.DataFrame):
+                labels = np.array(options[kind], dtype=object, ndmin=1)
+                options[kind] = [_column(rows, label) for label in labels]
+        self.fit_ = fit_preset(model, rows, random_seed=seed, progressbar=False, **options)
+        self.n_clusters_ = self.fit_.n_clusters
+        self.labels_ = self.fit_.labels.to_numpy(copy=True)
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.int64]:
+        """The most probable cluster of each row."""
+        return self.predict_proba(X).argmax(axis=1)
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each row's probability of each cluster."""
+        rows = self._validated(X, reset=False)
+        return self.fit_.predict_proba(rows).to_numpy(copy=True)
+
+    def score_samples(self, X: Any) -> NDArray[np.float64]:
+        """The log posterior predictive density of each row."""
+        rows = self._validated(X, reset=False)
+        return self.fit_.log_density(rows).to_numpy(copy=True)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The average of `score_samples`. `y` is ignored."""
+        return float(self.score_samples(X).mean())
+
+    weights_ = property(lambda self: self._parameter("weights"))
+    means_ = property(lambda self: self._parameter("means"))
+    covariances_ = property(lambda self: self._parameter("covariances"))
+
+    def _parameter(self, name: str) -> NDArray[np.float64]:
+        check_is_fitted(self, "fit_")
+        if not self.fit_.identified:
+            raise AttributeError(f"There are no {name}_, because the clusters are not identified.")
+        return np.array(getattr(self.fit_, name))
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        """A DataFrame keeps its names and its text; anything else becomes a checked array."""
+        if not reset:
+            check_is_fitted(self, "fit_")
+        if hasattr(X, "columns"):
+            return as_frame(validate_data(self, X, reset=reset, skip_check_array=True))
+        dtype = "numeric" if self.categorical is None else None
+        return validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite="allow-nan")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _column(rows: pd.DataFrame, label: Any) -> Any:
+    is_position = isinstance(label, Integral) and label not in rows.columns
+    return rows.columns[label] if is_position and label < rows.shape[1] else label
