@@ -4,6 +4,8 @@ import numbers
 import os
 from typing import Any
 
+import numpy as np
+
 
 def whole_number(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
@@ -13,3 +15,10 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def repeatable_seed(random_seed: Any) -> int:
+    """A number that repeats the run, whatever kind of seed was given."""
+    if random_seed is None or isinstance(random_seed, np.random.Generator | np.random.RandomState):
+        return int(np.random.default_rng(random_seed).integers(2**63))
+    return whole_number("random_seed", random_seed, 0)

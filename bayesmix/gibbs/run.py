@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from bayesmix.arguments import available_cores, repeatable_seed, whole_number
 from bayesmix.data.limits import require_memory
 from bayesmix.gibbs.chain import Chain, summarise
 from bayesmix.gibbs.layout import lay_out, memory_needed
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats
-from bayesmix.gibbs.schedule import Schedule, available_cores, plan, whole_number
+from bayesmix.gibbs.schedule import Schedule, plan
 from bayesmix.gibbs.warm_up import most_clusters, warm_up
 from bayesmix.progress import progress_bar
 
@@ -74,7 +75,7 @@ def run_chains(
     """Sample a problem. The result depends on the seed, and not on `cores`."""
     n_chains = whole_number("chains", chains, 1)
     cores = available_cores() if cores is None else whole_number("cores", cores, 1)
-    seed = _as_seed(random_seed)
+    seed = repeatable_seed(random_seed)
     advice = "Use fewer rows, chains or components, or covariance='diagonal'."
     require_memory(memory_needed(problem, n_chains), "This run", advice)
     layout = lay_out(problem)
@@ -110,13 +111,6 @@ def run_chains(
     statistics = summarise(values.pop("sizes"), values.pop("data_log_likelihood"))
     settings = {"draws": n_draws, "random_seed": seed, "interrupted": n_draws < schedule.draws}
     return Trace(values, statistics, asdict(schedule) | settings)
-
-
-def _as_seed(random_seed: Any) -> int:
-    """A number that repeats the run, whatever kind of seed was given."""
-    if random_seed is None or isinstance(random_seed, np.random.Generator | np.random.RandomState):
-        return int(np.random.default_rng(random_seed).integers(2**63))
-    return whole_number("random_seed", random_seed, 0)
 
 
 def _starts(chain: Chain, n_chains: int, initial_clusters: int | None) -> list[int]:

@@ -1,12 +1,11 @@
 """How long to run: checks on what the user asked for, and defaults that suit the data."""
 
-import numbers
-import os
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from bayesmix.arguments import whole_number
 from bayesmix.gibbs.problem import Problem
 
 # A default run keeps its draws under this size, by keeping fewer of the same sweeps.
@@ -18,16 +17,6 @@ class Schedule:
     draws: int
     tune: int
     thin: int
-
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def plan(

@@ -1,0 +1,113 @@
+"""`bm.fit`: declare, sample and identify in one call."""
+
+import inspect
+import json
+import warnings
+from typing import Any
+
+import pymc as pm
+
+from bayesmix import stacks
+from bayesmix.arguments import repeatable_seed
+from bayesmix.data.table import Table, as_table
+from bayesmix.posterior.fit import Fit
+from bayesmix.posterior.identify import identify
+from bayesmix.sampling import sample, sparse_mixture
+from bayesmix.structure_choice import choose_structure
+
+_FIRST_CAP, _LAST_CAP = 15, 240
+# Above this many cells, one short chain tries the cap before the whole run is paid for.
+_CELLS_WORTH_A_TRIAL = 20_000
+_TRIAL = {"chains": 1, "tune": 30, "draws": 20, "thin": 1, "progressbar": False}
+_SAMPLING = inspect.signature(sample).parameters.keys() - {"model"}
+_READING = ("weights", "categorical", "counts")
+
+
+class FitWarning(UserWarning):
+    """The diagnostics found a reason not to trust a fit as it is."""
+
+
+def fit(
+    data: Any, *, n_clusters: int | None = None, distance: str = "mahalanobis", **options: Any
+) -> Fit:
+    """Find the clusters in a table: how many there are, what they look like and how sure that is.
+
+    Parameters
+    ----------
+    data : table, array or pymc.Model
+        One row per observation, for a sparse finite mixture; or any bayesmix model.
+    n_clusters, distance
+        As in `identify`: the count to describe if not the most probable one, and the relabeller's
+        distance.
+    **options
+        The arguments of `sample`, such as `random_seed`, `draws` and `chains`, and with a table
+        those of `sparse_mixture`, such as `shrinkage` and `categorical`. Two defaults differ.
+        Without `max_clusters`, the cap doubles from 15 until it no longer binds. Without
+        `covariance`, it is "full" where rows are many, and otherwise chosen by evidence.
+
+    Returns
+    -------
+    Fit
+
+    Warns
+    -----
+    FitWarning
+        If the chains disagree, the cap binds or the clusters cannot be identified.
+    """
+    sampling = {name: options.pop(name) for name in _SAMPLING & options.keys()}
+    if isinstance(data, pm.Model):
+        if options:
+            raise TypeError(
+                f"{', '.join(options)} cannot be given with a model, which is already declared. "
+                "Pass that to its constructor, or give fit the data."
+            )
+        raw = sample(data, **sampling)
+    else:
+        table = as_table(data, **{name: options.pop(name) for name in _READING if name in options})
+        sampling["random_seed"] = repeatable_seed(sampling.get("random_seed"))
+        raw = _sample_table(table, options, sampling)
+    result = identify(raw, n_clusters, distance)
+    if result.diagnostics.problems:
+        warnings.warn(" ".join(result.diagnostics.problems), FitWarning, stacklevel=2)
+    return result
+
+
+def _sample_table(table: Table, declaring: dict[str, Any], sampling: dict[str, Any]) -> Any:
+    note = ""
+    if declaring.get("covariance") is None:
+        declaring["covariance"], note = choose_structure(table, declaring, sampling.get("cores"))
+    if declaring.get("max_clusters") is None:
+        raw = _sample_with_room(table, declaring, sampling)
+    else:
+        raw = sample(_declare(table, declaring), **sampling)
+    if note:
+        stacks.group(raw, "posterior").attrs["structure_choice"] = note
+    return raw
+
+
+def _sample_with_room(table: Table, declaring: dict[str, Any], sampling: dict[str, Any]) -> Any:
+    cap = max(_FIRST_CAP, int(sampling.get("initial_clusters") or 0))
+    trial_first = table.total_weight * table.values.shape[1] > _CELLS_WORTH_A_TRIAL
+    while True:
+        model = _declare(table, declaring | {"max_clusters": cap})
+        if cap >= _LAST_CAP:
+            return sample(model, **sampling)
+        if not (trial_first and _is_crowded(sample(model, **sampling | _TRIAL), cap)):
+            raw = sample(model, **sampling)
+            if not _is_crowded(raw, cap) or _was_interrupted(raw):
+                return raw
+        cap, trial_first = 2 * cap, True
+
+
+def _declare(table: Table, declaring: dict[str, Any]) -> pm.Model:
+    with pm.Model(model=None):  # Apart from any model that the caller has open.
+        return sparse_mixture(table, **declaring)
+
+
+def _is_crowded(raw: Any, cap: int) -> bool:
+    """The prior already holds the count down before it reaches the cap, so leave a margin."""
+    return bool((stacks.group(raw, "sample_stats")["n_clusters"] > 0.8 * cap).mean() > 0.02)
+
+
+def _was_interrupted(raw: Any) -> bool:
+    return json.loads(stacks.group(raw, "posterior").attrs["settings"])["interrupted"]

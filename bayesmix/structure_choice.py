@@ -1,0 +1,2 @@
+def choose_structure(table, declaring, cores):
+    return "full", ""
