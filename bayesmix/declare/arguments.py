@@ -8,16 +8,11 @@ import pymc as pm
 from pymc.logprob.abstract import MeasurableOp
 from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.traversal import ancestors
+from pytensor.scalar.basic import Reciprocal
 from pytensor.tensor.random.basic import GammaRV
 from scipy.special import log_softmax
 
-from bayesmix.declare.evaluation import constant_value
-
-
-def whole_number(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
+from bayesmix.declare.evaluation import applies, constant_value
 
 
 def share(name: str, value: Any) -> float:
@@ -38,8 +33,11 @@ def concentration_choices(concentration: Any, choices: dict[str, Any]) -> dict[s
         return choices | {"concentration": concentration}
     if concentration.ndim or choices.get("concentration_prior") is not None:
         raise ValueError("concentration must be one scalar distribution, with no other prior.")
-    a, scale = map(constant_value, concentration.owner.op.dist_params(concentration.owner))
-    return choices | {"concentration_prior": (a, 1 / scale, 0, 1)}
+    a, scale = concentration.owner.op.dist_params(concentration.owner)
+    # PyMC has turned the rate into a scale, in single precision if it was a whole number.
+    is_inverted = applies(scale, Reciprocal)
+    b = constant_value(scale.owner.inputs[0]) if is_inverted else 1 / constant_value(scale)
+    return choices | {"concentration_prior": (constant_value(a), b, 0, 1)}
 
 
 def default_max_components(n_components: Any) -> int:

@@ -52,6 +52,11 @@ def random_parents(model: pm.Model, expressions: Collection[Any]) -> list[Any]:
     return [item for item in ancestors(expressions, blockers=random) if item in random]
 
 
+def dependencies(model: pm.Model, term: Any) -> list[Any]:
+    """The expressions that the logp of a random variable or a potential is built from."""
+    return [term] if term in model.potentials else term.owner.inputs
+
+
 def find_roles(model: pm.Model, claimed: Collection[Any] | None = None) -> Roles:
     """Follow the graph up from the rows. `claimed` defaults to all our free variables."""
     claimed = [rv for rv in model.free_RVs if (is_role(rv) if claimed is None else rv in claimed)]
@@ -81,8 +86,7 @@ def find_roles(model: pm.Model, claimed: Collection[Any] | None = None) -> Roles
     roles.detached = _parents_first(model, [rv for rv in claimed if rv in unreached])
 
     for child in (*model.basic_RVs, *model.potentials):
-        expressions = [child] if child in model.potentials else child.owner.inputs
-        for parent in random_parents(model, conditioned_on.get(child, expressions)):
+        for parent in random_parents(model, conditioned_on.get(child, dependencies(model, child))):
             if parent in claimed and not (parent in unreached and child in unreached):
                 kind = "potential" if child in model.potentials else "variable"
                 raise ValueError(

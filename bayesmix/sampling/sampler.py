@@ -5,17 +5,15 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
-import numpy as np
 import pymc as pm
 import xarray as xr
 
 from bayesmix import __version__, stacks
-from bayesmix.declare.arguments import whole_number
 from bayesmix.gibbs.run import run_chains
 from bayesmix.sampling.graph import Roles, find_roles
+from bayesmix.sampling.handover import sample_with_pymc
 from bayesmix.sampling.reader import read_problem
 from bayesmix.sampling.results import result_groups
-from bayesmix.sampling.step import MixtureGibbs
 
 
 def sample(
@@ -66,9 +64,9 @@ def sample(
         )
     model = pm.modelcontext(model).root
     roles = find_roles(model)
-    if not roles.drawn:
+    if not model.free_RVs:
         raise ValueError("Every parameter of this mixture is fixed, so there is nothing to sample.")
-    run = _sample_alone if len(roles.claimed) == len(model.free_RVs) else _sample_with_pymc
+    run = _sample_alone if len(roles.claimed) == len(model.free_RVs) else sample_with_pymc
     started = time.perf_counter()
     groups, settings = run(
         model,
@@ -95,44 +93,8 @@ def sample(
     return stacks.container(groups)
 
 
-Result = tuple[dict[str, xr.Dataset], dict[str, Any]]
-
-
-def _sample_alone(model: pm.Model, roles: Roles, **options: Any) -> Result:
+def _sample_alone(
+    model: pm.Model, roles: Roles, **options: Any
+) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
     trace = run_chains(read_problem(model, roles), **options)
     return result_groups(model, roles, trace), trace.settings
-
-
-def _sample_with_pymc(
-    model: pm.Model,
-    roles: Roles,
-    *,
-    draws: int | None,
-    tune: int | None,
-    thin: int | None,
-    initial_clusters: int | None,
-    split_merge: bool,
-    **options: Any,
-) -> Result:
-    draws = whole_number("draws", 1000 if draws is None else draws)
-    thin = whole_number("thin", 1 if thin is None else thin)
-    tune = whole_number("tune", 1000 if tune is None else tune, least=0)
-    whole_number("chains", options["chains"])
-    if options["random_seed"] is None:
-        options["random_seed"] = int(np.random.default_rng().integers(2**63))
-    step = MixtureGibbs(model=model, initial_clusters=initial_clusters, split_merge=split_merge)
-    with model:
-        # R-hat on draws whose labels switch would only raise false alarms.
-        idata = pm.sample(
-            draws * thin, tune=tune, step=[step], compute_convergence_checks=False, **options
-        )
-
-    groups = {name: stacks.group(idata, name) for name in stacks.group_names(idata)}
-    interrupted = groups["posterior"].sizes["draw"] < draws * thin
-    for name in ("posterior", "sample_stats"):
-        kept = groups[name].isel(draw=slice(None, None, thin))
-        groups[name] = kept.assign_coords(draw=np.arange(kept.sizes["draw"]))
-    sizes = np.array(groups["sample_stats"]["sizes"].to_numpy().tolist())
-    groups["sample_stats"]["sizes"] = ("chain", "draw", "component"), sizes
-    settings = {"draws": draws, "tune": tune, "thin": thin, "interrupted": interrupted}
-    return groups, settings | {"random_seed": options["random_seed"]}

@@ -8,7 +8,7 @@ import pymc as pm
 from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
 
-from bayesmix.declare.arguments import whole_number
+from bayesmix.arguments import whole_number
 from bayesmix.declare.layout import Layout
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.warm_up import warm_up
@@ -66,8 +66,13 @@ class MixtureGibbs(BlockedStep):
         self._roles = roles = find_roles(model, vars)
         self.vars = [model.rvs_to_values[variable] for variable in roles.claimed]
         self.rng = get_random_generator(rng)
-        if initial_clusters is not None:
-            whole_number("initial_clusters", initial_clusters)
+        self._layout = roles.likelihood.owner.op.layout
+        cap = self._layout.max_clusters
+        if (
+            initial_clusters is not None
+            and whole_number("initial_clusters", initial_clusters) > cap
+        ):
+            raise ValueError(f"initial_clusters must be at most max_clusters, which is {cap}.")
         self._initial_clusters, self._split_merge = initial_clusters, split_merge
 
         varying = varying_inputs(model, roles)
@@ -115,7 +120,7 @@ class MixtureGibbs(BlockedStep):
         self._detached = PriorDraws(self._model, self._roles.detached)
 
         start = {role: point[rv.name] for role, rv in self._roles.drawn.items()}
-        if _is_users_start(start, self._roles.likelihood.owner.op.layout):
+        if _is_users_start(start, self._layout):
             self._chain.update(start)
         self._remember(inputs | start)
         self._chain_rng = self.rng
