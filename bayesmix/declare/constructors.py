@@ -150,7 +150,7 @@ def mixture_of_mixtures(
     """
     between = arguments.share("between_share", between_share)
     within = arguments.share("within_share", within_share)
-    n_members = whole_number("subcomponents", subcomponents)
+    n_members = whole_number("subcomponents", subcomponents, 1)
     table = as_table(data, weights=weights)
     if table.values.shape[1] > len(table.schema.continuous):
         names = ", ".join(map(repr, (*table.schema.categorical, *table.schema.counts)))
@@ -174,7 +174,7 @@ def _layout(
 ) -> Layout:
     layout = Layout(
         structure=structure_named(covariance),
-        max_clusters=whole_number("max_clusters", max_clusters),
+        max_clusters=whole_number("max_clusters", max_clusters, 1),
         n_continuous=len(table.schema.continuous),
         n_subcomponents=n_subcomponents,
         n_levels=table.schema.n_levels,

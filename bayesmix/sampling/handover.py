@@ -30,9 +30,9 @@ def sample_with_pymc(
     progressbar: bool,
 ) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
     """The result's groups and the settings used."""
-    draws = whole_number("draws", 1000 if draws is None else draws)
-    thin = whole_number("thin", 1 if thin is None else thin)
-    tune = whole_number("tune", 1000 if tune is None else tune, least=0)
+    draws = whole_number("draws", 1000 if draws is None else draws, 1)
+    thin = whole_number("thin", 1 if thin is None else thin, 1)
+    tune = whole_number("tune", 1000 if tune is None else tune, 0)
     if random_seed is None or isinstance(random_seed, np.random.Generator):
         random_seed = int(np.random.default_rng(random_seed).integers(2**63))
     sweep = MixtureGibbs(model=model, initial_clusters=initial_clusters, split_merge=split_merge)
@@ -40,9 +40,9 @@ def sample_with_pymc(
         idata = pm.sample(
             draws * thin,
             tune=tune,
-            chains=whole_number("chains", chains),
-            cores=cores if cores is None else whole_number("cores", cores),
-            random_seed=whole_number("random_seed", random_seed, least=0),
+            chains=whole_number("chains", chains, 1),
+            cores=cores if cores is None else whole_number("cores", cores, 1),
+            random_seed=whole_number("random_seed", random_seed, 0),
             progressbar=progressbar,
             step=[sweep, *_nuts(model, roles)],
             # R-hat on draws whose labels switch would only raise false alarms.

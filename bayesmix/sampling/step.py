@@ -70,7 +70,7 @@ class MixtureGibbs(BlockedStep):
         cap = self._layout.max_clusters
         if (
             initial_clusters is not None
-            and whole_number("initial_clusters", initial_clusters) > cap
+            and whole_number("initial_clusters", initial_clusters, 1) > cap
         ):
             raise ValueError(f"initial_clusters must be at most max_clusters, which is {cap}.")
         self._initial_clusters, self._split_merge = initial_clusters, split_merge
