@@ -2,14 +2,23 @@
 
 import math
 
-from bayesmix.kernels.jit import kernel
+from bayesmix.kernels.jit import inline, kernel
 from bayesmix.kernels.records import Matrix, Vector
 from bayesmix.kernels.vectors import add_scaled, dot, fill, set_scaled
 
 # A pivot below this share of its diagonal entry is rounding error. Raising it keeps the factor
-# finite for the nearly singular matrices that a Wishart prior or a far outlier can produce.
-_SMALLEST_PIVOT = 1e-15
+# finite for the nearly singular matrices that a Wishart prior or a far outlier can produce. The
+# rest of its column is rounding error too, and is dropped: divided, it would grow at every step.
+_SMALLEST_PIVOT = 1e-14
 _TINY = 1e-300
+
+
+@inline
+def _pivot(remainder: float, entry: float) -> tuple[float, float]:
+    """A factor's diagonal entry, and what to multiply the rest of its column by."""
+    least = max(_SMALLEST_PIVOT * entry, _TINY)
+    pivot = math.sqrt(max(remainder, least))
+    return pivot, 0.0 if remainder < least else 1.0 / pivot
 
 
 @kernel
@@ -17,9 +26,7 @@ def cholesky(a: Matrix, n: int) -> None:
     """Overwrite the leading n x n lower triangle with L, where a = L L'."""
     for j in range(n):
         row = a[j]
-        pivot = math.sqrt(max(row[j] - dot(row, row, j), _SMALLEST_PIVOT * row[j], _TINY))
-        row[j] = pivot
-        inverse = 1.0 / pivot
+        row[j], inverse = _pivot(row[j] - dot(row, row, j), row[j])
         for i in range(j + 1, n):
             below = a[i]
             below[j] = (below[j] - dot(below, row, j)) * inverse
@@ -32,8 +39,8 @@ def lower_root(a: Matrix, root: Matrix) -> None:
     set_scaled(root, 1.0, a, a.size)
     for i in range(n - 1, -1, -1):
         row = root[i]
-        pivot = math.sqrt(max(row[i], _SMALLEST_PIVOT * a[i, i], _TINY))
-        set_scaled(row, 1.0 / pivot, row, i)
+        pivot, inverse = _pivot(row[i], a[i, i])
+        set_scaled(row, inverse, row, i)
         row[i] = pivot
         fill(row[i + 1 :], 0.0, n - 1 - i)
         for j in range(i):
