@@ -4,6 +4,7 @@ import numpy as np
 
 from bayesmix.gibbs.sweep import Sweep
 from bayesmix.kernels.lanes import LANES
+from bayesmix.kernels.row_pass import allocate_rows
 
 
 def whole_sweep(chain):
@@ -13,6 +14,13 @@ def whole_sweep(chain):
 def without_row_pass(chain):
     """The moves and the parameters' draws, so that only a move can change the partition."""
     return Sweep(steps=tuple(s for s in chain._sweep.steps if s not in chain._allocate.steps))
+
+
+def jumps_alone(chain):
+    """No hard pass and no split-merge, so that only an incomplete row's jump can relabel it."""
+    chain.allocation.sweeps_to_recount = 2**62
+    kept = (*chain._allocate.steps, *chain._draw_parameters.steps)
+    return Sweep(steps=tuple(s for s in kept if s.run is not allocate_rows))
 
 
 def labels_of(chain):

@@ -35,6 +35,16 @@ def test_split_merge_alone_keeps_the_joint_distribution(name):
     assert outcome.changed["n_clusters"] > 0.1
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["missing", "missing, diagonal", "mixed", "coarse and missing", "nested, floor and missing"],
+)
+def test_jumps_alone_keep_the_joint_distribution(name):
+    outcome = geweke(STORIES[name], steps=insides.jumps_alone, n_sweeps=20)
+    assert outcome.scores.worst < LIMIT, outcome.scores
+    assert outcome.changed["partition"] > 0.1
+
+
 def test_a_launch_fitted_to_a_sample_of_the_rows_is_exact():
     def steps(chain):
         chain.launch.sample_size = 5
