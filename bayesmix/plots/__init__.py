@@ -6,7 +6,7 @@ A cluster has the same colour in all of them: see `cluster_colors`.
 from bayesmix.plots.canvas import cluster_colors
 from bayesmix.plots.choices import agreement, criteria, loo
 from bayesmix.plots.counts import n_clusters, n_clusters_trace, sizes_trace
-from bayesmix.plots.marginals import density
+from bayesmix.plots.histograms import density
 from bayesmix.plots.relabelling import point_process
 from bayesmix.plots.scatter import clusters, pairs
 from bayesmix.plots.summaries import co_clustering, profiles, relevance

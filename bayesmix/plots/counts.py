@@ -114,7 +114,7 @@ def sizes_trace(fit: Fit, *, ax: Axes | None = None) -> Axes:
     ranked = np.pad(ranked, [(0, 0), (0, 1), (0, 0)]).reshape(at.size, most)
     lines = panel.plot(at.ravel(), ranked, linewidth=0.7)
     # A rank is not a cluster, so it does not take a cluster's colour.
-    shades = colormaps["bone"](np.linspace(0.1, 0.7, most))
+    shades = colormaps["viridis"](np.linspace(0, 0.85**2, most) ** 0.5)
     for rank, line in enumerate(lines):
         line.set(color=shades[rank], label=str(rank + 1))
     panel.set(ylabel="rows in the component", ylim=(0, 1.06 * ranked.max()))

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from bayesmix.plots.canvas import cluster_colors
+from bayesmix.plots.margins import member_covariances
 from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.fit import Fit
-from bayesmix.posterior.moments import invert
 from bayesmix.results import Clustering, has_parameters
 
 KINDS = ("auto", "ellipses", "contours", None)
@@ -76,11 +76,7 @@ class Regions:
 def _members(fit: Fit, at: list[int]) -> tuple[Floats, Floats, Floats]:
     """The Gaussians of a few draws, whose average is the cluster's predictive density."""
     clusters = fit.identification.parameters.thinned(_DRAWS)
-    precisions = clusters.member_precisions
-    if clusters.draws.structure.dense:
-        covariances = invert(precisions)[..., at, :][..., at]
-    else:
-        covariances = np.eye(len(at)) / precisions[..., at]
+    covariances = member_covariances(clusters, at)
     weights = np.exp(clusters.log_subweights) / len(clusters)
 
     def by_cluster(values: Floats) -> Floats:

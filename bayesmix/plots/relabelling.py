@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.colors import to_rgba_array
 
 from bayesmix.plots import canvas
+from bayesmix.plots.margins import level_probabilities, rates
 from bayesmix.plots.scatter import plane
 from bayesmix.plots.variables import Variable
 from bayesmix.posterior.draws import Floats
@@ -76,17 +77,14 @@ def _coordinates(
 
 
 def _parameter(mixtures: Mixtures, reference: Mixtures, column: Variable) -> tuple[str, Floats]:
-    schema, name = column.table.schema, canvas.shortened(column.name, 22)
+    name = canvas.shortened(column.name, 22)
     if column.is_continuous:
         return f"mean of {name}", mixtures.means[..., column.position]
     if not column.levels:
-        return f"rate of {name}", mixtures.rates[..., schema.counts.index(column.name)]
-    start = sum(schema.n_levels[: column.position - len(schema.continuous)])
-    level = (
-        reference.probabilities[..., start : start + len(column.levels)].var(axis=(0, 1)).argmax()
-    )
+        return f"rate of {name}", rates(mixtures, column)
+    level = level_probabilities(reference, column).var(axis=(0, 1)).argmax()
     label = f"P({name} = {canvas.shortened(column.levels[level], 14)})"
-    return label, mixtures.probabilities[..., start + level]
+    return label, level_probabilities(mixtures, column)[..., level]
 
 
 def _limits(values: Floats, n_clusters: int, sizes: np.ndarray) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
 from bayesmix.panels import counted
-from bayesmix.plots import canvas, marginals
+from bayesmix.plots import canvas, histograms
 from bayesmix.plots.ranking import telling_variables
 from bayesmix.plots.regions import MASSES, Regions
 from bayesmix.plots.variables import Variable, drawn_rows, named
@@ -54,7 +54,7 @@ def clusters(
     fit = as_clustering(fit)
     names = plane(fit, x, y)
     if len(names) == 1:
-        return marginals.density(fit, names[0], ax=ax)
+        return histograms.density(fit, names[0], ax=ax)
     across, up = (Variable(fit.table, name) for name in names)
     outlines, rows = Regions.of(fit, names, regions), drawn_rows(fit, max_rows)
     panel = canvas.own_axes(ax, (7, 4.8))
@@ -114,7 +114,7 @@ def pairs(
             ax.set_axis_off()
             continue
         if i == j:
-            marginals.stacked_histogram(ax, fit, columns[j])
+            histograms.stacked_histogram(ax, fit, columns[j])
         else:
             _scatter(ax, fit, columns[j], columns[i], rows, 0.45)
             if outlines:

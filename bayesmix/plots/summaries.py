@@ -48,6 +48,8 @@ def relevance(fit: Result, *, max_variables: int = MOST_VARIABLES, ax: Axes | No
     canvas.name_ticks(panel.yaxis, shown.index, len(shown))
     panel.set(xlim=(0, 1), ylim=(len(shown) - 0.4, -0.6))
     panel.set_xlabel("share of variance between clusters")
+    if not shown["score"].any():
+        panel.text(0.5, (len(shown) - 1) / 2, "There is one cluster.", ha="center", va="center")
     canvas.footnote(
         panel, [f"the top {len(shown)} of {len(scores):,}" * (len(shown) < len(scores))]
     )
@@ -80,8 +82,7 @@ def profiles(fit: Result, *, max_variables: int = MOST_VARIABLES, ax: Axes | Non
         scores, "RdBu_r", vmin=-_REACH, vmax=_REACH, aspect="auto", interpolation="none"
     )
     if fit.n_clusters <= _MOST_WRITTEN:
-        fits = np.char.str_len(texts).max(axis=1, keepdims=True) <= _MOST_LETTERS
-        canvas.annotate_cells(panel, np.where(fits, texts, ""), np.abs(scores) > 0.6 * _REACH)
+        canvas.annotate_cells(panel, texts, np.abs(scores) > 0.6 * _REACH)
     canvas.name_ticks(panel.yaxis, names, len(names))
     canvas.name_ticks(panel.xaxis, range(fit.n_clusters), 25, room=100)
     panel.set_xlabel("cluster")
@@ -149,6 +150,11 @@ def _count_lines(fit: Clustering) -> int:
     return len(schema.columns) + sum(min(n, _MOST_LEVELS) - 1 for n in schema.n_levels)
 
 
+def _brief(mean: float, spread: float) -> str:
+    text = to_precision(mean, spread / 2)
+    return text if len(text) <= _MOST_LETTERS else f"{mean:.2g}"
+
+
 def _profile_lines(fit: Clustering) -> Iterator[tuple[str, list[str], Floats]]:
     """For each line its name, and each cluster's average as text and as a standard score."""
     membership, weights = fit.membership.to_numpy(), row_weights(fit.table)
@@ -162,7 +168,7 @@ def _profile_lines(fit: Clustering) -> Iterator[tuple[str, list[str], Floats]]:
             means = (seen * np.nan_to_num(column.values)) @ membership / mass
             centre, variance = tally.moments()
             spread = np.sqrt(variance) or 1
-            texts = [to_precision(mean, spread / 2) for mean in means]
+            texts = [_brief(mean, spread) for mean in means]
             yield name, texts, (means - centre) / spread
             continue
         for at in np.sort(np.argsort(-tally.counts, kind="stable")[:_MOST_LEVELS]):

@@ -22,7 +22,7 @@ def findings(result: Result) -> list[str]:
     fit = as_clustering(result)
     sentences = list(_count(result))
     if fit.n_clusters > 1:
-        sentences += [_sizes(fit), *_variables(fit), _certainty(fit)]
+        sentences += [_sizes(fit), *_unused(fit), *_variables(fit), _certainty(fit)]
     if isinstance(fit, Fit) and fit.diagnostics.healthy:
         sentences.append("The checks of the sampler found no problem.")
     return sentences
@@ -76,6 +76,11 @@ def _sizes(fit: Clustering) -> str:
     if len(sizes) > 8:
         return f"The clusters hold from {sizes.min():,} to {sizes.max():,} rows."
     return f"The clusters hold {joined(f'{size:,}' for size in sizes)} of the rows."
+
+
+def _unused(fit: Clustering) -> Iterator[str]:
+    if unused := joined(map(str, np.flatnonzero(cluster_sizes(fit) == 0))):
+        yield f"No row has cluster {unused.replace(' and ', ' or ')} as its most probable one."
 
 
 def _variables(fit: Clustering) -> Iterator[str]:

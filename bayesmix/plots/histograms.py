@@ -1,30 +1,21 @@
 """One variable's distribution, observed and fitted."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 
 from bayesmix.data.rounding import grid_step
-from bayesmix.data.table import Table
 from bayesmix.panels import counted
 from bayesmix.plots import canvas
+from bayesmix.plots.margins import Margin, margin
 from bayesmix.plots.ranking import telling_variables
 from bayesmix.plots.variables import Variable, named
 from bayesmix.posterior.draws import Floats
-from bayesmix.posterior.fit import Fit
-from bayesmix.posterior.parameters import describe
 from bayesmix.results import Clustering, Result, as_clustering
 
 _GRID = 300
 _MOST_BARS = 40
-
-
-class _Marginal(NamedTuple):
-    grid: Floats
-    parts: Floats  # (cluster, grid), which add up to the density
-    band: Floats | None  # (2, grid)
 
 
 def density(
@@ -55,7 +46,7 @@ def density(
         raise ValueError(f"density draws one variable, not {len(names)}.")
     column = Variable(fit.table, names[0])
     grid = _grid(column)
-    fitted = _fitted(fit, column, grid, probability)
+    fitted = margin(fit, column, grid, probability)
     panel = canvas.own_axes(ax, (7, 4))
     as_bars = column.levels or (not column.is_continuous and len(grid) <= _MOST_BARS)
     draw = _draw_bars if as_bars else _draw_curves
@@ -87,21 +78,8 @@ def _grid(column: Variable) -> Floats:
     if column.is_continuous:
         return np.linspace(*column.limits, _GRID)
     low, high = column.limits
-    return np.unique(np.linspace(max(0, np.ceil(low)), np.floor(high), _GRID).round()).astype(float)
-
-
-def _fitted(fit: Clustering, column: Variable, grid: Floats, probability: float) -> _Marginal:
-    """A row whose other cells are missing has the marginal density."""
-    values = np.full((len(grid), len(fit.schema.columns)), np.nan)
-    values[:, column.position] = grid
-    probe = Table(values, None, pd.RangeIndex(len(grid)), fit.schema)
-    band = None
-    if isinstance(fit, Fit):
-        found = describe(np.exp(fit.log_density_draws(probe).to_numpy().T), probability)
-        total, band = found["mean"], np.array([found["lower"], found["upper"]])
-    else:
-        total = np.exp(fit.log_density(probe).to_numpy())
-    return _Marginal(grid, total * fit.predict_proba(probe).to_numpy().T, band)
+    whole: Floats = np.linspace(max(0, np.ceil(low)), np.floor(high), _GRID).round().astype(float)
+    return np.unique(whole)
 
 
 def _edges(column: Variable, most: int) -> Floats:
@@ -127,7 +105,7 @@ def _shares(column: Variable, edges: Floats) -> Floats:
     return counts / (seen.sum() if weights is None else weights.sum())
 
 
-def _draw_curves(ax: Axes, column: Variable, fitted: _Marginal, band_name: str) -> list[Any]:
+def _draw_curves(ax: Axes, column: Variable, fitted: Margin, band_name: str) -> list[Any]:
     grid, parts, band = fitted
     edges = _edges(column, 80)
     heights = _shares(column, edges) / np.diff(edges)
@@ -139,11 +117,11 @@ def _draw_curves(ax: Axes, column: Variable, fitted: _Marginal, band_name: str) 
         style: dict[str, Any] = {"color": canvas.ACCENT, "alpha": 0.25, "linewidth": 0}
         keys.append(ax.fill_between(grid, band[0], band[1], label=band_name, **style))
     for part, color in zip(parts, canvas.cluster_colors(len(parts)), strict=True):
-        ax.plot(grid, np.where(part > 0.002 * part.max(), part, np.nan), color=color, linewidth=2.4)
+        ax.plot(grid, np.where(part > 0.002 * part.max(), part, np.nan), color=color, linewidth=1.8)
     return keys
 
 
-def _draw_bars(ax: Axes, column: Variable, fitted: _Marginal, band_name: str) -> list[Any]:
+def _draw_bars(ax: Axes, column: Variable, fitted: Margin, band_name: str) -> list[Any]:
     grid, parts, band = fitted
     bottoms = parts.cumsum(axis=0) - parts
     for part, bottom, color in zip(parts, bottoms, canvas.cluster_colors(len(parts)), strict=True):
