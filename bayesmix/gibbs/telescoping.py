@@ -27,12 +27,22 @@ def _pack_below(allocation: Allocation, n_components: int) -> None:
 
 @entry
 def draw_n_components(allocation: Allocation) -> None:
-    """p(K | partition) is proportional to p(K) K! / (K - K+)! p(allocations | K)."""
-    weights = allocation.weights
+    """p(K | partition) is proportional to p(K) K! / (K - K+)! p(allocations | K).
+
+    Components with given parameters cannot be renumbered. K is then drawn given the allocations
+    themselves: it is at least the last filled slot's number, and there are no factorials.
+    """
+    weights, exchangeable = allocation.weights, True
+    for prior in allocation.priors:
+        exchangeable &= prior.is_free != 0
     n_filled, chosen, best = count_filled(weights), int(weights.n_components[0]), -math.inf
-    for k in range(n_filled, len(weights.sizes) + 1):
+    least = n_filled if exchangeable else len(weights.sizes)
+    while not exchangeable and weights.sizes[least - 1] == 0.0:
+        least -= 1
+    for k in range(least, len(weights.sizes) + 1):
         log_mass = weights.component_log_prior[k - 1]
-        log_mass += math.lgamma(k + 1.0) - math.lgamma(k - n_filled + 1.0)
+        if exchangeable:
+            log_mass += math.lgamma(k + 1.0) - math.lgamma(k - n_filled + 1.0)
         log_mass += log_allocation_prior(weights, weights.concentration[0], float(k))
         gumbel = log_mass - math.log(-math.log(uniform(weights.stream)))
         if gumbel > best:

@@ -44,6 +44,8 @@ STORIES = {
     "diagonal precisions held": Story("diagonal", held=("precisions",), missing=0.2),
     "rates and probabilities held": replace(MIXED, held=("rates", "probabilities")),
     "nested means held": replace(NESTED, held=("means", "log_subweights")),
+    "dynamic K, means held": replace(ON_K, dynamic=True, held=("means",)),
+    "static K, rates held": replace(ON_K, r=1, n_counts=1, held=("rates",)),
     "two strips": Story(n_rows=37),
     "a cap that binds": Story(r=1, max_clusters=2),
 }
