@@ -75,13 +75,16 @@ def fit(
 def _sample_table(table: Table, declaring: dict[str, Any], sampling: dict[str, Any]) -> Any:
     note = ""
     if declaring.get("covariance") is None:
-        declaring["covariance"], note = choose_structure(table, declaring, sampling.get("cores"))
+        declaring["covariance"] = "full"
+        # The shapes of a user's own precision hyperparameters are those of the full model.
+        if not any(name.startswith("precision") for name in declaring):
+            declaring["covariance"], note = choose_structure(table, sampling.get("cores"))
     if declaring.get("max_clusters") is None:
         raw = _sample_with_room(table, declaring, sampling)
     else:
         raw = sample(_declare(table, declaring), **sampling)
     if note:
-        stacks.group(raw, "posterior").attrs["structure_choice"] = note
+        raw["posterior"].attrs["note"] = note
     return raw
 
 
