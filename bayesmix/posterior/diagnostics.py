@@ -113,7 +113,7 @@ def _notes(found: Identification, schema: Schema) -> Iterator[str]:
         first = last + 1 - found.n_strays
         which = f"Clusters {first} to {last} hold" if first < last else f"Cluster {last} holds"
         yield (
-            f"{which} a few stray rows, which group differently from draw to draw. Only the other "
+            f"{which} few rows, and not the same ones from draw to draw. Only the other "
             "clusters' parameters are identified."
         )
     for name, reason in schema.set_aside.items():

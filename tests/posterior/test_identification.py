@@ -115,7 +115,7 @@ def test_wandering_outliers_do_not_spoil_the_main_clusters(tmp_path):
     assert_recovered(fit)
     np.testing.assert_allclose(fit.means[:3], data.groupby(labels).mean()[:3], atol=0.05)
     assert (fit.labels[300:] >= 3).all()
-    assert "Clusters 3 to 6 hold a few stray rows" in repr(fit)
+    assert "Clusters 3 to 6 hold few rows" in repr(fit)
     fit.save(tmp_path / "fit.nc")
     assert repr(bm.load(tmp_path / "fit.nc")) == repr(fit)
 
