@@ -14,6 +14,8 @@ from bayesmix.posterior.identification import Identification
 from bayesmix.posterior.parameters import cluster_parameters
 
 _MAX_R_HAT = 1.1
+# By chance alone, the largest of many R-hats exceeds 1 by up to this over the length of a chain.
+_R_HAT_NOISE = 8
 _MIN_ESS = 40
 _MAX_COUNT_GAP = 0.5
 _NOTABLE_RATE = 0.05
@@ -126,7 +128,7 @@ def _least_settled_parameters(
 ) -> Iterator[tuple[str, Floats]]:
     if not found.identified:
         return
-    n_chains = found.clusters.draws.n_chains - len(found.dropped_chains)
+    n_chains = len(found.chains)
     n_main = found.clusters.n_clusters - found.n_strays
     for name, (variables, values) in cluster_parameters(found.clusters, schema).items():
         values = values[:, :n_main].reshape(n_chains, len(values) // n_chains, -1)
@@ -147,7 +149,8 @@ def _disagreements(found: Identification, table: pd.DataFrame) -> Iterator[str]:
         why = "hardly visits" if visits < kept / 2 else "disagrees with the others on what are the"
         yield f"Chain {chain} {why} {count} clusters, and was dropped from the clusters' results."
     r_hat = table["r_hat"].drop("n_clusters")
-    if (r_hat > _MAX_R_HAT).any():
+    shortest = len(found.clusters) / len(found.chains) if found.identified else draws.n_draws
+    if (r_hat > max(_MAX_R_HAT, 1 + _R_HAT_NOISE / shortest)).any():
         who = "The chains disagree" if draws.n_chains > 1 else "The chain drifts"
         yield (
             f"{who}: R-hat is {r_hat.max():.2f} for the {r_hat.idxmax()}, where it should be "

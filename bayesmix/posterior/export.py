@@ -20,7 +20,7 @@ def identified_idata(run: Run, found: Identification) -> Any:
     draws, shared = run.draws, run.shared
     everything = np.arange(draws.n_clusters.size)
     numbers = found.clusters.numbers if found.identified else everything
-    numbers = numbers.reshape(draws.n_chains - len(found.dropped_chains), -1)
+    numbers = numbers.reshape(len(found.chains), -1)
     chains, positions = np.divmod(numbers, draws.n_draws)
     sampled = {"chain": shared["chain"].values[chains[:, 0]], "draw": np.arange(numbers.shape[1])}
     coords = {dim: shared[dim].values for dim in shared.dims} | sampled

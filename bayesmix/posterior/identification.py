@@ -29,10 +29,16 @@ class Identification:
     n_strays: int  # The last clusters, which are tiny and not told apart from each other.
 
     @cached_property
-    def dropped_chains(self) -> tuple[int, ...]:
+    def chains(self) -> list[int]:
+        """The chains that the results rest on."""
         draws = self.clusters.draws
-        lengths = np.bincount(self.clusters.numbers // draws.n_draws, minlength=draws.n_chains)
-        return tuple(np.flatnonzero(lengths == 0).tolist()) if self.identified else ()
+        if not self.identified:
+            return list(range(draws.n_chains))
+        return np.unique(self.clusters.numbers // draws.n_draws).tolist()
+
+    @property
+    def dropped_chains(self) -> tuple[int, ...]:
+        return tuple(c for c in range(self.clusters.draws.n_chains) if c not in self.chains)
 
     @property
     def parameters(self) -> Mixtures:

@@ -13,6 +13,7 @@ from bayesmix.posterior.variation import Allocations
 
 _ALLOCATIONS = 1_000_000
 _FEWEST_DRAWS, _MOST_DRAWS = 4, 400
+_DRAWS_TO_MOVE_ROWS = 100
 _STARTS = 10
 _ANCHOR_ROWS = 1000
 _MAX_MATRIX_ROWS = 10_000
@@ -52,10 +53,12 @@ def least_variation(mixtures: Mixtures, table: Table) -> pd.Series:
     order = np.argsort(first)
     first, kinds = first[order], np.argsort(order)[kinds]
     weights = np.bincount(kinds, row_weights(table)).astype(np.int64)
-    wanted = np.clip(_ALLOCATIONS // len(first), _FEWEST_DRAWS, _MOST_DRAWS)
+    wanted = min(max(_ALLOCATIONS // len(first), _FEWEST_DRAWS), _MOST_DRAWS)
     scorer = Scorer.of(sized_to(mixtures, len(first), _MOST_DRAWS).thinned(wanted), table.schema)
     allocations, starts = _allocate(scorer, table.values[first], weights)
-    labels = allocations.improve(min(starts, key=allocations.loss))
+    # With few draws, moving single rows would only fit the noise in their allocations.
+    move_rows = scorer.n_draws >= _DRAWS_TO_MOVE_ROWS
+    labels = allocations.improve(min(starts, key=allocations.loss), move_rows)
     ranks = np.argsort(np.argsort(-np.bincount(labels, weights), kind="stable"))
     return pd.Series(ranks[labels][kinds], index=table.index, name="cluster")
 

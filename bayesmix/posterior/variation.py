@@ -49,12 +49,14 @@ class Allocations:
     def _loss(self, sizes: Floats, overlap: Floats) -> float:
         return float(_f(sizes).sum() - 2 * _f(overlap).sum() / self.n_draws)
 
-    def improve(self, labels: Integers) -> Integers:
+    def improve(self, labels: Integers, move_rows: bool = True) -> Integers:
         """Merge groups and move rows for as long as the loss falls."""
         for _ in range(_MAX_STEPS):
             labels = np.unique(labels, return_inverse=True)[1]
             better = self._merged(labels)
-            if better is None and (better := self._moved(labels)) is None:
+            if better is None and move_rows:
+                better = self._moved(labels)
+            if better is None:
                 break
             labels = better
         return labels

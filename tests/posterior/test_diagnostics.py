@@ -97,6 +97,9 @@ def test_unequal_chains_are_trimmed_and_never_padded():
 
 def test_short_runs_say_so():
     assert "too few draws" in str(bm.identify(run_of(*blobs(), draws=3)).diagnostics)
+    diagnostics = bm.identify(run_of(*blobs(r=20), draws=15)).diagnostics
+    assert diagnostics.chains_agree
+    assert "effective draws" in str(diagnostics)
 
 
 @pytest.mark.parametrize(("slots", "binds"), [(3, True), (4, False)])

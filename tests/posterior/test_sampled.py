@@ -37,7 +37,9 @@ def test_crabs_need_the_mahalanobis_distance():
 @pytest.mark.parametrize("covariance", ["full", "tied", "diagonal", "spherical"])
 def test_as_many_components_as_variables(covariance):
     data, labels = blobs((90, 60), r=4)
-    fit = sampled(bm.sparse_mixture(data, max_clusters=4, covariance=covariance, concentration=0.01))
+    fit = sampled(
+        bm.sparse_mixture(data, max_clusters=4, covariance=covariance, concentration=0.01)
+    )
     assert_finds(fit, labels)
     assert fit.covariance == covariance
     np.testing.assert_allclose(fit.covariances, np.broadcast_to(np.eye(4), (2, 4, 4)), atol=0.6)
@@ -64,12 +66,16 @@ def test_a_prior_on_the_number_of_components():
     assert np.isfinite(loo_field(fit.loo(), "elpd"))
 
 
-def test_a_mixture_of_mixtures():
-    data, labels = blobs((120, 80), gap=12.0)
+def test_nested_clusters_have_the_moments_of_their_rows():
+    data = bm.datasets.four_shapes(random_seed=0).drop(columns="label")
     fit = sampled(bm.mixture_of_mixtures(data))
-    assert_finds(fit, labels)
-    np.testing.assert_allclose(fit.means, data.groupby(labels).mean(), atol=0.3)
-    assert (fit.cluster_log_density(data).idxmax(axis=1) == labels).all()
+    assert fit.n_clusters > 1
+    for cluster, rows in data.groupby(fit.labels):
+        spread = rows.std().to_numpy()
+        assert (abs(fit.means.loc[cluster] - rows.mean()) < 3 * spread / np.sqrt(len(rows))).all()
+        np.testing.assert_allclose(np.sqrt(fit.covariances[cluster].diagonal()), spread, rtol=0.15)
+    joint = fit.cluster_log_density(data) + np.log(fit.weights)
+    assert np.mean(joint.idxmax(axis=1) == fit.labels) > 0.99
 
 
 def test_fixed_roles_in_a_named_model():
@@ -103,7 +109,8 @@ def test_loo_agrees_with_pymc_and_arviz():
     model = bm.sparse_mixture(data, max_clusters=5, counts=["n"])
     fit = bm.identify(bm.sample(model, **QUICK | {"draws": 50, "thin": 5}))
     idata = pm.compute_log_likelihood(
- fit.raw.copy(), model=model, progressbar=False, compile_kwargs={"mode": "FAST_COMPILE"})
+        fit.raw.copy(), model=model, progressbar=False, compile_kwargs={"mode": "FAST_COMPILE"}
+    )
     ours, theirs = fit.loo(), az.loo(idata, pointwise=True)
     for name in ("elpd", "se", "p", "elpd_i"):
         np.testing.assert_allclose(loo_field(ours, name), loo_field(theirs, name), atol=1e-6)

@@ -1,4 +1,7 @@
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import h5netcdf
 import numpy as np
@@ -104,3 +107,24 @@ def test_a_failed_write_leaves_the_old_file_whole(fit, tmp_path, monkeypatch):
         fit.save(path)
     assert path.read_bytes() == before
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_file_of_format_one_still_opens_in_a_new_process_without_pymc():
+    """It was saved under PyMC 5, from 60 rows of faithful with a categorical and a count column."""
+    script = (
+        "import sys, bayesmix as bm; fit = bm.load(sys.argv[1]); rows = fit.data.iloc[:3]\n"
+        "print(*fit.predict_proba(rows)[0], *fit.log_density(rows), int('pymc' in sys.modules))"
+    )
+    path = Path(__file__).with_name("format1.nc")
+    done = subprocess.run(
+        [sys.executable, "-c", script, path],
+        capture_output=True,
+        text=True,
+        check=True,
+        cwd=Path(bm.__file__).parents[1],
+    )
+    *numbers, pymc_loaded = map(float, done.stdout.split())
+    assert not pymc_loaded
+    memberships = [0.9999999870554865, 0.0005772388506718745, 0.9999969325777398]
+    log_densities = [-6.761752740112142, -5.217671986234046, -6.699848005275886]
+    np.testing.assert_allclose(numbers, memberships + log_densities, rtol=1e-9)
