@@ -250,7 +250,7 @@ class Fit:
         return restore, (self.raw, self.identification.to_dataset())
 
     def __repr__(self) -> str:
-        return display.text(self)
+        return display.panel(self).text()
 
     def _repr_html_(self) -> str:
-        return display.html(self)
+        return display.panel(self).html()

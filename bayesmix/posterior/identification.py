@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 
 import numpy as np
 import xarray as xr
 
+from bayesmix.arguments import whole_number
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Draws
 from bayesmix.posterior.mixtures import Mixtures, filled_components
@@ -86,11 +86,10 @@ def _chosen_count(draws: Draws, n_clusters: int | None) -> int:
     visits = np.bincount(draws.n_clusters.ravel())
     if n_clusters is None:
         return int(visits.argmax())
-    if isinstance(n_clusters, bool) or not isinstance(n_clusters, Integral):
-        raise TypeError(f"n_clusters must be a whole number, not {n_clusters!r}.")
+    n_clusters = whole_number("n_clusters", n_clusters, 1)
     seen = np.flatnonzero(visits).tolist()
     if n_clusters not in seen:
         raise ValueError(
             f"No draw has {n_clusters} clusters. n_clusters can be {', '.join(map(str, seen))}."
         )
-    return int(n_clusters)
+    return n_clusters

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from bayesmix import stacks
+from bayesmix.arguments import whole_number
 from bayesmix.data.table import Table
 from bayesmix.posterior.convergence import mixing
 from bayesmix.posterior.mixtures import Mixtures
@@ -29,7 +30,7 @@ def loo(mixtures: Mixtures, table: Table, n_draws: int | None) -> Any:
     if n_draws is None:
         room = min(_WORK_BUDGET / n_rows, _PARAMETER_BUDGET) / mixtures.n_entries
         n_draws = max(_FEWEST_DRAWS, int(room))
-    n_draws = min(n_draws, total)
+    n_draws = min(whole_number("n_draws", n_draws, 1), total)
     if n_draws < MIN_DRAWS:
         raise ValueError(f"LOO needs at least {MIN_DRAWS} draws, and has {n_draws}.")
     # `fmin` passes over the NaN of chains that are too short to judge.

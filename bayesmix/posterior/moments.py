@@ -7,6 +7,8 @@ from bayesmix.posterior.mixtures import Mixtures
 
 _ENTRIES_AT_ONCE = 1_000_000
 _INVERSION_BUDGET = 2e8
+# A far outlier or an empty component can leave a precision singular to rounding.
+_ROUNDING = 1e-14
 
 
 def cluster_covariances(mixtures: Mixtures) -> Floats:
@@ -51,9 +53,17 @@ def _covariances(mixtures: Mixtures) -> Floats:
     return mixtures.over_members(covariances)
 
 
+def matrix_root(precisions: Floats, inverse: bool = False) -> Floats:
+    """R with R R' equal to each matrix, or to its inverse. Unlike Cholesky's, it cannot fail."""
+    scale = np.sqrt(np.einsum("...jj->...j", precisions))[..., None]
+    values, vectors = np.linalg.eigh(precisions / (scale * scale.swapaxes(-1, -2)))
+    lengths = scale * np.sqrt(np.maximum(values, _ROUNDING))[..., None, :]
+    return vectors / lengths if inverse else vectors * lengths
+
+
 def invert(matrices: Floats) -> Floats:
     """Invert positive definite matrices, equally well in any units."""
     scale = np.einsum("...jj->...j", matrices) ** -0.5
     outer = scale[..., None] * scale[..., None, :]
-    inverse = np.linalg.inv(matrices * outer)
+    inverse = np.linalg.inv(matrices * outer + _ROUNDING * np.eye(matrices.shape[-1]))
     return (inverse + inverse.swapaxes(-1, -2)) * (0.5 * outer)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
+from bayesmix.arguments import whole_number
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Floats, Integers
 from bayesmix.posterior.mixtures import Mixtures, evenly_spaced
@@ -32,8 +33,8 @@ def row_weights(table: Table) -> Integers:
 
 def co_clustering(mixtures: Mixtures, table: Table, max_rows: int) -> pd.DataFrame:
     """The probability that two rows share a cluster, for a sample of the rows if they are many."""
-    if not 1 <= min(max_rows, len(table.values)) <= _MAX_MATRIX_ROWS:
-        raise ValueError(f"max_rows must be between 1 and {_MAX_MATRIX_ROWS:,}, not {max_rows}.")
+    if min(whole_number("max_rows", max_rows, 1), len(table.values)) > _MAX_MATRIX_ROWS:
+        raise ValueError(f"max_rows can be at most {_MAX_MATRIX_ROWS:,}, not {max_rows:,}.")
     rows = some_rows(len(table.values), max_rows)
     mixtures = sized_to(mixtures, len(rows))
     blocks = Scorer.of(mixtures, table.schema).shares(table.values[rows])

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.mixtures import Mixtures
-from bayesmix.posterior.moments import cluster_covariances, invert
+from bayesmix.posterior.moments import cluster_covariances, invert, matrix_root
 
 Coordinates = Callable[[Mixtures], Floats]
 
@@ -27,7 +27,7 @@ def scaled_locations(pivot: Mixtures) -> Coordinates:
     origin = pivot.means[0, weights.argmax()]
     # Pooling precisions, not covariances, keeps a stray row's huge cluster from mattering.
     if covariances.ndim == 3:
-        root = np.linalg.cholesky(np.tensordot(weights, invert(covariances), 1))
+        root = matrix_root(np.tensordot(weights, invert(covariances), 1))
     else:
         root = np.sqrt(weights @ (1 / covariances))
 

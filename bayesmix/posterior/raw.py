@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from bayesmix import stacks
@@ -78,7 +79,13 @@ def read_run(idata: Any) -> Run:
     known = {str(name).removeprefix("log_") for name in (*posterior, *constants)}
     if lacking := [role for role, wanted in needed.items() if wanted and role not in known]:
         raise ValueError(f"The draws lack {', '.join(lacking)}. Sample without `var_names`.")
-    return Run(idata, posterior, constants, table, read_draws(posterior, stats, constants))
+    draws = read_draws(posterior, stats, constants)
+    if not np.isfinite(draws.log_likelihood).all():
+        raise ValueError(
+            "Sampling broke down: some draws have no finite likelihood. Look for extreme "
+            "hyperparameters, or columns whose scales differ too much for the covariance structure."
+        )
+    return Run(idata, posterior, constants, table, draws)
 
 
 def _without(prefix: str, group: xr.Dataset) -> xr.Dataset:

@@ -1,6 +1,5 @@
 """New rows from the posterior predictive distribution."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,11 @@ import xarray as xr
 from scipy.special import softmax
 
 from bayesmix import stacks
+from bayesmix.arguments import whole_number
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Floats, Integers
 from bayesmix.posterior.mixtures import Mixtures
+from bayesmix.posterior.moments import matrix_root
 from bayesmix.posterior.partitions import row_weights
 from bayesmix.posterior.prediction import sized_to
 
@@ -21,7 +22,7 @@ _LARGEST_RATE = 1e18
 
 def simulate(mixtures: Mixtures, table: Table, n: int, random_seed: Any) -> Floats:
     """Independent rows, in the layout of the table's values."""
-    _check_count("n", n, 0)
+    whole_number("n", n, 0)
     rng = np.random.default_rng(random_seed)
     mixtures = mixtures.subset(rng.permutation(len(mixtures)))
     mixtures = sized_to(mixtures, 1, _MOST_DRAWS)
@@ -33,8 +34,8 @@ def posterior_predictive(
     mixtures: Mixtures, table: Table, n_draws: int, max_rows: int, random_seed: Any
 ) -> Any:
     """Replicates of the table, one per draw, in ArviZ's container beside the observed rows."""
-    _check_count("n_draws", n_draws, 1)
-    _check_count("max_rows", max_rows, 1)
+    whole_number("n_draws", n_draws, 1)
+    whole_number("max_rows", max_rows, 1)
     rng = np.random.default_rng(random_seed)
     ends = np.cumsum(row_weights(table))
     copies = np.sort(rng.choice(ends[-1], min(max_rows, ends[-1]), replace=False))
@@ -52,11 +53,6 @@ def posterior_predictive(
             "observed_data": xr.Dataset({"y": (list(coords), observed)}, coords),
         }
     )
-
-
-def _check_count(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 def _rows(mixtures: Mixtures, table: Table, counts: Integers, rng: np.random.Generator) -> Floats:
@@ -85,10 +81,7 @@ def _continuous(
     precisions = mixtures.member_precisions[used]
     rows = rng.normal(size=(sizes.sum(), precisions.shape[-1]))
     if mixtures.draws.structure.dense:
-        # Eigenvalues, because an empty component's precision can be singular to rounding.
-        scales = np.einsum("...jj->...j", precisions) ** -0.5
-        values, vectors = np.linalg.eigh(precisions * scales[:, None] * scales[..., None])
-        roots = scales[..., None] * vectors / np.sqrt(np.maximum(values, 1e-15))[:, None]
+        roots = matrix_root(precisions, inverse=True)
         for root, end, size in zip(roots, np.cumsum(sizes), sizes, strict=True):
             rows[end - size : end] = rows[end - size : end] @ root.T
     else:

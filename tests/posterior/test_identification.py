@@ -195,12 +195,20 @@ def test_roles_that_were_fixed_come_from_the_constants():
     assert fit.diagnostics.chains_agree
 
 
+def test_a_precision_that_is_singular_to_rounding():
+    groups = groups_of(*blobs((150, 100, 1)))
+    groups["posterior"]["precisions"].values[groups["sample_stats"]["sizes"].values <= 1] = 1.0
+    fit = bm.identify(stacks.container(groups))
+    for result in (fit.summary(), fit.relevance, fit.membership, fit.simulate(2000)):
+        assert np.isfinite(result).all(axis=None)
+
+
 def test_errors_name_their_cause():
     groups = groups_of(*blobs(), draws=5)
     run = stacks.container(groups)
     with pytest.raises(ValueError, match=r"No draw has 5 clusters\. n_clusters can be 3"):
         bm.identify(run, n_clusters=5)
-    with pytest.raises(TypeError, match="n_clusters must be a whole number"):
+    with pytest.raises(ValueError, match="n_clusters must be a whole number"):
         bm.identify(run, n_clusters=2.5)
     with pytest.raises(ValueError, match="distance must be"):
         bm.identify(run, distance="manhattan")
@@ -212,6 +220,11 @@ def test_errors_name_their_cause():
         bm.identify(
             stacks.container(groups | {"posterior": groups["posterior"][["means", "weights"]]})
         )
+    broken = groups["sample_stats"].assign(
+        data_log_likelihood=lambda s: s["sizes"][..., 0] * np.nan
+    )
+    with pytest.raises(ValueError, match="no finite likelihood"):
+        bm.identify(stacks.container(groups | {"sample_stats": broken}))
     with pytest.raises(ValueError, match="do not come from a bayesmix model"):
         bm.identify(
             stacks.container(groups | {"sample_stats": xr.Dataset({"lp": ("draw", [0.0])})})
