@@ -78,8 +78,8 @@ def _grid(column: Variable) -> Floats:
     if column.is_continuous:
         return np.linspace(*column.limits, _GRID)
     low, high = column.limits
-    whole: Floats = np.linspace(max(0, np.ceil(low)), np.floor(high), _GRID).round().astype(float)
-    return np.unique(whole)
+    points = np.linspace(max(0, np.ceil(low)), np.floor(high), _GRID)
+    return np.array(np.unique(points.round()), dtype=np.float64)
 
 
 def _edges(column: Variable, most: int) -> Floats:
@@ -111,7 +111,7 @@ def _draw_curves(ax: Axes, column: Variable, fitted: Margin, band_name: str) -> 
     heights = _shares(column, edges) / np.diff(edges)
     keys: list[Any] = [ax.stairs(heights, edges, fill=True, color="#e3e5e9", label="data")]
     keys += ax.plot(
-        grid, parts.sum(axis=0), color=canvas.INK, linewidth=1.1, label="fitted", zorder=3
+        grid, parts.sum(axis=0), color=canvas.INK, linewidth=1.1, label="fitted"
     )
     if band is not None:
         style: dict[str, Any] = {"color": canvas.ACCENT, "alpha": 0.25, "linewidth": 0}
