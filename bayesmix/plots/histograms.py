@@ -78,14 +78,13 @@ def _grid(column: Variable) -> Floats:
     if column.is_continuous:
         return np.linspace(*column.limits, _GRID)
     low, high = column.limits
-    points = np.linspace(max(0, np.ceil(low)), np.floor(high), _GRID)
-    return np.array(np.unique(points.round()), dtype=np.float64)
+    return np.unique(np.linspace(max(0, np.ceil(low)), np.floor(high), _GRID).round())
 
 
 def _edges(column: Variable, most: int) -> Floats:
     """Bins that each hold equally many of a rounded column's possible values."""
     if column.levels:
-        return np.arange(len(column.levels) + 1) - 0.5
+        return np.arange(-0.5, len(column.levels), dtype=np.float64)
     tally = column.tally
     width = tally.span / np.clip(2 * np.sqrt(tally.total), 8, most) or 1.0
     step = column.step or grid_step(tally)
@@ -110,9 +109,7 @@ def _draw_curves(ax: Axes, column: Variable, fitted: Margin, band_name: str) -> 
     edges = _edges(column, 80)
     heights = _shares(column, edges) / np.diff(edges)
     keys: list[Any] = [ax.stairs(heights, edges, fill=True, color="#e3e5e9", label="data")]
-    keys += ax.plot(
-        grid, parts.sum(axis=0), color=canvas.INK, linewidth=1.1, label="fitted"
-    )
+    keys += ax.plot(grid, parts.sum(axis=0), color=canvas.INK, linewidth=1.1, label="fitted")
     if band is not None:
         style: dict[str, Any] = {"color": canvas.ACCENT, "alpha": 0.25, "linewidth": 0}
         keys.append(ax.fill_between(grid, band[0], band[1], label=band_name, **style))

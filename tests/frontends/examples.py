@@ -4,7 +4,6 @@ import warnings
 from functools import cache
 
 import numpy as np
-import pandas as pd
 
 import bayesmix as bm
 from bayesmix import stacks

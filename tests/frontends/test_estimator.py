@@ -19,7 +19,7 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("model", ["sparse", "nested", "finite"])
+@pytest.mark.parametrize("model", ["sparse", "finite"])
 def test_in_a_pipeline(model):
     data, labels = blobs(gap=12.0)
     data.iloc[0, 1] = np.nan
@@ -27,6 +27,11 @@ def test_in_a_pipeline(model):
     assert adjusted_rand_score(pipeline.fit_predict(data), labels) == 1
     assert pipeline.score(data) > pipeline.score(data + 3)
     assert pipeline[-1].covariances_.shape == (3, 2, 2)
+
+
+def test_the_nested_model_takes_its_own_option():
+    estimator = BayesianMixture("nested", subcomponents=2, **QUICK).fit(blobs()[0])
+    assert estimator.fit_.raw["posterior"].sizes["subcomponent"] == 2
 
 
 def test_it_is_bm_fit():

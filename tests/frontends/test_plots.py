@@ -157,7 +157,11 @@ def test_the_prior_stands_beside_the_posterior():
     ax = plots.n_clusters(fit, ax=axes())
     shown = {bars.get_label(): bars.datavalues for bars in ax.containers}
     shown["K"] = ax.lines[0].get_ydata()
-    wanted = {"posterior": "n_clusters_probs", "prior": "n_clusters_prior", "K": "n_components_probs"}
+    wanted = {
+        "posterior": "n_clusters_probs",
+        "prior": "n_clusters_prior",
+        "K": "n_components_probs",
+    }
     for label, name in wanted.items():
         counts = range(1, len(shown[label]) + 1)
         np.testing.assert_allclose(shown[label], getattr(fit, name).reindex(counts, fill_value=0))
