@@ -6,10 +6,13 @@ import numpy as np
 
 from bayesmix.gibbs import greedy
 from bayesmix.gibbs.chain import Chain
+from bayesmix.gibbs.nested import start as nested
+from bayesmix.gibbs.nested.pieces import flat_problem
 from bayesmix.gibbs.starts import coordinates, start_from_chain, start_from_labels
 from bayesmix.kernels.kmeans import kmeans
 
 _GROWTH = 8
+_ROWS_FOR_NESTED_SEARCH = 25_000
 
 
 def most_clusters(chain: Chain) -> int:
@@ -30,6 +33,8 @@ def warm_up(chain: Chain, initial_clusters: int | None = None) -> None:
     most = most_clusters(chain)
     n_clusters = min(initial_clusters or int(chain.rng.integers(most)) + 1, most)
     n_rows = max(2500, 60 * chain.problem.rows.shape[1], 40 * chain.problem.n_slots)
+    if nested.is_searchable(chain):
+        n_rows = max(n_rows, _ROWS_FOR_NESTED_SEARCH)
     pilot = _search(_on_sample(chain, n_rows), n_clusters, most)
     while pilot is not chain:
         n_rows *= _GROWTH
@@ -51,6 +56,12 @@ def _on_sample(chain: Chain, n_rows: int) -> Chain:
 
 def _search(chain: Chain, n_clusters: int, most: int) -> Chain:
     """Settle the given start and two crowded ones; return the chain with the best evidence."""
+    if nested.is_searchable(chain):
+        flats = [chain.sibling(flat_problem(chain)) for _ in range(nested.count_searches(chain))]
+        for flat in flats:
+            warm_up(flat, n_clusters)
+        nested.start_from_flat(chain, flats)
+        return chain
     if not chain.is_exchangeable:
         start_from_labels(chain, kmeans(coordinates(chain), n_clusters, chain.rng))
         return chain

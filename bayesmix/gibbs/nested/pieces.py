@@ -1,0 +1,96 @@
+"""The Gaussians of a settled flat mixture, which are the pieces that clusters are made of."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesmix.gibbs.chain import Chain
+from bayesmix.gibbs.problem import Problem
+from bayesmix.gibbs.roles import Floats
+from bayesmix.kernels.evaluate import Components, Evaluator
+from bayesmix.kernels.structures import STRUCTURES
+
+# A row this many spreads out is as far as any other, and leaves digits for the rest.
+_FARTHEST = 1e6
+
+
+def flat_problem(chain: Chain) -> Problem:
+    """A sparse mixture of a nested chain's rows, whose components may lie anywhere among them."""
+    problem, r = chain.problem, chain.problem.n_continuous
+    variances, shape = chain.layout.spread**2, 0.5 + (r - 1) / 2
+    floor = np.maximum(chain.get("precision_floor"), 1e-14 * variances)
+    return replace(
+        problem,
+        structure=STRUCTURES["full"],
+        max_clusters=max(30, 3 * problem.max_clusters),
+        n_subcomponents=None,
+        free=frozenset({"log_weights", "means", "precisions", "precision_rate"}),
+        given={
+            "concentration": np.array(0.01),
+            "mean_centre": chain.layout.origin,
+            "mean_variance": 4 * variances,
+            "precision_shape": np.array(shape + 2),
+            "precision_floor": floor,
+            "precision_hypershape": np.array(shape),
+            "precision_hyperrate": np.diag(4 * shape / (shape + 2) / variances),
+        },
+    )
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """Rows, each in one piece, and the pieces' moments; all in units of the columns' spread."""
+
+    rows: Floats
+    labels: NDArray[np.int64]
+    sizes: NDArray[np.int64]
+    means: Floats
+    covariances: Floats
+    drawn_cells: Floats | None = None  # the chain's own strips, if any of their cells are latent
+
+    @cached_property
+    def precisions(self) -> Floats:
+        return np.linalg.inv(self.covariances)
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        return Evaluator(
+            Components(np.log(self.sizes)[None], self.means[None], self.precisions[None])
+        )
+
+    def log_density(self, points: Floats) -> Floats:
+        """In rows per unit of volume. The points may have any leading axes."""
+        chunks = self._evaluator.log_densities(points.reshape(-1, points.shape[-1]))
+        return np.concatenate([chunk[0] for _, chunk in chunks]).reshape(points.shape[:-1])
+
+    def pooled(self, chosen: Any) -> tuple[Floats, Floats]:
+        """The mean and covariance of some pieces together."""
+        shares = self.sizes[chosen] / self.sizes[chosen].sum()
+        mean = shares @ self.means[chosen]
+        offsets = self.means[chosen] - mean
+        within = np.tensordot(shares, self.covariances[chosen], 1)
+        return mean, _with_safe_inverse(within + (offsets.T * shares) @ offsets)
+
+
+def current_pieces(flat: Chain) -> Pieces:
+    """A flat chain's allocation. Its prior gives a covariance to pieces of too few rows."""
+    spread, slots = flat.layout.spread, flat.allocation.rows.labels[: flat.layout.n_rows]
+    _, labels, sizes = np.unique(slots, return_inverse=True, return_counts=True)
+    rows = np.clip(flat.current_rows() / spread, -_FARTHEST, _FARTHEST)
+    members = [rows[labels == piece] for piece in range(len(sizes))]
+    means = np.array([own.mean(axis=0) for own in members])
+    scatters = np.array([(own - m).T @ (own - m) for own, m in zip(members, means, strict=True)])
+    rate = flat.get("precision_rate") + np.diag(flat.get("precision_floor"))
+    scatters += 2 * rate / np.outer(spread, spread)
+    degrees = 2 * flat.get("precision_shape") + sizes - 1
+    covariances = _with_safe_inverse(scatters / degrees[:, None, None])
+    cells = flat.allocation.rows.values.copy() if flat.latents else None
+    return Pieces(rows, labels, sizes, means, covariances, cells)
+
+
+def _with_safe_inverse(covariances: Floats) -> Floats:
+    """Beside a far outlier, rounding error can exceed the variance in the other directions."""
+    return covariances * (1 + 1e-9 * np.eye(covariances.shape[-1]))

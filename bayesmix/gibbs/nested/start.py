@@ -1,0 +1,97 @@
+"""Start a mixture of mixtures with one cluster for each dense group of rows.
+
+The sweep can empty a cluster but hardly ever fills one, so the start must find them all. The
+evidence is no guide here. It prefers one cluster whose subcomponents sit on several separate
+groups when rows are few, and two clusters for one skewed group when they are many.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesmix.gibbs.chain import Chain
+from bayesmix.gibbs.nested.islands import join_pieces
+from bayesmix.gibbs.nested.pieces import Pieces, current_pieces
+from bayesmix.gibbs.starts import start_from_labels
+
+Integers = NDArray[np.int64]
+
+_VOTES, _SWEEPS_PER_VOTE = 9, 10
+_DRAWS_TO_SETTLE, _SWEEPS_TO_SETTLE = 20, 50
+
+
+def is_searchable(chain: Chain) -> bool:
+    """Whether the chain is nested, and draws all that tells one cluster from another."""
+    drawn = {"log_weights", "means", "precisions"} <= chain.problem.free
+    return drawn and chain.problem.n_subcomponents is not None
+
+
+def count_searches(chain: Chain) -> int:
+    """Few rows leave the flat mixture in doubt, and make a search for it cheap."""
+    return 3 if chain.layout.n_rows <= 10_000 else 1
+
+
+def start_from_flat(chain: Chain, flats: Sequence[Chain]) -> None:
+    """Group several draws of settled flat chains on the same rows, and take the most typical."""
+    votes = []
+    for vote in range(_VOTES):
+        flat = flats[vote % len(flats)]
+        flat.sweep(_SWEEPS_PER_VOTE)
+        pieces = current_pieces(flat)
+        votes.append((pieces, join_pieces(pieces, chain.problem.max_clusters)))
+    pieces, clusters = votes[_most_typical([of_piece[p.labels] for p, of_piece in votes])]
+    if pieces.drawn_cells is not None:
+        chain.allocation.rows.values[:] = pieces.drawn_cells
+    start_from_labels(chain, _spread_over_slots(chain, pieces, clusters))
+    # The clusters' centres start in the middle of the data, and must reach their rows first.
+    for _ in range(_DRAWS_TO_SETTLE):
+        chain.draw_parameters()
+    chain.sweep(_SWEEPS_TO_SETTLE)
+
+
+def _most_typical(partitions: list[Integers]) -> int:
+    """Of those with the median number of clusters, the one that agrees most with all the rest."""
+    counts = np.array([labels.max() + 1 for labels in partitions])
+
+    def disagreement(index: int) -> float:
+        own = partitions[index]
+        together = sum((np.bincount(own * counts.max() + other) ** 2).sum() for other in partitions)
+        return (np.bincount(own) ** 2).sum() - 2 * together / len(partitions)
+
+    return int(min(np.flatnonzero(counts == np.median(counts)), key=disagreement))
+
+
+def _spread_over_slots(chain: Chain, pieces: Pieces, clusters: Integers) -> Integers:
+    """Each row's slot. A cluster of too few pieces has its largest dealt out at random."""
+    n_members = chain.problem.n_slots // chain.problem.max_clusters
+    slots = np.zeros(len(pieces.labels), dtype=np.int64)
+    for cluster in range(clusters.max() + 1):
+        parts = _pool_pieces(pieces, np.flatnonzero(clusters == cluster), n_members)
+        members = [
+            chain.rng.permutation(np.flatnonzero(np.isin(pieces.labels, part))) for part in parts
+        ]
+        while len(members) < n_members:
+            members.sort(key=len)
+            members += np.array_split(members.pop(), 2)
+        for member, rows in enumerate(members):
+            slots[rows] = cluster * n_members + member
+    return slots
+
+
+def _pool_pieces(pieces: Pieces, chosen: Integers, n_parts: int) -> list[tuple[int, ...]]:
+    """Pool the two parts that lose the least likelihood by it, until few enough are left."""
+
+    @cache
+    def misfit(part: tuple[int, ...]) -> float:
+        return pieces.sizes[list(part)].sum() * np.linalg.slogdet(pieces.pooled(list(part))[1])[1]
+
+    parts: list[tuple[int, ...]] = [(piece,) for piece in chosen]
+    while len(parts) > n_parts:
+        one, other = min(
+            combinations(parts, 2), key=lambda pair: misfit(sum(pair, ())) - sum(map(misfit, pair))
+        )
+        parts = [*(part for part in parts if part not in (one, other)), one + other]
+    return parts
