@@ -13,6 +13,7 @@ from bayesmix.data import carriage
 from bayesmix.data.table import Table
 from bayesmix.declare.hierarchy import Exponential, Hierarchy, Prior
 from bayesmix.declare.layout import Layout
+from bayesmix.declare.likelihood import CARRIED, Mixture
 
 
 def assemble(table: Table, layout: Layout, hierarchy: Hierarchy) -> pm.Model:
@@ -23,22 +24,22 @@ def assemble(table: Table, layout: Layout, hierarchy: Hierarchy) -> pm.Model:
     data = pytensor.shared(table.values, name=model.name_for("data"))
     model.add_coord("row", length=data.shape[0])
     model.register_data_var(data, dims=("row", "column"))
-    for name, (placeholder, own_dims, coords) in carriage.pack(table).items():
-        model.add_coords(coords)
-        _add_data(model, name, placeholder, own_dims, placeholder.shape)
+    carried = _add_carried(model, table, layout, hierarchy)
 
     variables: dict[str, Any] = {}
     for role, rule in hierarchy.items():
         dims = layout.dims(role) or None
-        if isinstance(rule, Prior):
+        if role == "y":
+            # As parents of the rows, the carried variables survive the pruning of a model.
+            parents = (*rule.parents.items(), *((name, CARRIED) for name in carried))
+            inputs = [*(variables[parent] for parent in rule.parents.values()), *carried.values()]
+            rows = Mixture(role, parents, layout).variable(inputs, (model.dim_lengths["row"],))
+            model.register_rv(rows, role, observed=data, dims=("row", "column"))
+        elif isinstance(rule, Prior):
             dtype = "int64" if role == "n_components" else "float64"
             distribution = rule.distribution(role, tuple(rule.parents.items()), layout, dtype)
             inputs = [variables[parent] for parent in rule.parents.values()]
-            if role == "y":
-                rows = distribution.variable(inputs, size=(model.dim_lengths["row"],))
-                model.register_rv(rows, role, observed=data, dims=("row", "column"))
-            else:
-                variables[role] = model.register_rv(distribution.variable(inputs), role, dims=dims)
+            variables[role] = model.register_rv(distribution.variable(inputs), role, dims=dims)
         elif isinstance(rule, Exponential):
             variables[role] = pm.Deterministic(role, pt.exp(variables[rule.logarithm]), model, dims)
         elif role == "row_weights":
@@ -48,10 +49,22 @@ def assemble(table: Table, layout: Layout, hierarchy: Hierarchy) -> pm.Model:
             variables[role] = _add_data(model, role, value, dims, rule.shape)
         else:
             variables[role] = _add_users_variable(model, role, rule, layout)
-    if "n_components" in hierarchy:
-        # Only arrays reach PyMC's results, and the prior on the number of clusters depends on this.
-        model.register_data_var(pt.constant(np.int64(layout.dynamic), model.name_for("dynamic")))
     return model
+
+
+def _add_carried(
+    model: pm.Model, table: Table, layout: Layout, hierarchy: Hierarchy
+) -> dict[str, Any]:
+    """What `identify` needs beside the draws, as data, since only data reach PyMC's results."""
+    carried = {}
+    for name, (placeholder, dims, coords) in carriage.pack(table).items():
+        model.add_coords(coords)
+        carried[name] = _add_data(model, name, placeholder, dims, placeholder.shape)
+    if "n_components" in hierarchy:
+        # A constant, because the distributions are built for one answer.
+        carried["dynamic"] = pt.constant(np.int64(layout.dynamic), model.name_for("dynamic"))
+        model.register_data_var(carried["dynamic"])
+    return carried
 
 
 def _add_data(model: pm.Model, name: str, value: Any, dims: Any, shape: Any) -> Any:

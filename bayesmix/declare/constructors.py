@@ -162,7 +162,7 @@ def mixture_of_mixtures(
         | defaults.sparse_weights(layout, choices.get("concentration_prior") is not None)
         | defaults.nested_gaussians(table, layout, between, within, choices)
     )
-    return assemble(table, layout, resolve(hierarchy, choices, layout))
+    return assemble(table, layout, resolve(hierarchy, choices, layout, table.schema))
 
 
 def _layout(
@@ -214,4 +214,4 @@ def _flat(
         | defaults.flat_gaussians(table, layout, shrinks, choices)
         | defaults.discrete_columns(table, layout)
     )
-    return assemble(table, layout, resolve(hierarchy, choices, layout))
+    return assemble(table, layout, resolve(hierarchy, choices, layout, table.schema))

@@ -7,9 +7,10 @@ from typing import Any
 
 from pytensor.graph.basic import Variable
 
+from bayesmix.data.schema import Schema
 from bayesmix.declare.distribution import RoleDistribution
 from bayesmix.declare.layout import Layout
-from bayesmix.declare.values import shaped_value
+from bayesmix.declare.values import in_column_order, shaped_value
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ def prior(distribution: type[RoleDistribution], **parents: str) -> Prior:
     return Prior(distribution, parents)
 
 
-def resolve(defaults: Hierarchy, choices: Mapping[str, Any], layout: Layout) -> Hierarchy:
+def resolve(
+    defaults: Hierarchy, choices: Mapping[str, Any], layout: Layout, schema: Schema
+) -> Hierarchy:
     """The roles that the rows `y` depend on, parents first, with their values checked."""
     choices = {role: choice for role, choice in choices.items() if choice is not None}
     settable = [role for role, rule in defaults.items() if _is_settable(role, rule)]
@@ -53,7 +56,7 @@ def resolve(defaults: Hierarchy, choices: Mapping[str, Any], layout: Layout) -> 
         elif isinstance(rule, Exponential):
             visit(rule.logarithm)
         elif not isinstance(rule, Variable) and role != "row_weights":
-            rule = shaped_value(role, rule, layout)
+            rule = shaped_value(role, in_column_order(role, rule, layout, schema), layout)
         resolved[role] = rule
 
     visit("y")

@@ -9,6 +9,8 @@ from bayesmix.declare import variates
 from bayesmix.declare.component_priors import LOG_TWO_PI, half_log_determinant
 from bayesmix.declare.distribution import RoleDistribution
 
+# The role of a parent that describes the table and has no effect on the distribution.
+CARRIED = "carried"
 # Above about 9e18 NumPy refuses to draw a Poisson count.
 _LARGEST_RATE = 1e18
 

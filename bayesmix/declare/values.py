@@ -3,13 +3,33 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from bayesmix.data.schema import Schema
 from bayesmix.declare.layout import Layout
 
 _ANY_SIGN = frozenset({"means", "mean_centre", "centre_mean"})
 _ZERO_ALLOWED = frozenset({"precision_floor", "resolution", "concentration_prior"})
 _LOGARITHMS = frozenset({"log_weights", "log_subweights", "component_log_prior"})
+
+
+def in_column_order(role: str, value: Any, layout: Layout, schema: Schema) -> Any:
+    """Match a Series or DataFrame to the columns by name. Unlabelled ones go by position."""
+    if not isinstance(value, pd.Series | pd.DataFrame):
+        return value
+    dims = layout.dims(role)
+    for axis, dim in zip(reversed(range(value.ndim)), reversed(dims), strict=False):
+        if not dim.startswith(("variable", "count_variable")):
+            continue
+        names = schema.counts if dim == "count_variable" else schema.continuous
+        labels = [str(label) for label in value.axes[axis]]
+        if absent := [name for name in names if name not in labels]:
+            if not isinstance(value.axes[axis], pd.RangeIndex):
+                raise ValueError(f"{role} has no entry for the column {absent[0]!r}.")
+        else:
+            value = value.take([labels.index(name) for name in names], axis=axis)
+    return value
 
 
 def shaped_value(role: str, value: Any, layout: Layout) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from pytensor.scalar.basic import Exp
 
 from bayesmix.declare.distribution import RoleDistribution
 from bayesmix.declare.evaluation import applies, unwrap
-from bayesmix.declare.likelihood import Mixture
+from bayesmix.declare.likelihood import CARRIED, Mixture
 
 _LOGARITHM_OF = {"weights": "log_weights", "subweights": "log_subweights"}
 
@@ -43,7 +43,8 @@ def is_role(variable: Any) -> bool:
 def parameters(variable: Any) -> Iterator[tuple[str, Any]]:
     """The role and the expression of each parameter of one of our random variables."""
     op = variable.owner.op
-    return zip((role for _, role in op.parameters), op.dist_params(variable.owner), strict=True)
+    pairs = zip(op.parameters, op.dist_params(variable.owner), strict=True)
+    return ((role, expression) for (_, role), expression in pairs if role != CARRIED)
 
 
 def random_parents(model: pm.Model, expressions: Collection[Any]) -> list[Any]:

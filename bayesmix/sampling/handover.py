@@ -1,5 +1,6 @@
 """Runs `pm.sample` for a model with variables of the user's own, with NUTS beside the sweep."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from pytensor.gradient import NullTypeGradError
 from pytensor.graph.traversal import ancestors
 
 from bayesmix import stacks
-from bayesmix.arguments import whole_number
+from bayesmix.arguments import repeatable_seed, whole_number
+from bayesmix.data.limits import require_memory
 from bayesmix.sampling.graph import Roles, dependencies, random_parents
 from bayesmix.sampling.step import MixtureGibbs
 
@@ -33,16 +35,23 @@ def sample_with_pymc(
     draws = whole_number("draws", 1000 if draws is None else draws, 1)
     thin = whole_number("thin", 1 if thin is None else thin, 1)
     tune = whole_number("tune", 1000 if tune is None else tune, 0)
-    if random_seed is None or isinstance(random_seed, np.random.Generator):
-        random_seed = int(np.random.default_rng(random_seed).integers(2**63))
+    random_seed = repeatable_seed(random_seed)
+    chains = whole_number("chains", chains, 1)
+    per_draw = 8 * sum(math.prod(rv.type.shape) for rv in roles.claimed)
+    require_memory(
+        # PyMC keeps every sweep, and copies the kept ones into its result.
+        per_draw * chains * (tune + 2 * draws * thin),
+        "Keeping these draws",
+        "Lower draws, tune, thin, chains or max_clusters.",
+    )
     sweep = MixtureGibbs(model=model, initial_clusters=initial_clusters, split_merge=split_merge)
     with model:
         idata = pm.sample(
             draws * thin,
             tune=tune,
-            chains=whole_number("chains", chains, 1),
+            chains=chains,
             cores=cores if cores is None else whole_number("cores", cores, 1),
-            random_seed=whole_number("random_seed", random_seed, 0),
+            random_seed=random_seed,
             progressbar=progressbar,
             step=[sweep, *_nuts(model, roles)],
             # R-hat on draws whose labels switch would only raise false alarms.
@@ -58,7 +67,7 @@ def sample_with_pymc(
     sizes = np.array(groups["sample_stats"]["sizes"].to_numpy().tolist())
     groups["sample_stats"]["sizes"] = ("chain", "draw", "component"), sizes
     settings = {"draws": groups["posterior"].sizes["draw"], "tune": tune, "thin": thin}
-    return groups, settings | {"random_seed": int(random_seed), "interrupted": interrupted}
+    return groups, settings | {"random_seed": random_seed, "interrupted": interrupted}
 
 
 def _nuts(model: pm.Model, roles: Roles) -> list[Any]:

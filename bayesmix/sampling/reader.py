@@ -55,7 +55,7 @@ def read_problem(model: pm.Model, roles: Roles, varying: Point | None = None) ->
         given["component_log_prior"] -= np.logaddexp.reduce(given["component_log_prior"])
     resolution = given.pop("resolution", None)
     if resolution is not None:
-        _warn_if_off_grid(rows, resolution, model.coords["variable"])
+        _warn_if_off_grid(rows[:2000], resolution, model.coords["variable"])
     return Problem(
         rows=rows,
         structure=layout.structure,

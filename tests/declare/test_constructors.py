@@ -146,6 +146,14 @@ def test_default_priors_follow_the_units(exponent, shift, nested):
     )
 
 
+def test_labelled_hyperparameters_are_matched_to_columns_by_name():
+    shuffled = DATA[["z", "x", "y"]].assign(unused=DATA["x"] ** 2)
+    model = sparse_mixture(DATA, mean_centre=shuffled.mean(), precision_rate=shuffled.cov())
+    assert_holds(model, mean_centre=X.mean(axis=0), precision_rate=np.cov(X.T))
+    with pytest.raises(ValueError, match="mean_centre has no entry for the column 'x'"):
+        sparse_mixture(DATA, mean_centre=shuffled.mean().drop("x"))
+
+
 def test_an_enclosing_model_gains_the_mixture():
     with pm.Model() as outer:
         spread = pm.HalfNormal("spread", 10)

@@ -33,7 +33,7 @@ def draws_given_parents(model, role):
     v = constants(model) | random_point(model, rng)
     v |= {name[4:]: np.exp(value) for name, value in v.items() if name.startswith("log_")}
     op = model[role].owner.op
-    return op.rng_fn(rng, *(v[parent] for _, parent in op.parameters), (N,)), v
+    return op.rng_fn(rng, *(v.get(parent) for _, parent in op.parameters), (N,)), v
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if "rough" in name])

@@ -10,10 +10,10 @@ import bayesmix as bm
 GALLERY = Path(__file__).parents[2] / "models"
 N_CLUSTERS = {
     "crabs": {4},
-    "faithful_hyperprior": {2, 3},
     "four_shapes": {4},
     "galaxies": {5, 6},
-    "penguins": {3, 4},
+    "own_hyperprior": {4},
+    "penguins": {3},
     "relevant_variables": {4},
 }
 

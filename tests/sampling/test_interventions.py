@@ -113,6 +113,13 @@ def test_do_on_the_number_of_components():
     assert (posterior(idata)["weights"][..., 2:] == 0).all()
 
 
+def test_a_pruned_model_keeps_what_identification_needs():
+    model = bm.mixture_of_finite_mixtures(X, max_clusters=6)
+    pruned = pm.do(model, {"precision_rate": np.eye(2)}, prune_vars=True)
+    assert "precision_hyperrate" not in pruned and "dynamic" in pruned
+    assert len(bm.identify(run(pruned)).labels) == len(X)
+
+
 def test_do_on_the_subweights():
     model = bm.mixture_of_mixtures(X, max_clusters=4, subcomponents=2)
     idata = run(pm.do(model, {"subweights": np.tile([1.0, 0.0], (4, 1))}), 200)

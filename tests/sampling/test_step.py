@@ -121,6 +121,11 @@ def test_thinning_and_statistics_after_the_handover():
     assert bm.identify(idata).n_clusters == 1
 
 
+def test_a_handover_too_large_for_memory_is_refused():
+    with pytest.raises(MemoryError, match="Lower draws"):
+        run(located_model()[0], 10**13)
+
+
 @pytest.mark.slow
 def test_a_gamma_concentration_is_the_same_by_nuts_and_by_the_sweep():
     with pm.Model() as model:

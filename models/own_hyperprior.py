@@ -1,4 +1,4 @@
-"""Old Faithful's eruptions, with a hyperprior of one's own that NUTS samples beside the sweep."""
+"""The crabs again, with a hyperprior of one's own that NUTS samples beside the sweep."""
 
 import pandas as pd
 import pymc as pm
@@ -10,17 +10,12 @@ def build(data: pd.DataFrame) -> pm.Model:
     with pm.Model() as model:
         # How far the components' means lie from the centre, in standard deviations of the data.
         spread = pm.LogNormal("spread", 0, 0.5)
-        bm.sparse_mixture(
-            data,
-            max_clusters=6,
-            concentration=0.001,
-            mean_variance=spread**2 * data.var().to_numpy(),
-        )
+        bm.sparse_mixture(data, mean_variance=spread**2 * data.var().to_numpy())
     return model
 
 
 def main() -> None:
-    draws = bm.sample(build(bm.datasets.faithful()), draws=500, tune=300, chains=2, random_seed=1)
+    draws = bm.sample(build(bm.datasets.crabs().drop(columns="label")), chains=2, random_seed=1)
     print(bm.identify(draws))
     print(f"Posterior mean of the spread: {float(draws['posterior']['spread'].mean()):.2f}")
 
