@@ -34,3 +34,17 @@ def test_the_groups_stay_intact_in_twenty_variables(distance):
     assert all(np.isfinite(chain.get(role)).all() for role in chain.free)
     labels = insides.labels_of(chain)
     assert len(set(zip(labels, [*groups, 3], strict=True))) == len(set(labels)) == 4
+
+
+@pytest.mark.parametrize("distance", [1e8, 1e13, 1e20])
+@pytest.mark.parametrize("second_cell", [1, np.nan])
+def test_the_strays_precision_can_always_be_factorised(distance, second_cell):
+    rows = np.random.default_rng(0).normal(size=(200, 6))
+    story = Story(r=6, fixed=published_prior(rows))
+    stray = distance * np.array([1, second_cell, 1, 1, 1, 1])
+    chain = Chain(story.problem(np.vstack([rows, stray])), np.random.SeedSequence(0))
+    warm_up(chain)
+    for _ in range(500):
+        chain.sweep()
+        assert np.isfinite(np.linalg.cholesky(chain.get("precisions"))).all()
+    assert (chain.get("sizes") == 1).any()

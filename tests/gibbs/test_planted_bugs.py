@@ -33,6 +33,9 @@ IN_CONDITIONALS = {
     "telescoping factorial": (
         "dynamic K", "telescoping.draw_n_components", "k - n_filled + 1.0", "k - n_filled + 2.0",
     ),
+    "renumbering components with given means": (
+        "dynamic K, means held", "telescoping.draw_n_components", "prior.is_free != 0", "True",
+    ),
     "missing cell's conditional": (
         "missing", "latent.draw_cells",
         "spread * dot(precision[j], d, r) if is_dense", "d[j] / spread if is_dense",

@@ -16,11 +16,18 @@ from bayesmix.kernels.records import Matrix, call
 from bayesmix.kernels.variates import normal, uniform, wishart_root
 from bayesmix.kernels.vectors import add_scaled, fill, set_scaled
 
+# A far stray's component is a needle, whose precision matrix would be singular to rounding error.
+# Adding this share to a scatter's diagonal keeps every width above 1e-5 of the length. A tied
+# precision goes without: there the needle's width is that of every cluster.
+_RIDGE = 1e-10
+
 
 @kernel
 def add_prior_rate(prior: GaussianPrior, slot: int, scatter: Matrix) -> None:
     """Turn a scatter into the Cholesky factor of the Wishart rate that it leads to."""
     rate, r = prior.precision_rate[prior.groups[slot]], len(scatter)
+    for j in range(r if prior.draws_precisions else 0):
+        scatter[j, j] *= 1.0 + _RIDGE
     set_scaled(scatter, 0.5, scatter, scatter.size)
     add_scaled(scatter, 1.0, rate, scatter.size)
     for j in range(r):
