@@ -12,6 +12,7 @@ from bayesmix.posterior.counts import cap_binds
 from bayesmix.posterior.draws import Draws, Floats
 from bayesmix.posterior.identification import Identification
 from bayesmix.posterior.parameters import cluster_parameters
+from bayesmix.posterior.raw import Run
 
 _MAX_R_HAT = 1.1
 # By chance alone, the largest of many R-hats exceeds 1 by up to this over the length of a chain.
@@ -67,10 +68,10 @@ class Diagnostics:
         return "\n".join([*self.sentences, "", table])
 
 
-def diagnose(found: Identification, label_free: dict[str, Floats], schema: Schema) -> Diagnostics:
+def diagnose(run: Run, found: Identification) -> Diagnostics:
     """Judge the chains on quantities that no relabelling changes, and on the relabelled draws."""
-    draws = found.clusters.draws
-    quantities = label_free | dict(_least_settled_parameters(found, schema))
+    draws, schema = run.draws, run.table.schema
+    quantities = run.label_free | dict(_least_settled_parameters(found, schema))
     table = pd.DataFrame(
         [mixing(values) for values in quantities.values()],
         index=pd.Index(list(quantities), name="quantity"),
@@ -92,7 +93,7 @@ def diagnose(found: Identification, label_free: dict[str, Floats], schema: Schem
     return Diagnostics(
         table=table,
         problems=tuple(problems),
-        notes=tuple(_notes(found, schema)),
+        notes=tuple(_notes(run, found)),
         chains_agree=not disagreements,
         dropped_chains=found.dropped_chains,
         cap_binds=binds,
@@ -107,7 +108,10 @@ def _discarded(found: Identification) -> str:
     )
 
 
-def _notes(found: Identification, schema: Schema) -> Iterator[str]:
+def _notes(run: Run, found: Identification) -> Iterator[str]:
+    schema = run.table.schema
+    if note := run.posterior.attrs.get("note"):
+        yield str(note)
     if found.identified and found.non_permutation_rate > _NOTABLE_RATE:
         yield f"{_discarded(found)}, and were left out of the clusters' results."
     if found.n_strays:

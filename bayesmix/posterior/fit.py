@@ -114,7 +114,7 @@ class Fit:
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """Whether the chains and the relabelling worked."""
-        return diagnose(self.identification, self.run.label_free, self.schema)
+        return diagnose(self.run, self.identification)
 
     @cached_property
     def membership(self) -> pd.DataFrame:

@@ -54,7 +54,9 @@ def test_any_names_and_index(index, tmp_path):
     groups = groups_of(data, labels, draws=10)
     groups["posterior"]["my own"] = (("chain", "draw"), np.arange(20.0).reshape(2, 10))
     groups["posterior"].attrs = {"options": {"a": None}, "seed": 2**100, "done": True}
+    groups["posterior"].attrs["note"] = "Chose tied covariances."
     fit = bm.identify(stacks.container(groups))
+    assert "Chose tied covariances." in fit.diagnostics.notes
     fit.save(tmp_path / "fit.nc")
     assert_same(bm.load(tmp_path / "fit.nc"), fit)
 
