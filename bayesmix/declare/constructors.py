@@ -39,7 +39,8 @@ def sparse_mixture(
         The number of components, which caps the number of clusters.
     concentration : float or PyMC distribution, optional
         The parameter of the weights' Dirichlet prior. By default it is
-        Gamma(10, 10 * max_clusters), or 0.001 with shrinkage.
+        Gamma(10, 10 * max_clusters); Gamma(1, 20 * max_clusters) with at most two continuous
+        variables; or 0.001 with shrinkage.
     shrinkage : bool, array or PyMC distribution, default False
         True puts the normal-gamma prior on the means, which pulls them together in variables that
         do not separate clusters. An array or a distribution replaces its Gamma factors.

@@ -47,10 +47,13 @@ def likelihood(table: Table, layout: Layout) -> Hierarchy:
 
 
 def sparse_weights(layout: Layout, learn_concentration: bool) -> Hierarchy:
+    # In few variables a surplus component costs so little evidence that the usual Gamma(10, 10 K)
+    # finds two or three clusters in a normal sample.
+    shape, rate = (10, 10) if layout.n_continuous > 2 else (1, 20)
     return {
         "log_weights": prior(LogDirichlet, concentration="concentration"),
         "concentration": _CONCENTRATION if learn_concentration else SPARSE_CONCENTRATION,
-        "concentration_prior": (10, 10 * layout.max_clusters, 0, 1),
+        "concentration_prior": (shape, rate * layout.max_clusters, 0, 1),
     }
 
 
