@@ -1,14 +1,19 @@
 """The files that a command writes."""
 
+import io
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow.csv import WriteOptions, write_csv
 
 from bayesmix.atomic import replacing
 
+_ROWS_AT_ONCE = 50_000
+_OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".gz", ".zip")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _SIGNED_NUMBER = r"[-+][\d.,\s]*([eE][-+]?\d+)?\s?%?"
 
@@ -31,7 +36,7 @@ def check_destinations(outputs: Mapping[str, str | None], inputs: list[str]) -> 
         if not all(os.access(at, os.W_OK) for at in (path.parent, path) if at.exists()):
             raise ValueError(f"Cannot write {flag} {name}: permission denied.")
     labels = outputs.get("--labels")
-    if labels and Path(labels).suffix.lower() in (".xlsx", ".xls", ".parquet", ".pq", ".tsv"):
+    if labels and Path(labels).suffix.lower() in _OTHER_FORMATS:
         raise ValueError(f"--labels writes CSV. Give it a name that ends in .csv, not {labels}.")
 
 
@@ -50,15 +55,28 @@ def write_labels(rows: pd.DataFrame, membership: pd.DataFrame, path: str | None)
     cells = pd.concat([_inert(column) for _, column in rows.items()], axis=1)
     table = pd.concat([cells.set_axis(_inert(pd.Series(names)), axis=1), found], axis=1)
     if path is None:
-        table.to_csv(sys.stdout, index=False, lineterminator="\n")
+        sys.stdout.writelines(_as_csv(table))
         return
-    with replacing(path) as temporary:
-        table.to_csv(temporary, index=False)
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(_as_csv(table))
+
+
+def _as_csv(table: pd.DataFrame) -> Iterator[str]:
+    """Arrow writes many times faster than pandas, but quotes all text or none."""
+    yield table.head(0).to_csv(index=False, lineterminator="\n")
+    texts = table.select_dtypes("string").items()
+    needs_quotes = any(column.str.contains('[",\r\n]').any() for _, column in texts)
+    options = WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
+    arrow = pa.table([pa.array(column) for _, column in table.items()], list(table.columns))
+    for batch in arrow.to_batches(_ROWS_AT_ONCE):
+        written = io.BytesIO()
+        write_csv(batch, written, options)
+        yield written.getvalue().decode()
 
 
 def _inert(column: pd.Series) -> pd.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    if column.dtype.kind in "iufbMm":
+    if column.dtype.kind in "iuf":
         return column
     text = column.astype("string")
     suspect = text.str.lstrip(" ").str.startswith(_FORMULA_STARTS, na=False).astype(bool)

@@ -63,6 +63,19 @@ def test_the_labels_file_keeps_the_cells_and_runs_no_formula(run):
     assert [row[3] for row in rows[:6]] == ["'=cmd()", "'@SUM(A1)", "'-1+2", "+5", "-3.5", "NA"]
 
 
+def test_any_stored_cell_survives_the_labels_file(run):
+    example("plain").save("f.nc")
+    notes = ['a, "b"', "two\nlines", None]
+    rows = DATA.head(3).assign(note=notes, day=pd.Timestamp("2020-01-02"), pair=[[1, 2]] * 3)
+    rows.set_axis(pd.Index(["=a", "b", "c"], name="key")).to_parquet("new.parquet")
+    assert run("predict f.nc new.parquet --labels l.csv")[0] == 0
+    labels = pd.read_csv("l.csv", float_precision="round_trip")
+    assert labels["key"].tolist() == ["'=a", "b", "c"]
+    assert labels["note"].dropna().tolist() == notes[:2]
+    assert labels["day"].tolist() == ["2020-01-02"] * 3
+    assert labels["x0"].tolist() == rows["x0"].tolist()
+
+
 def test_a_european_file_gives_the_same_labels(run, tmp_path):
     run(f"fit data.csv --labels clean.csv {QUICK}")
     text = DATA.rename(columns={"x0": "größe"}).to_csv(sep=";", decimal=",", index=False)
