@@ -2,8 +2,8 @@
 
 from bayesmix.selection.em import fit_em
 from bayesmix.selection.em_fit import EMFit
-from bayesmix.selection.grid import select
 from bayesmix.selection.prior import Prior
+from bayesmix.selection.selecting import select
 from bayesmix.selection.selection import Selection
 
 __all__ = ["EMFit", "Prior", "Selection", "fit_em", "select"]

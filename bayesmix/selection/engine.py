@@ -1,7 +1,7 @@
 """Run EM for one model on one set of rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,10 @@ class Parameters:
 
     def take(self, components: Any) -> "Parameters":
         return Parameters(*(part[components] for part in vars(self).values()))
+
+    def without(self, component: int) -> "Parameters":
+        kept = self.take(np.delete(np.arange(len(self.weights)), component))
+        return replace(kept, weights=kept.weights / kept.weights.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +133,8 @@ class Engine:
         share_rows(self.block, 0)
         return self.shares.copy()
 
-    def resized(self, n_components: int) -> "Engine":
-        return type(self)(self.rows, self.strips, self.structure, n_components, self.prior)
+    def resized(self, n_components: int, keep: bool = False) -> "Engine":
+        return type(self)(self.rows, self.strips, self.structure, n_components, self.prior, keep)
 
     def log_certainty(self, parameters: Parameters) -> float:
         """The sum over rows of the log of the largest responsibility."""

@@ -1,7 +1,9 @@
 """The unit of work: fit one number of components under some covariance structures."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -63,55 +65,59 @@ def fit_structures(
     return outcomes
 
 
+def refit(
+    rows: Prepared,
+    n_components: int,
+    structure: Structure,
+    options: Options,
+    neighbours: list[Parameters],
+) -> dict[str, Outcome | None]:
+    """As `fit_structures`, but starting from fits with one component more or fewer."""
+    job = _Job(rows, n_components, (structure,), options)
+    engine = job.sample_engine(structure)
+    shares = chain.from_iterable(search.around(engine, each, job.rng) for each in neighbours)
+    run = search.best_of(engine, shares)
+    return {structure.name: job.finish(structure, run.parameters) if run else None}
+
+
 class _Job:
     def __init__(
         self, rows: Prepared, n_components: int, wanted: tuple[Structure, ...], options: Options
     ) -> None:
-        self.rows, self.n_components, self.options = rows, n_components, options
-        self.rng = np.random.default_rng([options.seed, n_components])
-        self.cells = starts.pilot(rows, n_components)
-        self.wanted = wanted
-        self.priors: dict[Structure, Prior] = {}
-        self.partitions = []
-        if isinstance(options.init, str):
-            count = options.n_init if n_components > 1 else 1
-            self.partitions = starts.partitions(rows, n_components, options.init, count, self.rng)
-        self.lent: list[Floats] = []
+        self.rows, self.n_components, self.wanted = rows, n_components, wanted
+        self.options, self.rng = options, np.random.default_rng([options.seed, n_components])
+        self._pilot = cache(partial(starts.pilot, rows))
+        self._priors: dict[tuple[Structure, int], Prior] = {}
+        self._lent: list[Floats] = []
 
-    def prior(self, structure: Structure) -> Prior:
-        """For maximum likelihood, the default: the Laplace criterion still needs one."""
-        if structure not in self.priors:
-            given = (self.options.prior if structure in self.wanted else None) or Prior()
-            self.priors[structure] = resolve(given, self.rows, structure, self.cells)
-        return self.priors[structure]
+    def sample_engine(self, structure: Structure) -> Engine:
+        prior = self.options.prior and self._prior(structure, self.n_components)
+        return Engine(self.rows, self.rows.sample.strips, structure, self.n_components, prior, True)
 
     def find_start(self, structure: Structure, split_merge: bool) -> Parameters | None:
-        rows, options, k = self.rows, self.options, self.n_components
-        prior = options.prior and self.prior(structure)
-        engine = Engine(rows, rows.sample.strips, structure, k, prior, keep=True)
-        shares = (starts.as_shares(labels, k) for labels in self.partitions)
-        if not self.partitions:
+        options, engine = self.options, self.sample_engine(structure)
+        if not isinstance(options.init, str):
             start = starting_parameters(options.init, engine)
             if not split_merge:
                 return start
             engine.load(start)
             run = engine.run(search.LONG_STEPS, search.TOLERANCE)
-        elif k == 1 or (options.n_init == 1 and not split_merge):
-            engine.load_shares(next(shares))
+        elif self.n_components == 1 or (options.n_init == 1 and not split_merge):
+            engine.load_shares(next(self._shares()))
             return engine.parameters()
         else:
-            run = search.best_of(engine, chain(shares, self.lent))
+            run = search.best_of(engine, chain(self._shares(), self._lent))
         if run is None:
             return None
         if split_merge:
             run = search.split_and_merge(engine, run, self.rng, options.n_triples)
         if options.n_init > 1:
-            self.lent.append(engine.shares_under(run.parameters))
+            self._lent.append(engine.shares_under(run.parameters))
         return run.parameters
 
     def finish(self, structure: Structure, start: Parameters) -> Outcome | None:
         rows, options = self.rows, self.options
-        prior = options.prior and self.prior(structure)
+        prior = options.prior and self._prior(structure, self.n_components)
         engine = Engine(rows, rows.strips, structure, self.n_components, prior)
         if options.prune:
             run = prune(engine, start, options.max_iter, options.tol)
@@ -123,13 +129,28 @@ class _Job:
         k, log_evidence = len(run.parameters.weights), run.log_evidence
         if prior is None or options.prune:
             # The evidence is read off a posterior mode, which is one MAP step away.
-            engine = Engine(rows, rows.strips, structure, k, self.prior(structure))
-            engine.load(run.parameters)
-            nearby = engine.run(1, 0.0)
+            bayesian = Engine(rows, rows.strips, structure, k, self._prior(structure, k))
+            bayesian.load(run.parameters)
+            nearby = bayesian.run(1, 0.0)
             log_evidence = nearby.log_evidence if nearby else -math.inf
-            engine = Engine(rows, rows.strips, structure, k, prior)
+            engine = engine.resized(k)
         n_rows, certainty = rows.strips.total_weight, engine.log_certainty(run.parameters)
         scores = criteria.score(run, structure, n_rows, certainty, log_evidence)
         order = np.argsort(-run.parameters.weights, kind="stable")
         run = replace(run, parameters=run.parameters.take(order), precisions=run.precisions[order])
         return Outcome(structure, rows.origin, prior, run, scores)
+
+    @cached_property
+    def _partitions(self) -> list[starts.Labels]:
+        count = self.options.n_init if self.n_components > 1 else 1
+        return starts.partitions(self.rows, self.n_components, self.options.init, count, self.rng)
+
+    def _shares(self) -> Iterator[Floats]:
+        return (starts.as_shares(labels, self.n_components) for labels in self._partitions)
+
+    def _prior(self, structure: Structure, k: int) -> Prior:
+        """For maximum likelihood, the default: the Laplace criterion still needs one."""
+        if (structure, k) not in self._priors:
+            given = (self.options.prior if structure in self.wanted else None) or Prior()
+            self._priors[structure, k] = resolve(given, self.rows, structure, self._pilot(k))
+        return self._priors[structure, k]

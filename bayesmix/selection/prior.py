@@ -10,10 +10,13 @@ from scipy.linalg import eigh
 from bayesmix.kernels.structures import Structure
 from bayesmix.selection.rows import Floats, Prepared
 
-MEAN_STRENGTH = 0.1
-SCALE_FACTOR = 1.0
-# The scale may exceed the covariance within k-means cells by this factor at most.
-SLACK = 2.0
+# These were chosen on the tuning data sets of benchmarks/criteria.py.
+MEAN_STRENGTH = 0.25
+SCALE_FACTOR = 3.0
+# Beside the covariance within k-means cells, the scale is at most SCALE_SLACK times as large, and
+# a typical mean's distance from the centre adds at most MEAN_SLACK times as much to a scatter.
+SCALE_SLACK = 4.0
+MEAN_SLACK = 2.0
 _ROWS_PER_CELL = 3
 _CELLS_WITH_SPIKE = 4
 _TIED_VALUES = 1e-14
@@ -46,11 +49,11 @@ class Prior:
 def resolve(given: Prior, rows: Prepared, structure: Structure, cells: Floats) -> Prior:
     """Fill in the defaults and check the rest. `cells` is a k-means partition of the sample."""
     r = rows.n_variables
-    scale, contraction = _default_scale(rows, structure, cells)
+    scale, narrowness = _default_scale(rows, structure, cells)
     order = r if structure.dense else 1
     defaults = {
         "mean": rows.origin,
-        "mean_strength": MEAN_STRENGTH * contraction,
+        "mean_strength": min(MEAN_STRENGTH, MEAN_SLACK * r / float((1 / narrowness).sum())),
         "degrees_of_freedom": order + 2.0,
         "scale": scale.mean() if structure.isotropic else scale,
     }
@@ -83,34 +86,33 @@ def _checked(name: str, value: Any, default: Any) -> Any:
     return array if array.ndim else float(array)
 
 
-def _default_scale(rows: Prepared, structure: Structure, cells: Floats) -> tuple[Floats, float]:
-    """Fraley and Raftery's scale, cut down in any direction where clusters are far narrower.
+def _default_scale(rows: Prepared, structure: Structure, cells: Floats) -> tuple[Floats, Floats]:
+    """Fraley and Raftery's scale, cut down along any axis where the cells are far narrower.
 
     Left as it is, one distant cluster would widen the prior until it blurred the near ones. Also
-    returns the harmonic mean of the cuts, by which the means' prior widens to make up for them.
+    returns each axis's narrowness: its variance within the cells over its whole variance.
     """
     n_cells, r = len(cells), rows.n_variables
     # A spike is as tall as the prior lets it be, so a scale that fell with K would reward large K.
     share = SCALE_FACTOR / (_CELLS_WITH_SPIKE if rows.has_spike.any() else n_cells) ** (2 / r)
-    spread = np.sqrt(rows.variance)
-    residuals = rows.sample.residuals(cells)
+    residuals, rounding = rows.sample.residuals(cells), rows.rounding / rows.variance
     n_free = len(residuals) - n_cells
     measurable = n_cells > 1 and len(residuals) >= _ROWS_PER_CELL * n_cells
-    rounding = rows.rounding / rows.variance
-    if structure.dense and n_free > 2 * r:
+    rotated = structure.dense and n_free > 2 * r
+    if rotated:
+        spread = np.sqrt(rows.variance)
         correlation = rows.covariance / np.outer(spread, spread)
         within = residuals.T @ residuals / n_free + np.diag(rounding)
         narrowness, axes = eigh(within, correlation, check_finite=False)
         # Few rows bias the smallest eigenvalues down to the Marchenko-Pastur edge.
         narrowness /= (1 - math.sqrt(r / n_free)) ** 2
-        cuts = _cuts(narrowness / share, measurable and not rows.has_spike.any())
-        loadings = spread[:, None] * (correlation @ axes) * np.sqrt(share * cuts)
-        return loadings @ loadings.T, r / (1 / cuts).sum()
-    narrowness = np.square(residuals).sum(axis=0) / max(n_free, 1) + rounding
-    cuts = _cuts(narrowness / share, measurable & ~rows.has_spike)
-    variances = share * cuts * rows.variance
-    return np.diag(variances) if structure.dense else variances, r / (1 / cuts).sum()
-
-
-def _cuts(narrowness: Floats, allowed: Any) -> Floats:
-    return np.where(allowed & (narrowness > _TIED_VALUES), np.minimum(SLACK * narrowness, 1), 1)
+    else:
+        narrowness = np.square(residuals).sum(axis=0) / max(n_free, 1) + rounding
+    trusted = (narrowness > _TIED_VALUES) & (measurable and not rows.has_spike.any())
+    shares = np.where(trusted, np.minimum(share, SCALE_SLACK * narrowness), share)
+    if rotated:
+        loadings = spread[:, None] * (correlation @ axes) * np.sqrt(shares)
+        scale = loadings @ loadings.T
+    else:
+        scale = np.diag(shares * rows.variance) if structure.dense else shares * rows.variance
+    return scale, np.where(trusted, narrowness, 1.0)

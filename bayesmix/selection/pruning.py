@@ -21,7 +21,7 @@ def prune(engine: Engine, start: Parameters, max_iter: int, tol: float) -> Run |
             best, shortest = run, length
         if engine.n_components == 1:
             return best
-        start = _without(run.parameters, int(run.parameters.weights.argmin()))
+        start = run.parameters.without(int(run.parameters.weights.argmin()))
         engine = engine.resized(engine.n_components - 1)
 
 
@@ -37,7 +37,7 @@ def _converge(
             sizes, updated = engine.step(current)
             support = np.maximum(sizes - cost, 0)
             if engine.n_components > 1 and not support[k] > 0:
-                current, engine = _without(current, k), engine.resized(engine.n_components - 1)
+                current, engine = current.without(k), engine.resized(engine.n_components - 1)
                 continue
             share = support[k] / support.sum() if engine.n_components > 1 else 1.0
             current = _with(current, updated, k, share, engine.structure.shared)
@@ -53,11 +53,6 @@ def _converge(
 def _length(engine: Engine, log_likelihood: float, parameters: Parameters) -> float:
     sizes = parameters.weights * engine.strips.total_weight
     return message_length(log_likelihood, sizes, engine.structure, engine.rows.n_variables)
-
-
-def _without(parameters: Parameters, k: int) -> Parameters:
-    kept = parameters.take(np.delete(np.arange(len(parameters.weights)), k))
-    return replace(kept, weights=kept.weights / kept.weights.sum())
 
 
 def _with(old: Parameters, new: Parameters, k: int, weight: float, shared: bool) -> Parameters:

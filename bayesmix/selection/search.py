@@ -1,18 +1,19 @@
 """Look for the best maximum on the sample: short runs from many starts, then split and merge."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from bayesmix.selection.criteria import count_spurious
-from bayesmix.selection.engine import Engine, Run
+from bayesmix.selection.engine import Engine, Parameters, Run
 from bayesmix.selection.rows import Floats
-from bayesmix.selection.split_merge import Proposals
+from bayesmix.selection.split_merge import Proposals, split, whitened
 
 SHORT_STEPS = 12
 LONG_STEPS = 40
 TOLERANCE = 1e-4
 N_TRIPLES = 3
+_MOST_CHANGES = 6
 # In nats. A smaller gain is the same maximum, a little further converged.
 IMPROVEMENT = 1.0
 
@@ -32,6 +33,19 @@ def best_of(engine: Engine, starts: Iterable[Floats]) -> Run | None:
         if longer := _long_run(engine, run):
             return longer
     return None
+
+
+def around(engine: Engine, neighbour: Parameters, rng: np.random.Generator) -> Iterator[Floats]:
+    """Starts from a fit of one component fewer, by splitting, or of one more, by deleting."""
+    lightest_first = neighbour.weights.argsort()
+    if len(neighbour.weights) > engine.n_components:
+        for k in lightest_first[:_MOST_CHANGES]:
+            yield engine.shares_under(neighbour.without(k))
+        return
+    shares = engine.resized(len(neighbour.weights), keep=True).shares_under(neighbour)
+    points = whitened(engine, neighbour)
+    for k in lightest_first[-_MOST_CHANGES:]:
+        yield np.vstack([np.delete(shares, k, axis=0), split(points, shares[k], rng)])
 
 
 def split_and_merge(engine: Engine, run: Run, rng: np.random.Generator, count: int) -> Run:

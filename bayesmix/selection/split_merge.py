@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesmix.kernels.records import aligned_zeros
-from bayesmix.selection.engine import Engine, Run
+from bayesmix.selection.engine import Engine, Parameters, Run
 from bayesmix.selection.rows import Floats
 
 _PARTIAL_STEPS = 5
@@ -25,12 +24,10 @@ class Proposals:
     def __call__(self, run: Run, count: int) -> Iterator[Floats]:
         """The shares of the `count` most promising rearrangements of a fit."""
         shares, log_densities = self._look_at(run)
-        points = self._whitened(run)
+        points = whitened(self._engine, run.parameters)
         for first, second, third in _triples(shares, log_densities, count):
-            side = self._side(points, shares[third])
-            three = np.array(
-                [shares[first] + shares[second], shares[third] * side, shares[third] * ~side]
-            )
+            halves = split(points, shares[third], self._rng)
+            three = np.vstack([shares[first] + shares[second], halves])
             proposal = shares.copy()
             proposal[[first, second, third]] = self._settled(three)
             yield proposal
@@ -42,31 +39,33 @@ class Proposals:
         block.log_densities = log_densities[:0]
         return shares, log_densities[: engine.strips.n_rows]
 
-    def _whitened(self, run: Run) -> Floats:
-        """The rows in units of the pooled covariance, so that a main axis is an unusual one."""
-        rows, parameters = self._engine.rows, run.parameters
-        spread = np.sqrt(rows.variance)
-        pooled = np.einsum("k,kij->ij", parameters.weights, parameters.covariances) / spread
-        if not self._engine.structure.dense:
-            return rows.sample.scores / np.sqrt(pooled / spread)
-        variances, axes = np.linalg.eigh(pooled / spread[:, None])
-        return rows.sample.scores @ (axes / np.sqrt(np.maximum(variances, 1e-14 * variances[-1])))
-
-    def _side(self, points: Floats, shares: Floats) -> NDArray[np.bool_]:
-        """Which side of a component's centre each row lies on, along its main axis."""
-        centred = points - shares @ points / max(shares.sum(), 1e-300)
-        axis: Floats = self._rng.normal(size=points.shape[1:])
-        for _ in range(_POWER_STEPS):
-            axis = (centred @ axis * shares) @ centred
-            axis /= max(np.abs(axis).max(), 1e-300)
-        return centred @ axis > 0
-
     def _settled(self, three: Floats) -> Floats:
         """Partial EM: the three components divide their own part of each row among themselves."""
         partial = self._partial
         partial.block.rows.weights[: three.shape[1]] = three.sum(axis=0)
         partial.load_shares(three)
         return partial.shares if partial.converge(_PARTIAL_STEPS, 0.0) else three
+
+
+def whitened(engine: Engine, parameters: Parameters) -> Floats:
+    """The sample in units of the pooled covariance, so that a main axis is an unusual one."""
+    rows, spread = engine.rows, np.sqrt(engine.rows.variance)
+    pooled = np.einsum("k,kij->ij", parameters.weights, parameters.covariances) / spread
+    if not engine.structure.dense:
+        return rows.sample.scores / np.sqrt(pooled / spread)
+    variances, axes = np.linalg.eigh(pooled / spread[:, None])
+    return rows.sample.scores @ (axes / np.sqrt(np.maximum(variances, 1e-14 * variances[-1])))
+
+
+def split(points: Floats, shares: Floats, rng: np.random.Generator) -> Floats:
+    """One component's shares as two, cut through its centre and across its main axis."""
+    centred = points - shares @ points / max(shares.sum(), 1e-300)
+    axis: Floats = rng.normal(size=points.shape[1:])
+    for _ in range(_POWER_STEPS):
+        axis = (centred @ axis * shares) @ centred
+        axis /= max(np.abs(axis).max(), 1e-300)
+    beyond = centred @ axis > 0
+    return shares * np.array([beyond, ~beyond])
 
 
 def _triples(shares: Floats, log_densities: Floats, count: int) -> list[tuple[int, int, int]]:
