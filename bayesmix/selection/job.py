@@ -13,6 +13,7 @@ from bayesmix.kernels.structures import STRUCTURES, Structure
 from bayesmix.selection import criteria, search, starts
 from bayesmix.selection.engine import Engine, Parameters, Run
 from bayesmix.selection.given_start import starting_parameters
+from bayesmix.selection.narrowing import narrowed
 from bayesmix.selection.prior import Prior, resolve
 from bayesmix.selection.pruning import prune
 from bayesmix.selection.rows import Floats, Prepared
@@ -117,8 +118,11 @@ class _Job:
 
     def finish(self, structure: Structure, start: Parameters) -> Outcome | None:
         rows, options = self.rows, self.options
-        prior = options.prior and self._prior(structure, self.n_components)
-        engine = Engine(rows, rows.strips, structure, self.n_components, prior)
+        if options.prior is None:
+            engine = Engine(rows, rows.strips, structure, self.n_components, None)
+        else:
+            engine = self._map_engine(structure, start)
+        prior = engine.prior
         if options.prune:
             run = prune(engine, start, options.max_iter, options.tol)
         else:
@@ -129,7 +133,7 @@ class _Job:
         k, log_evidence = len(run.parameters.weights), run.log_evidence
         if prior is None or options.prune:
             # The evidence is read off a posterior mode, which is one MAP step away.
-            bayesian = Engine(rows, rows.strips, structure, k, self._prior(structure, k))
+            bayesian = self._map_engine(structure, run.parameters)
             bayesian.load(run.parameters)
             nearby = bayesian.run(1, 0.0)
             log_evidence = nearby.log_evidence if nearby else -math.inf
@@ -139,6 +143,11 @@ class _Job:
         order = np.argsort(-run.parameters.weights, kind="stable")
         run = replace(run, parameters=run.parameters.take(order), precisions=run.precisions[order])
         return Outcome(structure, rows.origin, prior, run, scores)
+
+    def _map_engine(self, structure: Structure, parameters: Parameters) -> Engine:
+        k = len(parameters.weights)
+        engine = Engine(self.rows, self.rows.strips, structure, k, self._prior(structure, k))
+        return narrowed(engine, parameters, self.options.prior or Prior())
 
     @cached_property
     def _partitions(self) -> list[starts.Labels]:

@@ -18,7 +18,7 @@ SCALE_FACTOR = 3.0
 SCALE_SLACK = 4.0
 MEAN_SLACK = 2.0
 _ROWS_PER_CELL = 3
-_CELLS_WITH_SPIKE = 4
+_NARROWNESS_WITH_SPIKE = 0.025
 _TIED_VALUES = 1e-14
 
 
@@ -93,8 +93,11 @@ def _default_scale(rows: Prepared, structure: Structure, cells: Floats) -> tuple
     returns each axis's narrowness: its variance within the cells over its whole variance.
     """
     n_cells, r = len(cells), rows.n_variables
-    # A spike is as tall as the prior lets it be, so a scale that fell with K would reward large K.
-    share = SCALE_FACTOR / (_CELLS_WITH_SPIKE if rows.has_spike.any() else n_cells) ** (2 / r)
+    if rows.has_spike.any():
+        # A spike is as tall as the prior lets it be, so a scale that fell with K would reward K.
+        whole = rows.covariance if structure.dense else rows.variance
+        return SCALE_SLACK * _NARROWNESS_WITH_SPIKE * whole, np.full(r, _NARROWNESS_WITH_SPIKE)
+    share = SCALE_FACTOR / n_cells ** (2 / r)
     residuals, rounding = rows.sample.residuals(cells), rows.rounding / rows.variance
     n_free = len(residuals) - n_cells
     measurable = n_cells > 1 and len(residuals) >= _ROWS_PER_CELL * n_cells
@@ -108,7 +111,7 @@ def _default_scale(rows: Prepared, structure: Structure, cells: Floats) -> tuple
         narrowness /= (1 - math.sqrt(r / n_free)) ** 2
     else:
         narrowness = np.square(residuals).sum(axis=0) / max(n_free, 1) + rounding
-    trusted = (narrowness > _TIED_VALUES) & (measurable and not rows.has_spike.any())
+    trusted = (narrowness > _TIED_VALUES) & measurable
     shares = np.where(trusted, np.minimum(share, SCALE_SLACK * narrowness), share)
     if rotated:
         loadings = spread[:, None] * (correlation @ axes) * np.sqrt(shares)

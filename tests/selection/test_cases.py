@@ -137,12 +137,13 @@ def test_twenty_five_groups(rng):
         assert select(values, n_components=range(18, 22), covariance="tied").at_edge
 
 
-def test_two_groups_with_one_mean(rng):
-    fit = select(rng.normal(size=(400, 2)) * np.repeat([1, 6], 200)[:, None]).best()
-    np.testing.assert_allclose(np.sort(fit.covariances[:, 0, 0] ** 0.5), [1, 6], rtol=0.2)
+@pytest.mark.parametrize("spreads", [[1, 6], [1, 300]])
+def test_two_groups_with_one_mean(spreads, rng):
+    fit = select(rng.normal(size=(400, 2)) * np.repeat(spreads, 200)[:, None]).best()
+    np.testing.assert_allclose(np.sort(fit.covariances[:, 0, 0] ** 0.5), spreads, rtol=0.2)
 
 
-@pytest.mark.filterwarnings("ignore::bayesmix.data.table.DataWarning")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("most", [4, 30])
 def test_weights_are_repeated_rows_in_any_order(most, rng):
     values = np.where(rng.random(X.shape) < 0.05, np.nan, X)

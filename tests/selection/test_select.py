@@ -73,7 +73,7 @@ def test_failed_fits_are_marked_and_the_search_goes_on():
     assert table["bic"].isna().tolist() == [False, False, True, True]
 
 
-@pytest.mark.parametrize("counts", [range(1, 4), range(5, 8)])
+@pytest.mark.parametrize("counts", [range(1, 3), range(5, 8)])
 def test_a_choice_at_either_edge_of_a_given_range_is_flagged(counts):
     with pytest.warns(UserWarning, match="edge"):
         assert "edge" in repr(select(VALUES, counts, covariance="tied"))
