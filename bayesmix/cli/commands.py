@@ -5,6 +5,7 @@ from argparse import Namespace
 from typing import Any
 
 import bayesmix as bm
+from bayesmix.arguments import repeatable_seed
 from bayesmix.cli import inputs, outputs
 from bayesmix.data.table import Table
 from bayesmix.presets import MODELS, fit_preset, unsuited
@@ -35,6 +36,7 @@ def compare(options: Namespace) -> None:
     models = list(dict.fromkeys(options.models or suited))
     if refused := [model for model in models if model not in suited]:
         raise ValueError(f"The {refused[0]} model takes no categorical or count columns.")
+    options.seed = repeatable_seed(options.seed)  # One for all, so that --seed can repeat the run.
     results = {}
     for model in models:
         if not options.quiet:

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from bayesmix.panels import counted
 from bayesmix.plots import canvas
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.mixtures import evenly_spaced
@@ -130,4 +131,4 @@ def _mark_chains(ax: Axes, n_chains: int, n_draws: int) -> None:
     chains = np.arange(0, n_chains, -(-n_chains // 16))
     ax.set_xticks((chains + 0.5) * n_draws, map(str, chains))
     ax.tick_params(axis="x", length=0)
-    ax.set(xlim=(-0.5, n_chains * n_draws), xlabel=f"chain ({n_draws:,} draws each)")
+    ax.set(xlim=(-0.5, n_chains * n_draws), xlabel=f"chain ({counted(n_draws, 'draw')} each)")

@@ -37,7 +37,8 @@ def telling_variables(fit: Clustering, count: int, chosen: tuple[str, ...] = ())
     if fit.n_clusters > 1 and count > 1:
         found += _greedy(fit, candidates, found, count - len(found))
     rest = sorted((n for n in ranked if n not in found), key=lambda n: n not in candidates)
-    return (found + rest)[:count]
+    added = (found + rest)[len(chosen) : count]
+    return [*chosen, *sorted(added, key=fit.schema.columns.index)]
 
 
 def _greedy(fit: Clustering, candidates: list[str], chosen: list[str], count: int) -> list[str]:

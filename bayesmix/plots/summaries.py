@@ -121,10 +121,13 @@ def co_clustering(fit: Fit, *, max_rows: int = 400, ax: Axes | None = None) -> A
     panel.imshow(strip[None], extent=(0, n, n + edge, n), interpolation="none")
     panel.imshow(strip[:, None], extent=(-edge, 0, n, 0), interpolation="none")
     sizes = np.bincount(labels)
-    named = np.flatnonzero(sizes >= n / 22)
-    middles = (sizes.cumsum() - sizes / 2)[named]
+    middles = sizes.cumsum() - sizes / 2
+    named: list[int] = []
+    for k in np.flatnonzero(sizes).tolist():
+        if not named or middles[k] - middles[named[-1]] >= n / 18:
+            named.append(k)
     for axis in (panel.xaxis, panel.yaxis):
-        axis.set_ticks(middles, map(str, named), size="small")
+        axis.set_ticks(middles[named], map(str, named), size="small")
         axis.set_label_text("rows, by cluster")
     panel.set(xlim=(-edge, n), ylim=(n + edge, 0))
     panel.tick_params(length=0)

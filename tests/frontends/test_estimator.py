@@ -19,7 +19,7 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("model", ["sparse", "finite"])
+@pytest.mark.parametrize("model", ["sparse", "nested", "finite"])
 def test_in_a_pipeline(model):
     data, labels = blobs(gap=12.0)
     data.iloc[0, 1] = np.nan
