@@ -69,11 +69,11 @@ def test_any_stored_cell_survives_the_labels_file(run):
     rows = DATA.head(3).assign(note=notes, day=pd.Timestamp("2020-01-02"), pair=[[1, 2]] * 3)
     rows.set_axis(pd.Index(["=a", "b", "c"], name="key")).to_parquet("new.parquet")
     assert run("predict f.nc new.parquet --labels l.csv")[0] == 0
-    labels = pd.read_csv("l.csv", float_precision="round_trip")
+    labels = pd.read_csv("l.csv", dtype={"x0": str})
     assert labels["key"].tolist() == ["'=a", "b", "c"]
     assert labels["note"].dropna().tolist() == notes[:2]
     assert labels["day"].tolist() == ["2020-01-02"] * 3
-    assert labels["x0"].tolist() == rows["x0"].tolist()
+    assert list(map(float, labels["x0"])) == rows["x0"].tolist()
 
 
 def test_a_european_file_gives_the_same_labels(run, tmp_path):
