@@ -1,25 +1,28 @@
-"""Greedy splits and merges by evidence. They are not exact moves, so only the warm-up uses them."""
+"""Greedy splits, merges and removals. They are not exact moves, so only the warm-up uses them."""
 
-import math
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.split_merge import attempt, log_merge_bound, slot_evidence
-from bayesmix.gibbs.weights import log_allocation_prior
-from bayesmix.kernels.row_pass import share_rows
-from bayesmix.kernels.rows import new_block
+from bayesmix.gibbs.evidence import log_evidence, removal_losses, soft_pass
+from bayesmix.gibbs.split_merge import attempt, log_merge_bound
+from bayesmix.gibbs.starts import start_from_chain
 
-_EM_STEPS = 10
+_EM_STEPS = 20
 _MOST_ROUNDS = 30
 _SWEEPS_PER_ROUND = 6
 _LAUNCH_ROWS = 8192
+# A cluster whose rows would each lose more nats than this without it is plainly needed.
+_SEPARATED_LOSS = 2.0
+_MOST_FAILED_REMOVALS = 3
+_RECOVERY_SWEEPS = (10, 20, 40, 80, 160)
+_EVIDENCE_NOISE = 10.0
 
 
-def settle(chain: Chain, quiet_rounds: int) -> None:
-    """Sweep, merge and split, until that many rounds in a row have changed nothing."""
+def settle(chain: Chain) -> None:
+    """Sweep, merge and split, until two rounds in a row have changed nothing."""
     exact_sample_size, quiet = chain.launch.sample_size, 0
     chain.launch.sample_size = max(exact_sample_size, _LAUNCH_ROWS)
     for _ in range(_MOST_ROUNDS):
@@ -27,7 +30,7 @@ def settle(chain: Chain, quiet_rounds: int) -> None:
         changed = _merge_duplicates(chain) or _split_clusters(chain)
         chain.draw_parameters()
         quiet = 0 if changed else quiet + 1
-        if quiet == quiet_rounds:
+        if quiet == 2:
             break
     chain.launch.sample_size = exact_sample_size
 
@@ -54,7 +57,7 @@ def _merge_duplicates(chain: Chain) -> bool:
 def _split_clusters(chain: Chain) -> bool:
     """Try each cluster from two random rows, then from an ill-fitting one, as a rare group's is."""
     chain.allocate()
-    misfit, changed = -_soft_pass(chain, keep=False)[0], False
+    misfit, changed = -np.concatenate([densities for _, densities, _ in soft_pass(chain)]), False
     for rows in _members(chain).values():
         if len(rows) < 2:
             continue
@@ -67,32 +70,45 @@ def _split_clusters(chain: Chain) -> bool:
     return changed
 
 
-def _soft_pass(chain: Chain, keep: bool) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Each row's log density, and the shares, under the parameters of the last allocation."""
-    state = chain.allocation
-    if not keep:
-        state.mixture.n_active = state.mixture.n_eager
-    block = new_block(state.rows, state.mixture, state.tally, keep=keep)
-    block.log_densities = np.zeros(len(state.rows.labels))
-    share_rows(block, 0)
-    return block.log_densities, block.shares
+def prune(chain: Chain) -> Chain:
+    """Drop the clusters that others can stand in for; return the chain that holds the result.
+
+    A surplus cluster between several others is no duplicate of any one, so no merge removes it.
+    """
+    incumbent, failures = None, set[int]()
+    while len(failures) < _MOST_FAILED_REMOVALS:
+        losses = {
+            slot: loss for slot, loss in removal_losses(chain).items() if slot not in failures
+        }
+        sizes = chain.allocation.weights.sizes
+        doubtful = [slot for slot, loss in losses.items() if loss < _SEPARATED_LOSS]
+        if not doubtful or np.count_nonzero(sizes) == 1:
+            break
+        slot = min(doubtful, key=lambda slot: losses[slot] * sizes[slot])
+        incumbent = log_evidence(chain) if incumbent is None else incumbent
+        trial = _without(chain, slot)
+        evidence = _recover(trial, incumbent)
+        if evidence > incumbent and np.count_nonzero(trial.get("sizes")) < np.count_nonzero(sizes):
+            chain, incumbent = trial, evidence
+        else:
+            failures.add(slot)
+    return chain
 
 
-def log_evidence(chain: Chain, n_samples: int = 3) -> float:
-    """A lower bound on the evidence for the chain's region: log p(y, z) - log p(z | theta, y)."""
-    state, n_rows, total = chain.allocation, chain.layout.n_rows, 0.0
-    for _ in range(n_samples):
-        chain.allocate()
-        positions = np.zeros(chain.problem.n_slots, dtype=np.int64)
-        positions[state.mixture.order[: state.mixture.n_active]] = range(state.mixture.n_active)
-        chosen = _soft_pass(chain, keep=True)[1][
-            positions[state.rows.labels[:n_rows]], np.arange(n_rows)
-        ]
-        total -= np.log(np.maximum(chosen, 1e-100)).sum()
-        filled, n_components = np.flatnonzero(state.weights.sizes), state.weights.n_components[0]
-        total += sum(slot_evidence(state, int(slot), 0) for slot in filled)
-        total += log_allocation_prior(state.weights, state.weights.concentration[0], n_components)
-        total += math.lgamma(n_components + 1) - math.lgamma(n_components - len(filled) + 1)
-        total += state.weights.component_log_prior[int(n_components) - 1]
-        chain.draw_parameters()
-    return total / n_samples
+def _without(chain: Chain, slot: int) -> Chain:
+    trial, log_weights = chain.sibling(), chain.get("log_weights")
+    start_from_chain(trial, chain)
+    log_weights[slot] = -np.inf
+    trial.set("log_weights", log_weights - np.logaddexp.reduce(log_weights))
+    return trial
+
+
+def _recover(trial: Chain, target: float) -> float:
+    """Sweep for as long as the evidence is on course for the target, and return it."""
+    evidence = -np.inf
+    for n_sweeps in _RECOVERY_SWEEPS:
+        trial.sweep(n_sweeps)
+        previous, evidence = evidence, log_evidence(trial, 2)
+        if evidence > target or target - evidence > 3 * (evidence - previous) + _EVIDENCE_NOISE:
+            break
+    return evidence

@@ -6,12 +6,15 @@ import numpy as np
 
 from bayesmix.gibbs import greedy
 from bayesmix.gibbs.chain import Chain
+from bayesmix.gibbs.evidence import log_evidence
 from bayesmix.gibbs.nested import start as nested
 from bayesmix.gibbs.nested.pieces import flat_problem
 from bayesmix.gibbs.starts import coordinates, start_from_chain, start_from_labels
 from bayesmix.kernels.kmeans import kmeans
 
 _GROWTH = 8
+_ROWS_TO_PRUNE_ON = 100_000
+_SWEEPS_AFTER_GROWTH = 30
 _ROWS_FOR_NESTED_SEARCH = 25_000
 
 
@@ -35,14 +38,24 @@ def warm_up(chain: Chain, initial_clusters: int | None = None) -> None:
     n_rows = max(2500, 60 * chain.problem.rows.shape[1], 40 * chain.problem.n_slots)
     if nested.is_searchable(chain):
         n_rows = max(n_rows, _ROWS_FOR_NESTED_SEARCH)
-    pilot = _search(_on_sample(chain, n_rows), n_clusters, most)
-    while pilot is not chain:
+    sample = _on_sample(chain, n_rows)
+    pilot = _search(sample, n_clusters, most)
+    while True:
+        # On a small sample, what looks surplus may be an overlapping cluster in the making.
+        if pilot.is_exchangeable and (sample is chain or n_rows >= _ROWS_TO_PRUNE_ON):
+            pilot = greedy.prune(pilot)
+        if sample is chain:
+            break
         n_rows *= _GROWTH
-        larger = _on_sample(chain, n_rows)
-        start_from_chain(larger, pilot)
-        if larger.is_exchangeable and larger.layout.n_rows > pilot.layout.n_rows:
-            greedy.settle(larger, quiet_rounds=2)
-        pilot = larger
+        sample = _on_sample(chain, n_rows)
+        start_from_chain(sample, pilot)
+        pilot = sample
+        if pilot.is_exchangeable:
+            # Until the parameters have caught up with the new rows, any split would look good.
+            pilot.sweep(_SWEEPS_AFTER_GROWTH)
+            greedy.settle(pilot)
+    if pilot is not chain:
+        start_from_chain(chain, pilot)
 
 
 def _on_sample(chain: Chain, n_rows: int) -> Chain:
@@ -71,6 +84,6 @@ def _search(chain: Chain, n_clusters: int, most: int) -> Chain:
         candidate = chain.sibling() if candidates else chain
         start_from_labels(candidate, kmeans(coordinates(candidate, whiten), count, chain.rng))
         with candidate.jumping_always():
-            greedy.settle(candidate, quiet_rounds=2)
+            greedy.settle(candidate)
         candidates.append(candidate)
-    return max(candidates, key=greedy.log_evidence)
+    return max(candidates, key=log_evidence)

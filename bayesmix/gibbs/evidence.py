@@ -1,0 +1,66 @@
+"""How good a chain's present region is, for the warm-up to compare one with another."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesmix.gibbs.chain import Chain
+from bayesmix.gibbs.roles import Floats
+from bayesmix.gibbs.split_merge import slot_evidence
+from bayesmix.gibbs.weights import log_allocation_prior
+from bayesmix.kernels.lanes import LANES
+from bayesmix.kernels.row_pass import share_rows
+from bayesmix.kernels.rows import new_block, new_mixture, new_rows
+
+_ROWS_PER_CHUNK = 16_384
+_LEAST_SHARE = 1e-100
+
+
+def soft_pass(chain: Chain) -> Iterator[tuple[slice, Floats, Floats]]:
+    """For chunks of rows: their place, log densities, and shares among the filled slots in order.
+
+    Call it between `allocate` and `draw_parameters`, when labels and parameters belong together.
+    """
+    state, n_rows = chain.allocation, chain.layout.n_rows
+    filled = np.flatnonzero(state.weights.sizes)
+    mixture = new_mixture(state.mixture.families, len(filled))
+    mixture.log_weights, mixture.order = state.mixture.log_weights, filled
+    for start in range(0, n_rows, _ROWS_PER_CHUNK):
+        count = min(_ROWS_PER_CHUNK, n_rows - start)
+        strips = state.rows.values[start // LANES : (start + _ROWS_PER_CHUNK) // LANES]
+        block = new_block(new_rows(strips, count), mixture, state.tally, keep=True)
+        block.log_densities = np.zeros(len(strips) * LANES)
+        share_rows(block, 0)
+        yield slice(start, start + count), block.log_densities[:count], block.shares[:, :count]
+
+
+def log_evidence(chain: Chain, n_samples: int = 3) -> float:
+    """A lower bound, averaged over a few sweeps: log p(y, z) - log p(z | parameters, y)."""
+    state, weights, total = chain.allocation, chain.allocation.weights, 0.0
+    for _ in range(n_samples):
+        chain.allocate()
+        filled, n_components = np.flatnonzero(weights.sizes), weights.n_components[0]
+        positions = np.cumsum(weights.sizes > 0) - 1
+        for rows, _, shares in soft_pass(chain):
+            chosen = shares[positions[state.rows.labels[rows]], np.arange(shares.shape[1])]
+            total -= np.log(np.maximum(chosen, _LEAST_SHARE)).sum()
+        total += sum(slot_evidence(state, int(slot), 0) for slot in filled)
+        total += log_allocation_prior(weights, weights.concentration[0], n_components)
+        total += math.lgamma(n_components + 1) - math.lgamma(n_components - len(filled) + 1)
+        total += weights.component_log_prior[int(n_components) - 1]
+        chain.draw_parameters()
+    return total / n_samples
+
+
+def removal_losses(chain: Chain) -> dict[int, float]:
+    """For each filled slot, the log likelihood per member lost if the others took its rows as is."""
+    chain.allocate()
+    sizes = chain.allocation.weights.sizes
+    filled = np.flatnonzero(sizes)
+    losses = chain.layout.n_rows * np.log(np.maximum(1 - sizes[filled] / sizes.sum(), _LEAST_SHARE))
+    for _, _, shares in soft_pass(chain):
+        losses -= np.log(np.maximum(1 - shares, _LEAST_SHARE)).sum(axis=1)
+    result = dict(zip(filled.tolist(), losses / sizes[filled], strict=True))
+    chain.draw_parameters()
+    return result
