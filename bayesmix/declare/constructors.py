@@ -139,8 +139,9 @@ def mixture_of_mixtures(
         The share of each variable's variance that is expected between clusters.
     within_share : float, default 0.1
         The share of the remaining variance that is expected between a cluster's subcomponents.
-    concentration : float or PyMC distribution, default 0.001
-        The parameter of the Dirichlet prior on the clusters' weights.
+    concentration : float or PyMC distribution, default 1e-8
+        The parameter of the Dirichlet prior on the clusters' weights. The published value is
+        0.001, which tends to open extra clusters in the tails of skewed groups.
     weights, **hyperparameters
         As in `sparse_mixture`.
 

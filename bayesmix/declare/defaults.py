@@ -22,7 +22,6 @@ from bayesmix.declare.likelihood import Mixture
 from bayesmix.declare.values import shaped_value
 from bayesmix.declare.weight_priors import ComponentCount, Concentration, LogDirichlet
 
-SPARSE_CONCENTRATION = 0.001
 _CONCENTRATION = prior(Concentration, prior="concentration_prior")
 _F_6_3 = (3.0, 0.0, 4.5, 0.5)
 
@@ -50,9 +49,11 @@ def sparse_weights(layout: Layout, learn_concentration: bool) -> Hierarchy:
     # In few variables a surplus component costs so little evidence that the usual Gamma(10, 10 K)
     # finds two or three clusters in a normal sample.
     shape, rate = (10, 10) if layout.n_continuous > 2 else (1, 20)
+    # At the published 0.001, a mixture of mixtures opens extra clusters in skewed groups' tails.
+    fixed = 1e-8 if layout.nested else 0.001
     return {
         "log_weights": prior(LogDirichlet, concentration="concentration"),
-        "concentration": _CONCENTRATION if learn_concentration else SPARSE_CONCENTRATION,
+        "concentration": _CONCENTRATION if learn_concentration else fixed,
         "concentration_prior": (shape, rate * layout.max_clusters, 0, 1),
     }
 

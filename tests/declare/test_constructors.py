@@ -71,7 +71,7 @@ def test_the_nested_defaults_follow_the_shares():
     assert layout_of(model).shape("means") == (10, 4, 3)
     assert_holds(
         model,
-        concentration=0.001,
+        concentration=1e-8,
         subconcentration=8,
         centre_mean=(X.min(axis=0) + X.max(axis=0)) / 2,
         centre_covariance=10 * np.cov(X.T),
