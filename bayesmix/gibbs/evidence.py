@@ -9,6 +9,7 @@ from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.roles import Floats
 from bayesmix.gibbs.split_merge import slot_evidence
 from bayesmix.gibbs.weights import log_allocation_prior
+from bayesmix.kernels.evaluate import gaussian_hooks
 from bayesmix.kernels.lanes import LANES
 from bayesmix.kernels.row_pass import share_rows
 from bayesmix.kernels.rows import new_block, new_mixture, new_rows
@@ -17,34 +18,49 @@ _ROWS_PER_CHUNK = 16_384
 _LEAST_SHARE = 1e-100
 
 
-def soft_pass(chain: Chain) -> Iterator[tuple[slice, Floats, Floats]]:
+def soft_pass(chain: Chain, completed: bool = False) -> Iterator[tuple[slice, Floats, Floats]]:
     """For chunks of rows: their place, log densities, and shares among the filled slots in order.
 
     Call it between `allocate` and `draw_parameters`, when labels and parameters belong together.
+    Missing cells are integrated out, unless `completed` asks for the values last drawn.
     """
     state, n_rows = chain.allocation, chain.layout.n_rows
+    integrate = chain.layout.has_missing and not completed
+    first_family, is_dense = state.mixture.families[0], chain.problem.structure.dense
+    usual = first_family.score
     filled = np.flatnonzero(state.weights.sizes)
     mixture = new_mixture(state.mixture.families, len(filled))
     mixture.log_weights, mixture.order = state.mixture.log_weights, filled
     for start in range(0, n_rows, _ROWS_PER_CHUNK):
         count = min(_ROWS_PER_CHUNK, n_rows - start)
-        strips = state.rows.values[start // LANES : (start + _ROWS_PER_CHUNK) // LANES]
+        chunk = slice(start // LANES, (start + _ROWS_PER_CHUNK) // LANES)
+        strips = state.rows.values[chunk]
+        if integrate:
+            strips = np.where(np.isnan(chain.layout.strips[chunk]), np.nan, strips)
+            first_family.score = gaussian_hooks(is_dense, has_missing=True)["score"]
         block = new_block(new_rows(strips, count), mixture, state.tally, keep=True)
         block.log_densities = np.zeros(len(strips) * LANES)
         share_rows(block, 0)
+        first_family.score = usual
         yield slice(start, start + count), block.log_densities[:count], block.shares[:, :count]
 
 
 def log_evidence(chain: Chain, n_samples: int = 3) -> float:
-    """A lower bound, averaged over a few sweeps: log p(y, z) - log p(z | parameters, y)."""
+    """A lower bound, averaged over a few sweeps: log p(y, z) - log p(z | parameters, y).
+
+    Here z is the allocations and the missing cells.
+    """
     state, weights, total = chain.allocation, chain.allocation.weights, 0.0
     for _ in range(n_samples):
         chain.allocate()
         filled, n_components = np.flatnonzero(weights.sizes), weights.n_components[0]
         positions = np.cumsum(weights.sizes > 0) - 1
-        for rows, _, shares in soft_pass(chain):
+        for rows, log_densities, shares in soft_pass(chain, completed=True):
             chosen = shares[positions[state.rows.labels[rows]], np.arange(shares.shape[1])]
             total -= np.log(np.maximum(chosen, _LEAST_SHARE)).sum()
+            total -= log_densities.sum() if chain.layout.has_missing else 0.0
+        if chain.layout.has_missing:
+            total += sum(log_densities.sum() for _, log_densities, _ in soft_pass(chain))
         total += sum(slot_evidence(state, int(slot), 0) for slot in filled)
         total += log_allocation_prior(weights, weights.concentration[0], n_components)
         total += math.lgamma(n_components + 1) - math.lgamma(n_components - len(filled) + 1)

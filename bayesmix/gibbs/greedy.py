@@ -97,9 +97,8 @@ def prune(chain: Chain) -> Chain:
 
 def _without(chain: Chain, slot: int) -> Chain:
     trial, log_weights = chain.sibling(), chain.get("log_weights")
-    start_from_chain(trial, chain)
     log_weights[slot] = -np.inf
-    trial.set("log_weights", log_weights - np.logaddexp.reduce(log_weights))
+    start_from_chain(trial, chain, log_weights=log_weights - np.logaddexp.reduce(log_weights))
     return trial
 
 

@@ -12,7 +12,7 @@ from bayesmix.kernels.lanes import LANES, scramble
 from bayesmix.kernels.linalg import solve_transposed
 from bayesmix.kernels.records import Indices, Labels, Matrix, Record, Vector
 from bayesmix.kernels.row_pass import add_row, score_strip
-from bayesmix.kernels.rows import Block
+from bayesmix.kernels.rows import Block, Mixture
 from bayesmix.kernels.variates import Stream, normal, uniform
 from bayesmix.kernels.vectors import add_scaled, dot
 
@@ -57,6 +57,7 @@ class Latent(Record):
     recorded: Vector
     half_widths: Vector
     jump_rate: float
+    places_all: bool = False  # for the warm-up: see `_place`
 
 
 def new_latent(cells: LatentCells, block: Block, family: Gaussian, jump_rate: float) -> Latent:
@@ -99,6 +100,29 @@ def _log_marginal(latent: Latent, row: int, position: int, count: int) -> float:
 
 
 @kernel
+def _place(latent: Latent, row: int, count: int) -> int:
+    """Draw a position among the filled slots, given the row's observed cells alone."""
+    mixture, chosen, best = latent.block.mixture, 0, -math.inf
+    for position in range(mixture.n_eager):
+        score = mixture.log_weights[mixture.order[position]]
+        score += _log_marginal(latent, row, position, count)
+        score -= math.log(-math.log(uniform(latent.block.stream)))
+        if score > best:
+            chosen, best = position, score
+    return chosen
+
+
+@kernel
+def _propose(mixture: Mixture, stream: Stream) -> int:
+    position = 0
+    remaining = uniform(stream) - math.exp(mixture.log_weights[mixture.order[0]])
+    while remaining > 0.0 and position < mixture.n_active - 1:
+        position += 1
+        remaining -= math.exp(mixture.log_weights[mixture.order[position]])
+    return position
+
+
+@kernel
 def _jump(latent: Latent, index: int) -> None:
     """A Metropolis move of an incomplete row to a slot drawn by weight, whatever it lacks.
 
@@ -113,15 +137,11 @@ def _jump(latent: Latent, index: int) -> None:
             count += 1
     if count == 0:
         return
-    current = proposed = 0
+    current, log_threshold = 0, -math.inf
     while mixture.order[current] != block.rows.labels[row]:
         current += 1
-    remaining = uniform(block.stream) - math.exp(mixture.log_weights[mixture.order[0]])
-    while remaining > 0.0 and proposed < mixture.n_active - 1:
-        proposed += 1
-        remaining -= math.exp(mixture.log_weights[mixture.order[proposed]])
-    log_threshold = -math.inf
-    if proposed != current:
+    proposed = _place(latent, row, count) if latent.places_all else _propose(mixture, block.stream)
+    if proposed != current and not latent.places_all:
         log_threshold = _log_marginal(latent, row, current, count) + math.log(uniform(block.stream))
     if not log_threshold < _log_marginal(latent, row, proposed, count):
         return
@@ -154,7 +174,7 @@ def draw_cells(latent: Latent) -> None:
     d, anchored = block.scratch[0], block.scratch[1]
     for index in range(len(latent.rows)):
         row = latent.rows[index]
-        if latent.jump_rate > 0.0 and uniform(stream) < latent.jump_rate:
+        if latent.places_all or (latent.jump_rate > 0.0 and uniform(stream) < latent.jump_rate):
             _jump(latent, index)
         slot, columns, lane = block.rows.labels[row], block.rows.values[row // LANES], row % LANES
         precision, out = family.precisions[slot], block.tally[slot, family.offset :]

@@ -23,6 +23,11 @@ class Layout:
     spread: Vector  # a rough scale per column, for starting values
     latent: LatentCells | None
 
+    @property
+    def has_missing(self) -> bool:
+        """Whether any continuous cell is missing."""
+        return self.latent is not None and self.latent.n_incomplete > 0
+
     def recorded_rows(self, rows: Indices) -> Matrix:
         return self.strips[rows // LANES, :, rows % LANES] + self.origin
 

@@ -12,8 +12,6 @@ from bayesmix.kernels.jit import entry
 from bayesmix.kernels.records import Indices
 from bayesmix.kernels.row_pass import add_row
 
-_PASSES_TO_PLACE_INCOMPLETE_ROWS = 15
-
 
 @entry
 def _assign(allocation: Allocation, slots: Indices) -> None:
@@ -56,14 +54,16 @@ def _rough_gaussians(chain: Chain, slots: NDArray[np.int64]) -> dict[str, Floats
     return {role: value for role, value in guesses.items() if role in problem.free}
 
 
-def start_from_chain(chain: Chain, pilot: Chain) -> None:
+def start_from_chain(chain: Chain, pilot: Chain, **changes: Floats) -> None:
     """Take over the parameters of a chain on the same rows, or on a sample of them."""
-    chain.update({role: pilot.get(role) for role in pilot.free})
+    chain.update({role: pilot.get(role) for role in pilot.free} | changes)
     chain.allocation.tally[:] = chain.allocation.sweeps_to_recount = 0
-    if chain.layout.latent is not None and chain.layout.latent.n_incomplete:
-        with chain.jumping_always():
-            for _ in range(_PASSES_TO_PLACE_INCOMPLETE_ROWS):
-                chain.allocate()
+    if chain.layout.has_missing:
+        for cells in chain.latents:
+            cells.places_all = True
+        chain.allocate()
+        for cells in chain.latents:
+            cells.places_all = False
 
 
 def coordinates(chain: Chain, whiten: bool = False) -> Floats:
