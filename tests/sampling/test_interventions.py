@@ -87,7 +87,7 @@ def test_fixed_components_leave_the_weights_their_dirichlet_posterior(sample):
 @pytest.mark.parametrize(("name", "form"), [("weights", np.array), ("log_weights", np.log)])
 def test_do_on_either_form_of_the_weights(name, form):
     # Two equal components leave the weights alone to decide the allocations.
-    model = bm.sparse_mixture(X, max_clusters=2)
+    model = bm.sparse_mixture(X, max_clusters=2, concentration=pm.Gamma.dist(10, 20))
     same = {"means": np.zeros((2, 2)), name: form([0.9, 0.1])}
     model = pm.do(model, same | {"precisions": np.tile(np.eye(2), (2, 1, 1))})
     idata = run(model, 300)
