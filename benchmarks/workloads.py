@@ -13,13 +13,16 @@ _SHAPES = {
 NAMES = tuple(_SHAPES)
 
 
-def workload(name: str, seed: int = 0) -> tuple[np.ndarray, np.ndarray, int]:
+def workload(
+    name: str, seed: int = 0, n_rows: int | None = None
+) -> tuple[np.ndarray, np.ndarray, int]:
     """Return the values, the true labels and the number of components that a sampler is given.
 
     S is the simulation of Grün's slides: unit Gaussians at the corners of a square, and two noise
     variables. The others have normal means and Wishart(4r, I/4r) covariances. Weights are equal.
     """
-    n_rows, r, n_clusters, n_components, spread = _SHAPES[name]
+    usual_rows, r, n_clusters, n_components, spread = _SHAPES[name]
+    n_rows = n_rows or usual_rows
     rng = np.random.default_rng(seed)
     if spread is None:
         means = np.array([[-2.0, -2, 0, 0], [-2, 2, 0, 0], [2, 2, 0, 0], [2, -2, 0, 0]])

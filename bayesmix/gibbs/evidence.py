@@ -70,7 +70,7 @@ def log_evidence(chain: Chain, n_samples: int = 3) -> float:
 
 
 def removal_losses(chain: Chain) -> dict[int, float]:
-    """For each filled slot, the log likelihood per member lost if the others took its rows as is."""
+    """Per filled slot, the log likelihood that each member would lose if the others took over."""
     chain.allocate()
     sizes = chain.allocation.weights.sizes
     filled = np.flatnonzero(sizes)
