@@ -5,9 +5,7 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from bayesmix.arguments import whole_number
+from bayesmix.arguments import repeatable_seed, whole_number
 from bayesmix.data.limits import require_memory
 from bayesmix.kernels.structures import Structure
 from bayesmix.selection.job import Options
@@ -49,12 +47,6 @@ def checked_options(
     if not (isinstance(tol, Real) and 0 <= float(tol) < math.inf):
         raise ValueError(f"tol must be a number of at least 0, not {tol!r}.")
     n_init = whole_number("n_init", n_init, 1)
-    try:
-        entropy = int(np.random.default_rng(seed).integers(2**63))
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"random_seed must be a whole number of at least 0 or a Generator, not {seed!r}."
-        ) from None
     return Options(
         prior=prior,
         init=init,
@@ -62,7 +54,7 @@ def checked_options(
         split_merge=isinstance(init, str) if split_merge is None else bool(split_merge),
         max_iter=whole_number("max_iter", max_iter, 1),
         tol=float(tol),
-        seed=entropy,
+        seed=repeatable_seed(seed),
     )
 
 

@@ -54,6 +54,11 @@ class EMFit:
         return self.outcome.prior
 
     @property
+    def random_seed(self) -> int:
+        """The seed that repeats the run."""
+        return self.outcome.seed
+
+    @property
     def log_likelihood(self) -> float:
         """The total over rows, in the data's units; a lower bound if any column is coarse."""
         return self.outcome.run.log_likelihood

@@ -68,7 +68,7 @@ class Engine:
         r, shape = rows.n_variables, structure.block_shape(rows.n_variables)
         self.rows, self.strips, self.structure, self.prior = rows, strips, structure, prior
         self.n_components = n_components
-        self._evidence = None if prior is None else Evidence(prior, structure, r)
+        self._evidence: Evidence | None = None
         family = new_gaussian(n_components, shape, **_family_hooks(structure, strips.has_missing))
         mixture = new_mixture((family,), n_components)
         pass_rows = new_rows(strips.values, strips.n_rows, strips.weights)
@@ -96,12 +96,17 @@ class Engine:
             rounding=np.zeros(shape),
             smallest=_SMALLEST_VARIANCE * rows.variance,
         )
-        if prior is not None and self._evidence is not None:
-            self.state.prior_centre[:] = prior.mean - rows.origin
-            self.state.prior_strength = prior.mean_strength
-            self.state.prior_scale[:] = prior.scale / (r if structure.isotropic else 1)
-            self.state.prior_rows = self._evidence.prior_rows
-            self.state.rounding[:] = self._as_block(rows.rounding)
+        if prior is not None:
+            self.set_prior(prior)
+
+    def set_prior(self, prior: Prior) -> None:
+        """It takes effect at the next load."""
+        state, r = self.state, self.rows.n_variables
+        self.prior, self._evidence = prior, Evidence(prior, self.structure, r)
+        state.prior_centre[:] = prior.mean - self.rows.origin
+        state.prior_strength, state.prior_rows = prior.mean_strength, self._evidence.prior_rows
+        state.prior_scale[:] = prior.scale / (r if self.structure.isotropic else 1)
+        state.rounding[:] = self._as_block(self.rows.rounding)
 
     @property
     def shares(self) -> Floats:

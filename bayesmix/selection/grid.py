@@ -80,7 +80,7 @@ class Grid:
         for _ in range(_ROUNDS):
             models = sorted(self._close_calls() - done)
             done.update(models)
-            tasks = []
+            tasks: list[Task] = []
             for count, name in models:
                 beside = filter(None, (self.outcomes.get((count + by, name)) for by in (-1, 1)))
                 if neighbours := [outcome.run.parameters for outcome in beside]:

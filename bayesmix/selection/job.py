@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from bayesmix.kernels.structures import STRUCTURES, Structure
-from bayesmix.selection import criteria, search, starts
+from bayesmix.selection import criteria, scaling, search, starts
 from bayesmix.selection.engine import Engine, Parameters, Run
 from bayesmix.selection.given_start import starting_parameters
-from bayesmix.selection.narrowing import narrowed
-from bayesmix.selection.prior import Prior, resolve
+from bayesmix.selection.prior import Prior
 from bayesmix.selection.pruning import prune
 from bayesmix.selection.rows import Floats, Prepared
 
@@ -47,6 +46,7 @@ class Outcome:
     prior: Prior | None
     run: Run
     criteria: dict[str, float]
+    seed: int
 
 
 def fit_structures(
@@ -142,12 +142,13 @@ class _Job:
         scores = criteria.score(run, structure, n_rows, certainty, log_evidence)
         order = np.argsort(-run.parameters.weights, kind="stable")
         run = replace(run, parameters=run.parameters.take(order), precisions=run.precisions[order])
-        return Outcome(structure, rows.origin, prior, run, scores)
+        return Outcome(structure, rows.origin, prior, run, scores, options.seed)
 
     def _map_engine(self, structure: Structure, parameters: Parameters) -> Engine:
-        k = len(parameters.weights)
-        engine = Engine(self.rows, self.rows.strips, structure, k, self._prior(structure, k))
-        return narrowed(engine, parameters, self.options.prior or Prior())
+        rows, k = self.rows, len(parameters.weights)
+        on_sample = Engine(rows, rows.sample.strips, structure, k, self._prior(structure, k))
+        prior = scaling.from_fit(on_sample, parameters, self.options.prior or Prior())
+        return Engine(rows, rows.strips, structure, k, prior)
 
     @cached_property
     def _partitions(self) -> list[starts.Labels]:
@@ -161,5 +162,6 @@ class _Job:
         """For maximum likelihood, the default: the Laplace criterion still needs one."""
         if (structure, k) not in self._priors:
             given = (self.options.prior if structure in self.wanted else None) or Prior()
-            self._priors[structure, k] = resolve(given, self.rows, structure, self._pilot(k))
+            defaults = scaling.from_cells(self.rows, structure, self._pilot(k))
+            self._priors[structure, k] = given.with_defaults(defaults)
         return self._priors[structure, k]

@@ -37,6 +37,11 @@ class Selection:
         """The columns that were modelled, and those that were set aside."""
         return next(iter(self.fits.values())).schema
 
+    @property
+    def random_seed(self) -> int:
+        """The seed that repeats the run."""
+        return next(iter(self.fits.values())).random_seed
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row per model. Smaller criteria are better; a model with a `failure` has NaN."""
