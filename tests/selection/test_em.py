@@ -164,7 +164,7 @@ def test_pruning_deletes_the_components_that_do_not_pay(covariance, prior):
     fit = bm.fit_em(values, 8, prune=True, tol=1e-5, **options)
     # A tied component costs so little that a fourth shortens this message.
     assert fit.n_components == (4 if covariance == "tied" else 3)
-    assert fit.mml < bm.fit_em(values, 3, **options).mml + 0.5
+    assert fit.mml < bm.fit_em(values, 3, **options | {"prior": fit.prior}).mml + 0.5
 
 
 @pytest.mark.parametrize("kind", ["kmeans", "sphered", "principal", "random", "background"])
@@ -178,7 +178,7 @@ def test_a_start_may_be_a_fit_labels_memberships_or_means():
     values = overlapping()
     fit = bm.fit_em(values, 3, random_seed=0)
     for start in (fit, fit.labels, "c" + fit.labels.astype(str), fit.membership, fit.means):
-        again = bm.fit_em(values, 3, init=start)
+        again = bm.fit_em(values, 3, init=start, prior=fit.prior)
         assert again.log_likelihood == pytest.approx(fit.log_likelihood, abs=0.05)
 
 
