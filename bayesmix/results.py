@@ -1,5 +1,6 @@
 """What the front ends need of any result: a Bayesian fit, an EM fit or a selection."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,11 @@ def has_parameters(fit: Clustering) -> bool:
 def cluster_sizes(fit: Clustering) -> NDArray[np.int64]:
     """How many rows have each label, counting row weights."""
     return np.bincount(fit.labels, fit.table.weights, fit.n_clusters).astype(np.int64)
+
+
+def sampler_settings(fit: Fit) -> dict[str, Any]:
+    """What `bm.sample` recorded, such as `random_seed`; `pm.sample` records nothing."""
+    return json.loads(fit.run.posterior.attrs.get("settings", "{}"))
 
 
 def model_name(result: Result) -> str:

@@ -65,7 +65,13 @@ def _one_of_several(model: str, table: Table, options: Namespace) -> Any:
     """Each model takes the options that apply to it."""
     arguments = _arguments(options)
     if model != "em":
-        return fit_preset(model, table, **arguments | dict.fromkeys(unsuited(model)))
+        # Not at the top: `predict` has no need of EM, which this module imports.
+        from bayesmix.results import sampler_settings
+
+        result = fit_preset(model, table, **arguments | dict.fromkeys(unsuited(model)))
+        if sampler_settings(result).get("interrupted"):
+            raise KeyboardInterrupt  # The sampler took it, and the next model would start.
+        return result
     counts = options.max_clusters and range(1, options.max_clusters + 1)
     shared = ("covariance", "cores", "random_seed", "progressbar")
     return bm.select(table, counts, **{name: arguments[name] for name in shared})

@@ -1,6 +1,5 @@
 """How a result was made: priors, settings, seed and versions."""
 
-import json
 import platform
 import re
 from dataclasses import asdict
@@ -12,7 +11,7 @@ import numpy as np
 from bayesmix import __version__
 from bayesmix.posterior.fit import Fit
 from bayesmix.reporting.blocks import Block, facts
-from bayesmix.results import Clustering, model_name
+from bayesmix.results import Clustering, model_name, sampler_settings
 
 _LIBRARIES = ("pymc", "arviz", "numba", "numpy", "pandas", "matplotlib")
 _MOST_VALUES = 8
@@ -40,7 +39,7 @@ def method(fit: Clustering) -> list[Block]:
         constants = fit.run.constants.drop_vars(_NOT_HYPERPARAMETERS, errors="ignore")
         fixed = {str(name): _numbers(array.values) for name, array in constants.items()}
         return [
-            facts(_sampler_settings(fit), "Settings"),
+            facts(_settings(fit), "Settings"),
             facts(_priors(fit), "Priors"),
             facts(fixed, "Hyperparameters, in the data's units"),
         ]
@@ -49,7 +48,7 @@ def method(fit: Clustering) -> list[Block]:
         "estimate": "maximum likelihood" if fit.prior is None else "posterior mode",
         "steps": fit.n_iter,
         "log likelihood": f"{fit.log_likelihood:,.1f}",
-        "random seed": getattr(fit, "random_seed", "not recorded"),
+        "random seed": fit.random_seed,
     }
     blocks: list[Block] = [facts(settings, "Settings")]
     if fit.prior is not None:
@@ -64,9 +63,9 @@ def versions() -> str:
     return ", ".join(f"{name} {number}" for name, number in found.items())
 
 
-def _sampler_settings(fit: Fit) -> dict[str, Any]:
+def _settings(fit: Fit) -> dict[str, Any]:
     draws, attrs = fit.run.draws, fit.run.posterior.attrs
-    stored = json.loads(attrs.get("settings", "{}"))
+    stored = sampler_settings(fit)
     stopped = ", stopped early" if stored.get("interrupted") else ""
     library = f"{attrs.get('inference_library', '')} {attrs.get('inference_library_version', '')}"
     settings = {

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
 from bayesmix.cli import commands, main
-from tests.frontends.examples import example, mixed_table
+from tests.frontends.examples import example, fit_of, mixed_table
 from tests.posterior.synthetic import blobs
 
 QUICK = "--draws 40 --tune 40 --chains 2 --seed 1"
@@ -106,6 +106,13 @@ def test_compare_fits_every_model_that_suits(run, tmp_path):
     assert "Fit: nested" in (tmp_path / "r.html").read_text(encoding="utf-8")
     mixed_table()[0].to_csv("data.csv", index=False)
     assert run(f"compare data.csv --categorical kind {QUICK}")[1].startswith("2 fits")
+
+
+def test_an_interrupted_run_stops_a_comparison(run, monkeypatch):
+    stopped = fit_of(DATA, LABELS)
+    stopped.run.posterior.attrs["settings"] = '{"interrupted": true}'
+    monkeypatch.setattr(commands, "fit_preset", lambda *_, **__: stopped)
+    assert run("compare data.csv --quiet") == (130, "", "bayesmix: interrupted\n")
 
 
 def test_warnings_take_one_line(run):

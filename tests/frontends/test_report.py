@@ -63,6 +63,7 @@ def test_a_report_on_a_comparison(tmp_path):
     assert "script" not in page.tags
     assert all(sentence in page.text for sentence in comparison.findings)
     assert all(f"Fit: {name}" in page.text for name in fits)
+    assert re.search(r"random seed\s+0\s", page.text.partition("Fit: em")[2])
 
 
 @pytest.mark.parametrize(
