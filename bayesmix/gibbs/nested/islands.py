@@ -5,11 +5,12 @@ a pass. There the lower one joins the higher, unless the pass is a gap.
 """
 
 import math
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesmix.gibbs.nested.gaps import Mask, log_shortfall, log_shortfall_between
+from bayesmix.gibbs.nested.gaps import Mask, log_shortfall, profiles_between
 from bayesmix.gibbs.nested.pieces import Pieces
 from bayesmix.gibbs.roles import Floats
 
@@ -17,50 +18,62 @@ from bayesmix.gibbs.roles import Floats
 _SHALLOW = 0.7  # above this it is no gap, however many the rows
 _RIPPLE = 0.35  # Gaussians that tile an even or bent group leave dips down to about this
 _DEEP = 0.1
+_TAIL_SHARE = 0.15
+# How many times wider than each of these the background is.
+_BACKGROUND_TO_TABLE, _BACKGROUND_TO_ISLAND = 3.0, 10.0
 _RIDGE = np.linspace(0, 1, 13)[:, None, None]
 
 
 def join_pieces(pieces: Pieces, most: int) -> NDArray[np.int64]:
-    """Each piece's cluster, from 0. Past `most` clusters, the least certain gaps are closed."""
+    """Each piece's cluster, from 0. Past `most` clusters, the smallest join their neighbours."""
     heights, levels = pieces.log_density(pieces.means), _pass_levels(pieces)
-    peaks = np.arange(len(heights))
-    gaps: dict[int, tuple[float, int]] = {}
-    for one, other in sorted(
-        zip(*np.triu_indices(len(peaks), 1), strict=True), key=lambda pair: -levels[pair]
-    ):
-        lower, higher = sorted((peaks[one], peaks[other]), key=heights.__getitem__)
-        if lower == higher or lower in gaps:
+    peaks, stands_alone = np.arange(len(heights)), set[int]()
+    for pair in sorted(combinations(range(len(peaks)), 2), key=lambda pair: -levels[pair]):
+        lower, higher = sorted(peaks[list(pair)], key=heights.__getitem__)
+        if lower == higher or lower in stands_alone:
             continue
-        depth = math.exp(levels[one, other] - heights[lower])
-        certainty = _certainty_of_gap(pieces, peaks == lower, peaks == higher, depth, heights)
-        if certainty > 0:
-            gaps[lower] = certainty, higher
+        islands = peaks == lower, peaks == higher
+        if _one_is_background(pieces, islands):
+            continue
+        if _is_gap(pieces, islands, math.exp(levels[pair] - heights[lower]), heights):
+            stands_alone.add(lower)
         else:
-            peaks[peaks == lower] = higher
-    for lower in sorted(gaps, key=gaps.__getitem__, reverse=True)[most - 1 :]:
-        peaks[peaks == peaks[lower]] = peaks[gaps[lower][1]]
+            peaks[islands[0]] = higher
+    while len(left := np.unique(peaks)) > most:
+        smallest = peaks == left[np.bincount(peaks, pieces.sizes)[left].argmin()]
+        peaks[smallest] = peaks[~smallest][levels[smallest][:, ~smallest].max(axis=0).argmax()]
     return np.unique(peaks, return_inverse=True)[1]
 
 
-def _certainty_of_gap(
-    pieces: Pieces, lower: Mask, higher: Mask, depth: float, heights: Floats
-) -> float:
-    """A log likelihood ratio for a gap between two islands, less what chance can produce.
+def _one_is_background(pieces: Pieces, islands: tuple[Mask, Mask]) -> bool:
+    """Outliers strewn all around have no gap to any cluster, and belong to none."""
+    log_volumes = [np.linalg.slogdet(pieces.pooled(island)[1])[1] for island in islands]
+    narrow, wide = np.exp(np.sort(log_volumes) / (2 * pieces.rows.shape[1]))
+    return bool(wide > max(_BACKGROUND_TO_TABLE, _BACKGROUND_TO_ISLAND * narrow))
+
+
+def _is_gap(pieces: Pieces, islands: tuple[Mask, Mask], depth: float, heights: Floats) -> bool:
+    """Whether the log likelihood ratio for a gap is more than chance can produce.
 
     The fitted density shows a deep gap between large islands of any shape. For a shallow gap or a
     small island, the rows are counted along a line, which misleads where an island curls.
     """
     if depth > _SHALLOW:
-        return -math.inf
-    size = min(pieces.sizes[lower].sum(), pieces.sizes[higher].sum())
-    ratio = float(log_shortfall(size / 2, depth * size / 2, _RIPPLE))
-    # The pieces were fitted to these rows, with more freedom for each variable and in a tail.
-    chance = 3 + 0.2 * pieces.rows.shape[1] + 6 / size
-    if ratio < 2 * chance and (
-        depth < _DEEP or all(_is_compact(pieces, island, heights) for island in (lower, higher))
-    ):
-        ratio = max(ratio, log_shortfall_between(pieces, lower, higher))
-    return ratio - chance
+        return False
+    size, larger = sorted(pieces.sizes[island].sum() for island in islands)
+    # The pieces were fitted to these rows: each variable adds freedom, and a small island could
+    # have turned up in many places.
+    chance = 2.4 + 0.2 * pieces.rows.shape[1] + math.log(1 + larger / size)
+    if log_shortfall(size / 2, depth * size / 2, _RIPPLE) > chance:
+        return True
+    if depth > _DEEP and not all(_is_compact(pieces, island, heights) for island in islands):
+        return False
+    profiles = profiles_between(pieces, *islands)
+    if min((profile.log_dip() for profile in profiles), default=0) > chance:
+        return True
+    waist = min((max(map(profile.log_waist, (2, 3))) for profile in profiles), default=0)
+    # Any heavy tail has a waist.
+    return size > _TAIL_SHARE * larger and waist > chance + 1
 
 
 def _is_compact(pieces: Pieces, island: Mask, heights: Floats) -> bool:
@@ -70,7 +83,7 @@ def _is_compact(pieces: Pieces, island: Mask, heights: Floats) -> bool:
 
 
 def _pass_levels(pieces: Pieces) -> Floats:
-    """Above the diagonal, the lowest log density on the ridge between each two pieces.
+    """The lowest log density on the ridge between each two pieces.
 
     The ridge (s Q1 + t Q2)^-1 (s Q1 m1 + t Q2 m2) holds every mode and saddle of two Gaussians
     (Ray & Lindsay 2005). The other pieces may raise it only so far: a ridge that runs across them
@@ -93,7 +106,7 @@ def _pass_levels(pieces: Pieces) -> Floats:
         )
         of_all = pieces.log_density(means[one] + offsets)
         levels[one, others] = np.minimum(of_all, of_pair + math.log(20)).min(axis=1)
-    return levels
+    return np.maximum(levels, levels.T)
 
 
 def _squared(offsets: Floats, precisions: Floats) -> Floats:

@@ -20,7 +20,8 @@ _FARTHEST = 1e6
 def flat_problem(chain: Chain) -> Problem:
     """A sparse mixture of a nested chain's rows, whose components may lie anywhere among them."""
     problem, r = chain.problem, chain.problem.n_continuous
-    variances, shape = chain.layout.spread**2, 0.5 + (r - 1) / 2
+    # More shape than usual, to share the covariances' many entries among the components.
+    variances, shape, hypershape = chain.layout.spread**2, 2.0 + r, r / 2
     floor = np.maximum(chain.get("precision_floor"), 1e-14 * variances)
     return replace(
         problem,
@@ -32,10 +33,10 @@ def flat_problem(chain: Chain) -> Problem:
             "concentration": np.array(0.01),
             "mean_centre": chain.layout.origin,
             "mean_variance": 4 * variances,
-            "precision_shape": np.array(shape + 2),
+            "precision_shape": np.array(shape),
             "precision_floor": floor,
-            "precision_hypershape": np.array(shape),
-            "precision_hyperrate": np.diag(4 * shape / (shape + 2) / variances),
+            "precision_hypershape": np.array(hypershape),
+            "precision_hyperrate": np.diag(4 * hypershape / shape / variances),
         },
     )
 
