@@ -3,9 +3,6 @@
 import json
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from bayesmix.posterior.fit import Fit
 from bayesmix.selection import EMFit, Selection
 
@@ -23,6 +20,11 @@ CRITERION_NAMES = {
 
 
 def as_clustering(result: Any) -> Clustering:
+    """The chosen fit, with rows that are in this process."""
+    return chosen_fit(result).in_memory
+
+
+def chosen_fit(result: Any) -> Clustering:
     """The fit itself, or the one that a selection chooses."""
     if isinstance(result, Selection):
         return result.best(deciding_criterion(result))
@@ -42,11 +44,6 @@ def deciding_criterion(selection: Selection) -> str:
 def has_parameters(fit: Clustering) -> bool:
     """Whether the clusters have weights, means and covariances of their own."""
     return isinstance(fit, EMFit) or fit.identified
-
-
-def cluster_sizes(fit: Clustering) -> NDArray[np.int64]:
-    """How many rows have each label, counting row weights."""
-    return np.bincount(fit.labels, fit.table.weights, fit.n_clusters).astype(np.int64)
 
 
 def sampler_settings(fit: Fit) -> dict[str, Any]:
@@ -70,4 +67,4 @@ def as_bayesian(result: Any, purpose: str) -> Fit:
     """Refuse a result that has no posterior draws."""
     if not isinstance(result, Fit):
         raise TypeError(f"{purpose} needs the result of bm.fit, not {type(result).__name__}.")
-    return result
+    return result.in_memory

@@ -12,7 +12,7 @@ from bayesmix.comparison import display
 from bayesmix.comparison.sameness import difference
 from bayesmix.comparison.scores import adjusted_rand_index, cross_validate
 from bayesmix.posterior.fit import Fit
-from bayesmix.results import Clustering, Result, as_clustering, model_name
+from bayesmix.results import Clustering, Result, as_clustering, chosen_fit, model_name
 from bayesmix.selection import Selection
 
 _CHOICE_COLUMNS = ["n_components", "covariance", "value", "at_edge"]
@@ -75,6 +75,8 @@ def compare(fits: Mapping[Any, Result] | Iterable[Result]) -> Comparison:
         If the fits differ in their rows, values, row weights or columns.
     """
     named = _named(fits)
+    for result in named.values():
+        chosen_fit(result).table.require_all_rows("compare", "Compare fits of a sample instead.")
     clusterings = {name: as_clustering(result) for name, result in named.items()}
     for (name, one), (other_name, other) in combinations(clusterings.items(), 2):
         if why := difference(one.table, other.table):

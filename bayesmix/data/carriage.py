@@ -5,18 +5,21 @@ that `pm.set_data` can change its length.
 """
 
 from base64 import b64decode, b64encode
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from bayesmix.data.indexes import decode_index, encode_index
+from bayesmix.data.remote import Remote, Ticket, redeem
 from bayesmix.data.table import Schema, Table
 
 if TYPE_CHECKING:
     import xarray as xr
 
+TICKET = "remote_json"
 Parcel = tuple[NDArray[np.float64], tuple[str, ...], dict[str, list[str]]]
 
 
@@ -26,7 +29,14 @@ def pack(table: Table) -> dict[str, Parcel]:
     if not table.index.identical(pd.RangeIndex(len(table.index))):
         encoded = b64encode(encode_index(table.index).tobytes()).decode()
         parcels["table_index"] = _parcel("index_base64", encoded)
+    if table.remote:
+        parcels["table_remote"] = _parcel(TICKET, Ticket.of(table.remote, table.values))
     return parcels
+
+
+def find_remote(coords: Mapping[str, Any], rows: NDArray[np.float64]) -> Remote | None:
+    """The Dask collection behind a model with these coordinates and rows."""
+    return redeem(coords[TICKET][0], rows) if TICKET in coords else None
 
 
 def _parcel(dimension: str, text: str) -> Parcel:
@@ -52,4 +62,8 @@ def unpack(constant_data: "xr.Dataset", rows: ArrayLike | None = None) -> Table:
         encoded = b64decode(constant_data["index_base64"].item())
         stored = decode_index(np.frombuffer(encoded, np.uint8))
         index = stored if len(stored) == len(values) else index
-    return Table(values, weights, index, schema)
+    remote = None
+    if TICKET in constant_data.coords:
+        # A coordinate is plain text, so `bm.sample` also leaves the ticket itself in `encoding`.
+        remote = redeem(constant_data.encoding.get(TICKET) or constant_data[TICKET].item(), values)
+    return Table(values, weights, index, schema, remote)

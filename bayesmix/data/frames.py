@@ -20,6 +20,8 @@ def as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.Series):
         return data.to_frame(0 if data.name in (None, "") else data.name)
     library = type(data).__module__.partition(".")[0]
+    if library == "dask":
+        raise TypeError("A Dask collection cannot be used here. Call its compute() first.")
     if library == "xarray":
         return _from_xarray(data)
     if library in ("polars", "pyarrow"):

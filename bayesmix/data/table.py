@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +14,12 @@ from bayesmix.data import cells
 from bayesmix.data.frames import as_frame, find_columns, listed, named_columns
 from bayesmix.data.limits import require_memory
 from bayesmix.data.matching import match_columns
+from bayesmix.data.remote import Remote, is_collection, open_collection
 from bayesmix.data.schema import Schema
 from bayesmix.data.screening import observed, screen
-from bayesmix.data.weights import as_weights
+from bayesmix.data.weights import apportion, as_weights
 
-__all__ = ["DataWarning", "Schema", "Table", "as_table", "conform"]
+__all__ = ["DataWarning", "Schema", "Table", "as_table", "by_rows", "conform"]
 
 
 class DataWarning(UserWarning):
@@ -38,17 +39,40 @@ class Table:
         int64 row weights.
     index : pandas.Index
     schema : Schema
+    remote : Remote or None
+        Set if the rows are in a Dask collection. `values` then holds a sample of them.
     """
 
     values: NDArray[np.float64]
     weights: NDArray[np.int64] | None
     index: pd.Index
     schema: Schema
+    remote: Remote | None = None
 
     @property
     def total_weight(self) -> int:
         """The number of rows that the table stands for."""
+        if self.remote:
+            return self.remote.n_rows
         return len(self.values) if self.weights is None else int(self.weights.sum())
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether `values` holds only some of the rows."""
+        return self.remote is not None and self.remote.is_sample
+
+    def require_all_rows(self, what: str, advice: str) -> None:
+        """Refuse work that would otherwise see only a sample."""
+        if self.remote:
+            self.remote.refuse(what, advice)
+
+    def in_memory(self) -> "Table":
+        """The rows that are here, weighted so that they stand for all of them."""
+        weights = self.weights
+        if self.remote and self.remote.is_sample:
+            weights, n_drawn = np.ones(len(self.values), dtype=np.int64), self.remote.n_drawn
+            weights[:n_drawn] += apportion(np.ones(n_drawn), self.total_weight - len(weights))
+        return Table(self.values, weights, self.index, self.schema)
 
 
 def as_table(data: Any, *, weights: Any = None, categorical: Any = (), counts: Any = ()) -> Table:
@@ -56,7 +80,7 @@ def as_table(data: Any, *, weights: Any = None, categorical: Any = (), counts: A
 
     Parameters
     ----------
-    data : array, list, or pandas, polars or xarray object
+    data : array, list, or pandas, polars, xarray or Dask object
         A row per observation. A `Table` is returned as it is.
     weights : array, Series or column name, optional
         How many rows each row stands for. A row of weight 0 is labelled but not fitted.
@@ -76,6 +100,8 @@ def as_table(data: Any, *, weights: Any = None, categorical: Any = (), counts: A
         if any(given is not None and np.size(given) for given in (weights, categorical, counts)):
             raise ValueError("A Table has its weights=, categorical= and counts= already.")
         return data
+    if is_collection(data):
+        return open_collection(data).table(weights, categorical, counts)
     frame = as_frame(data)
     columns = named_columns(frame)
     _require_rows(frame, 2)
@@ -143,6 +169,15 @@ def conform(data: Any, schema: Schema) -> Table:
     numbers += [cells.as_codes(name, frame[name], to) for name, to in schema.categorical.items()]
     numbers += [cells.as_counts(name, frame[name]) for name in schema.counts]
     return Table(_stack(numbers), None, frame.index.copy(deep=True), schema)
+
+
+def by_rows(function: Callable[[Table], Any], data: Any, schema: Schema) -> Any:
+    """`function` of the conformed rows; lazily, by partition, if they are in a Dask collection."""
+    if is_collection(data):
+        return open_collection(data).apply(function, schema)
+    if isinstance(data, Table) and data.remote and (data.remote.source or data.is_sample):
+        return data.remote.reach().apply(function, schema)
+    return function(conform(data, schema))
 
 
 def _require_rows(frame: pd.DataFrame, fewest: int) -> None:

@@ -39,6 +39,12 @@ def as_weights(weights: Any, index: pd.Index) -> NDArray[np.int64]:
     return numbers.astype(np.int64)
 
 
+def apportion(shares: Any, total: int) -> NDArray[np.int64]:
+    """Whole numbers in proportion to the shares, which add up to the total."""
+    ends = np.cumsum(shares)
+    return np.diff(np.rint(ends / ends[-1] * total), prepend=0).astype(np.int64)
+
+
 def _aligned(weights: pd.Series, index: pd.Index) -> pd.Series:
     if weights.index.equals(index):
         return weights

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from bayesmix.gibbs import allocation, latent, prior, split_merge, telescoping, weights
 from bayesmix.gibbs.allocation import Allocation
 from bayesmix.gibbs.families import FAMILIES
-from bayesmix.gibbs.launch import new_launch
+from bayesmix.gibbs.launch import Launch, new_launch
 from bayesmix.gibbs.layout import Layout, lay_out
 from bayesmix.gibbs.prior import N_SPARE_SLOTS, Part
 from bayesmix.gibbs.problem import Problem
@@ -38,14 +39,18 @@ class Chain:
         layout: Layout | None = None,
     ) -> None:
         self.problem, self.layout = problem, layout or lay_out(problem)
-        self.rng = np.random.default_rng(seed)
+        self.seed, self.rng = seed, np.random.default_rng(seed)
         self.parts, self.allocation, self.roles = self._build_state()
         self.free = [role for role in self.roles if role in problem.free]
-        self.launch = new_launch(self.allocation, max(512, 20 * problem.rows.shape[1]))
         self.latents = self._build_latents()
         self.uses_split_merge = split_merge and self.is_exchangeable
         self._plan_sweep()
         self.update(problem.given)
+
+    @cached_property
+    def launch(self) -> Launch:
+        """It has room for a copy of the rows, so a chain without moves never makes one."""
+        return new_launch(self.allocation, max(512, 20 * self.problem.rows.shape[1]))
 
     @property
     def is_exchangeable(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesmix.data.remote import Remote
 from bayesmix.kernels.structures import Structure
 
 
@@ -30,6 +31,7 @@ class Problem:
     n_counts: int = 0
     resolution: NDArray[np.float64] | None = None
     row_weights: NDArray[np.int64] | None = None
+    remote: Remote | None = None  # if `rows` is only a sample of the rows
 
     @property
     def n_continuous(self) -> int:

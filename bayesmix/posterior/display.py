@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
+from bayesmix.memberships import cluster_sizes
 from bayesmix.panels import Panel, counted, telling_digits
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def _tables(fit: "Fit") -> dict[str, pd.DataFrame]:
     probabilities = fit.n_clusters_probs
     probabilities = probabilities[probabilities >= min(_SMALLEST_SHOWN, probabilities.max())]
     tables = {"Number of clusters": probabilities.map("{:.2f}".format).to_frame().T}
-    sizes = np.bincount(fit.labels, fit.table.weights, fit.n_clusters).astype(int)
+    sizes = cluster_sizes(fit)
     clusters = pd.DataFrame({"rows": sizes}).rename_axis("cluster")
     scores = fit.relevance["score"]
     leading = scores.head(_MOST_VARIABLES)

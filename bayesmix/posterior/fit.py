@@ -1,18 +1,18 @@
 """The result of a Bayesian fit."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 
+from bayesmix import memberships
 from bayesmix.data.schema import Schema
-from bayesmix.data.table import Table, conform
+from bayesmix.data.table import Table, by_rows
 from bayesmix.posterior import (
     counts,
     display,
-    imputation,
     loo,
     parameters,
     partitions,
@@ -35,6 +35,7 @@ class Fit:
 
     `bm.fit`, `bm.identify` and `bm.load` return one. Results are computed on first use. New rows
     may come in any form that `bm.fit` takes, are matched by column name, and may be incomplete.
+    For a Dask collection, whatever has a value per row is a lazy collection of the same kind.
     """
 
     run: Run
@@ -56,6 +57,15 @@ class Fit:
         return self.run.table
 
     @property
+    def in_memory(self) -> "Fit":
+        """The fit itself; for a Dask collection, its posterior with the sample as the rows."""
+        return self._on_sample if self.table.remote else self
+
+    @cached_property
+    def _on_sample(self) -> "Fit":
+        return Fit(replace(self.run, table=self.table.in_memory()), self.identification)
+
+    @property
     def schema(self) -> Schema:
         """The columns that were modelled, and those that were set aside."""
         return self.table.schema
@@ -63,6 +73,7 @@ class Fit:
     @property
     def data(self) -> pd.DataFrame:
         """The modelled columns, on the input's index."""
+        self.table.require_all_rows("data", "A sample of them is in `in_memory.data`.")
         return prediction.to_frame(self.table.values, self.schema, self.table.index)
 
     @property
@@ -119,21 +130,22 @@ class Fit:
     @cached_property
     def membership(self) -> pd.DataFrame:
         """Each row's probability of each cluster."""
-        return prediction.membership(self.cluster_scorer, self.table)
+        return self.predict_proba(self.table)
 
     @cached_property
     def labels(self) -> pd.Series:
         """Each row's most probable cluster."""
-        return prediction.most_probable(self.membership)
+        return memberships.most_probable(self.membership)
 
     @cached_property
     def uncertainty(self) -> pd.Series:
         """The probability that a row is not in the cluster of its label."""
-        return (1 - self.membership.max(axis=1)).clip(lower=0).rename("uncertainty")
+        return memberships.uncertainty(self.membership)
 
     @cached_property
     def partition(self) -> pd.Series:
         """The partition of least expected variation of information, over every cluster count."""
+        self.table.require_all_rows("partition", "Use labels instead.")
         return partitions.least_variation(filled_components(self.run.draws), self.table)
 
     def co_clustering(self, max_rows: int = 1000) -> pd.DataFrame:
@@ -175,24 +187,26 @@ class Fit:
 
     def predict(self, data: Any) -> pd.Series:
         """The most probable cluster of each new row."""
-        return prediction.most_probable(self.predict_proba(data))
+        return memberships.most_probable(self.predict_proba(data))
 
     def predict_proba(self, data: Any) -> pd.DataFrame:
         """Each new row's probability of each cluster."""
-        return prediction.membership(self.cluster_scorer, conform(data, self.schema))
+        return by_rows(partial(prediction.membership, self.cluster_scorer), data, self.schema)
 
     def log_density(self, data: Any) -> pd.Series:
         """The log posterior predictive density of each new row, in the data's units."""
-        return prediction.log_density(self.density_scorer, conform(data, self.schema))
+        return by_rows(partial(prediction.log_density, self.density_scorer), data, self.schema)
 
     def log_density_draws(self, data: Any) -> pd.DataFrame:
         """The log density of each new row under each of the draws that `log_density` averages."""
-        return prediction.log_density_draws(self.density_scorer, conform(data, self.schema))
+        return by_rows(
+            partial(prediction.log_density_draws, self.density_scorer), data, self.schema
+        )
 
     def cluster_log_density(self, data: Any) -> pd.DataFrame:
         """The log density of each new row within each cluster, whose weight is left out."""
         clusters = self._affordable(self.identification.parameters)
-        return prediction.cluster_log_density(clusters, conform(data, self.schema))
+        return by_rows(partial(prediction.cluster_log_density, clusters), data, self.schema)
 
     def impute(self, data: Any = None) -> pd.DataFrame:
         """The modelled columns, or new rows, with missing cells filled from the posterior.
@@ -200,9 +214,8 @@ class Fit:
         A number gets its mean given the rest of the row, a count that mean rounded, and a category
         the most probable level.
         """
-        rows = self.table if data is None else conform(data, self.schema)
-        values = imputation.impute(self.density_scorer, rows.values)
-        return prediction.to_frame(values, self.schema, rows.index)
+        rows = self.table if data is None else data
+        return by_rows(partial(prediction.impute, self.density_scorer), rows, self.schema)
 
     def simulate(self, n: int, random_seed: Any = None) -> pd.DataFrame:
         """`n` independent rows from the posterior predictive distribution."""
@@ -222,6 +235,7 @@ class Fit:
         It uses `n_draws` evenly spaced draws: by default all, or fewer for a large table. A row of
         weight w counts as w rows, and its pointwise value is their sum.
         """
+        self.table.require_all_rows("loo", "Score held-out rows with log_density instead.")
         return loo.loo(all_components(self.run.draws), self.table, n_draws)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -241,7 +255,8 @@ class Fit:
         return Scorer.of(self._affordable(all_components(self.run.draws)), self.schema)
 
     def _affordable(self, mixtures: Mixtures) -> Mixtures:
-        return prediction.sized_to(mixtures, len(self.table.values))
+        remote = self.table.remote
+        return prediction.sized_to(mixtures, remote.n_rows if remote else len(self.table.values))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickling the views of the raw draws would copy them several times over.

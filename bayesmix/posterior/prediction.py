@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.data.table import Schema, Table
+from bayesmix.posterior import imputation
 from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.scoring import Scorer
@@ -27,10 +28,6 @@ def membership(scorer: Scorer, rows: Table) -> pd.DataFrame:
     return _by_cluster(scorer.membership(rows.values), rows.index)
 
 
-def most_probable(membership: pd.DataFrame) -> pd.Series:
-    return pd.Series(membership.to_numpy().argmax(axis=1), index=membership.index, name="cluster")
-
-
 def log_density(scorer: Scorer, rows: Table) -> pd.Series:
     return pd.Series(scorer.log_density(rows.values), index=rows.index, name="log_density")
 
@@ -49,6 +46,10 @@ def cluster_log_density(clusters: Mixtures, rows: Table) -> pd.DataFrame:
         for k in range(clusters.n_clusters)
     ]
     return _by_cluster(np.column_stack(columns), rows.index)
+
+
+def impute(scorer: Scorer, rows: Table) -> pd.DataFrame:
+    return to_frame(imputation.impute(scorer, rows.values), rows.schema, rows.index)
 
 
 def to_frame(values: Floats, schema: Schema, index: pd.Index) -> pd.DataFrame:

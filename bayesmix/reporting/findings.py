@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayesmix.comparison.display import criteria_verdict
+from bayesmix.memberships import cluster_sizes
 from bayesmix.panels import counted
 from bayesmix.plots.ranking import relevance_of
 from bayesmix.plots.scatter import UNSURE
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.partitions import row_weights
-from bayesmix.results import Clustering, Result, as_clustering, cluster_sizes, has_parameters
+from bayesmix.results import Clustering, Result, as_clustering, has_parameters
 from bayesmix.selection import Selection
 from bayesmix.wording import chance, joined, to_precision
 

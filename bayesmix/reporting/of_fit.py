@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesmix import plots
 from bayesmix.comparison.display import choices_table
+from bayesmix.memberships import cluster_sizes
 from bayesmix.plots.ranking import relevance_of, telling_variables
 from bayesmix.plots.scatter import DEFAULT_PAIRS
 from bayesmix.plots.summaries import MOST_VARIABLES, list_height, profile_size
@@ -18,7 +19,6 @@ from bayesmix.results import (
     Clustering,
     Result,
     as_clustering,
-    cluster_sizes,
     deciding_criterion,
     has_parameters,
 )

@@ -10,6 +10,7 @@ import pytensor
 from numpy.typing import NDArray
 from pytensor.graph.traversal import ancestors
 
+from bayesmix.data.carriage import find_remote
 from bayesmix.declare.evaluation import INTERPRETED, constant_value
 from bayesmix.declare.layout import Layout
 from bayesmix.declare.values import check_value
@@ -56,6 +57,7 @@ def read_problem(model: pm.Model, roles: Roles, varying: Point | None = None) ->
     resolution = given.pop("resolution", None)
     if resolution is not None:
         _warn_if_off_grid(rows[:2000], resolution, model.coords["variable"])
+    remote = find_remote(model.coords, rows)
     return Problem(
         rows=rows,
         structure=layout.structure,
@@ -68,6 +70,7 @@ def read_problem(model: pm.Model, roles: Roles, varying: Point | None = None) ->
         n_counts=layout.n_counts,
         resolution=resolution,
         row_weights=row_weights,
+        remote=remote if remote and remote.is_sample else None,
     )
 
 

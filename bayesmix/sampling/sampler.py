@@ -2,13 +2,16 @@
 
 import json
 import time
+from concurrent.futures import Executor
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import pymc as pm
 import xarray as xr
 
 from bayesmix import __version__, stacks
+from bayesmix.data.carriage import TICKET
 from bayesmix.gibbs.run import run_chains
 from bayesmix.sampling.graph import Roles, find_roles
 from bayesmix.sampling.handover import sample_with_pymc
@@ -24,6 +27,7 @@ def sample(
     thin: int | None = None,
     chains: int = 4,
     cores: int | None = None,
+    executor: Executor | None = None,
     random_seed: Any = None,
     initial_clusters: int | None = None,
     split_merge: bool = True,
@@ -44,6 +48,9 @@ def sample(
     chains : int, default 4
     cores : int, optional
         How many threads to use. The draws do not depend on it.
+    executor : concurrent.futures.Executor, optional
+        Runs the chains instead of threads, with the same draws: a task for each, which carries the
+        rows. Ctrl-C then keeps nothing.
     random_seed : int, optional
     initial_clusters : int, optional
         The number of clusters that the warm-up starts from; by default it differs between chains.
@@ -66,7 +73,11 @@ def sample(
     roles = find_roles(model)
     if not model.free_RVs:
         raise ValueError("Every parameter of this mixture is fixed, so there is nothing to sample.")
-    run = _sample_alone if len(roles.claimed) == len(model.free_RVs) else sample_with_pymc
+    run: Any = partial(_sample_alone, executor=executor)
+    if len(roles.claimed) < len(model.free_RVs):
+        if executor is not None:
+            raise ValueError("executor= cannot run a model with variables of your own. Use cores=.")
+        run = sample_with_pymc
     started = time.perf_counter()
     groups, settings = run(
         model,
@@ -90,6 +101,8 @@ def sample(
         "tuning_steps": settings["tune"],
         "settings": json.dumps(settings, default=str),
     }
+    if TICKET in model.coords:
+        groups["constant_data"].encoding[TICKET] = model.coords[TICKET][0]
     return stacks.container(groups)
 
 

@@ -9,6 +9,8 @@ from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
 
 from bayesmix.arguments import whole_number
+from bayesmix.data.carriage import find_remote
+from bayesmix.declare.evaluation import constant_value
 from bayesmix.declare.layout import Layout
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.warm_up import warm_up
@@ -64,6 +66,10 @@ class MixtureGibbs(BlockedStep):
         if vars is not None:
             vars = [model.values_to_rvs[v] for v in get_value_vars_from_user_vars(vars, model)]
         self._roles = roles = find_roles(model, vars)
+        if remote := find_remote(
+            model.coords, constant_value(model.rvs_to_values[roles.likelihood])
+        ):
+            remote.refuse("pm.sample", "Use bm.sample, on a model with no variables of your own.")
         self.vars = [model.rvs_to_values[variable] for variable in roles.claimed]
         self.rng = get_random_generator(rng)
         self._layout = roles.likelihood.owner.op.layout

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
+from bayesmix.memberships import cluster_sizes
 from bayesmix.panels import Panel, counted, telling_digits
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ _SMALLEST_SHOWN = 0.005
 
 
 def of_fit(fit: "EMFit") -> Panel:
-    sizes = np.bincount(fit.labels, fit.table.weights, fit.n_components).astype(int)
+    sizes = cluster_sizes(fit)
     means = fit.means.iloc[:, :_MOST_VARIABLES].rename_axis(columns=None).apply(telling_digits)
     rows = pd.Series(sizes, means.index, name="rows")
     some = f" (the first {_MOST_VARIABLES} variables)" if means.shape != fit.means.shape else ""

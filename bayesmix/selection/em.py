@@ -41,7 +41,7 @@ def fit_em(
 
     Parameters
     ----------
-    data : array, or pandas, polars or xarray object
+    data : array, or pandas, polars, xarray or Dask object
         A row per observation. Missing cells are integrated out.
     n_components : int
     covariance : {"full", "tied", "diagonal", "spherical"}

@@ -1,14 +1,15 @@
 """The result of EM."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesmix import memberships
 from bayesmix.data.schema import Schema
-from bayesmix.data.table import Table, conform
+from bayesmix.data.table import Table, by_rows
 from bayesmix.kernels.evaluate import Components, Evaluator
 from bayesmix.selection import display
 from bayesmix.selection.criteria import count_parameters
@@ -27,6 +28,11 @@ class EMFit:
 
     table: Table
     outcome: Outcome
+
+    @property
+    def in_memory(self) -> "EMFit":
+        """The fit itself; for a Dask collection, its parameters with the sample as the rows."""
+        return replace(self, table=self.table.in_memory()) if self.table.remote else self
 
     @property
     def schema(self) -> Schema:
@@ -123,12 +129,12 @@ class EMFit:
     @cached_property
     def labels(self) -> pd.Series:
         """Each row's most probable cluster."""
-        return _most_probable(self.membership)
+        return memberships.most_probable(self.membership)
 
     @property
     def uncertainty(self) -> pd.Series:
         """The probability that a row is not in the cluster of its label."""
-        return (1 - self.membership.max(axis=1)).clip(lower=0).rename("uncertainty")
+        return memberships.uncertainty(self.membership)
 
     def summary(self) -> pd.DataFrame:
         """The `estimate` of each weight, mean and spread, by (cluster, parameter, variable).
@@ -147,31 +153,24 @@ class EMFit:
 
     def predict(self, data: Any) -> pd.Series:
         """The most probable cluster of each new row."""
-        return _most_probable(self.predict_proba(data))
+        return memberships.most_probable(self.predict_proba(data))
 
     def predict_proba(self, data: Any) -> pd.DataFrame:
         """Each new row's probability of each cluster."""
-        values, index = self._read(data)
-        return pd.DataFrame(self._evaluator().membership(values), index, self._clusters)
+        return by_rows(partial(_membership, self._components()), data, self.schema)
 
     def log_density(self, data: Any) -> pd.Series:
         """The log density of each new row, in the data's units."""
-        values, index = self._read(data)
-        chunks = [each[0] for _, each in self._evaluator().log_densities(values)]
-        return pd.Series(np.concatenate(chunks), index, name="log_density")
+        return by_rows(partial(_log_density, self._components()), data, self.schema)
 
     @property
     def _clusters(self) -> pd.Index:
         return pd.RangeIndex(self.n_components, name="cluster")
 
-    def _read(self, data: Any) -> tuple[Floats, pd.Index]:
-        table = conform(data, self.schema)
-        return table.values[:, : len(self.outcome.origin)], table.index
-
-    def _evaluator(self) -> Evaluator:
+    def _components(self) -> Components:
         log_weights, means = np.log(self.weights.to_numpy()), self.means.to_numpy()
         precisions = self.outcome.run.precisions
-        return Evaluator(Components(log_weights[None], means[None], precisions[None]))
+        return Components(log_weights[None], means[None], precisions[None])
 
     def __repr__(self) -> str:
         return display.of_fit(self).text()
@@ -180,5 +179,15 @@ class EMFit:
         return display.of_fit(self).html()
 
 
-def _most_probable(membership: pd.DataFrame) -> pd.Series:
-    return pd.Series(membership.to_numpy().argmax(axis=1), membership.index, name="cluster")
+def _membership(components: Components, rows: Table) -> pd.DataFrame:
+    shares = Evaluator(components).membership(_continuous(rows))
+    return pd.DataFrame(shares, rows.index, pd.RangeIndex(shares.shape[1], name="cluster"))
+
+
+def _log_density(components: Components, rows: Table) -> pd.Series:
+    chunks = [each[0] for _, each in Evaluator(components).log_densities(_continuous(rows))]
+    return pd.Series(np.concatenate(chunks), rows.index, name="log_density")
+
+
+def _continuous(rows: Table) -> Floats:
+    return rows.values[:, : len(rows.schema.continuous)]

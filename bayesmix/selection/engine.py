@@ -143,6 +143,8 @@ class Engine:
 
     def log_certainty(self, parameters: Parameters) -> float:
         """The sum over rows of the log of the largest responsibility."""
+        if self.strips.elsewhere:
+            return self.strips.elsewhere.log_certainty(self, parameters)
         self.load(parameters)
         return steps.log_certainty(self.state)
 
@@ -156,13 +158,17 @@ class Engine:
 
     def expect(self) -> None:
         """The E step: add to the block's tally, and set its log likelihood."""
-        share_rows(self.block, 1)
+        if self.strips.elsewhere:
+            self.strips.elsewhere.expect(self)
+        else:
+            share_rows(self.block, 1)
 
     def iterate(self) -> None:
-        """Alternate `expect` and `steps.advance` for a while, without the GIL.
-
-        An engine whose rows are elsewhere overrides `expect`, and calls the two in turn here.
-        """
+        """Alternate `expect` and `steps.advance` for a while, without the GIL."""
+        if self.strips.elsewhere:
+            self.expect()
+            steps.advance(self.state)
+            return
         work = self.strips.n_rows * self.state.covariances.size
         steps.iterate(self.state, 1 + int(_WORK_PER_CALL / work))
 

@@ -27,6 +27,11 @@ def starting_parameters(init: Any, engine: Engine) -> Parameters:
         centres = (_finite(init, "means", shape) - rows.origin) / np.sqrt(rows.variance)
         engine.load_shares(as_shares(nearest(rows.sample.scores, centres), k))
         return engine.parameters()
+    if rows.strips.elsewhere:
+        raise ValueError(
+            f"With a Dask collection, init takes means of shape {(k, r)}, a dict or a fit, but no "
+            "labels or memberships."
+        )
     if shape == (n_rows,):
         labels, names = pd.factorize(np.asarray(init), sort=True)
         if len(names) != k:

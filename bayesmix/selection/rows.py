@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,7 @@ class Strips:
     weights: Floats | None
     total_weight: float
     has_missing: bool
+    elsewhere: Any = None  # if set, it has the rows, and makes an `Engine`'s passes over them
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +88,8 @@ def prepare(table: Table, dense: bool) -> Prepared:
     blank[blank] = np.isnan(values[blank]).all(axis=1)
     if blank.any():
         weights = np.where(blank, 0, 1 if weights is None else weights)
-    return Prepared(
-        strips=_lay_out(values, scales.mean, weights),
+    rows = Prepared(
+        strips=lay_out(values, scales.mean, weights),
         sample=_draw_sample(values, weights, scales),
         origin=scales.mean,
         variance=scales.variance,
@@ -95,9 +97,12 @@ def prepare(table: Table, dense: bool) -> Prepared:
         rounding=np.square(table.schema.resolution) / 12,
         has_spike=scales.has_spike,
     )
+    if table.remote and table.remote.is_sample:
+        return table.remote.reach().prepare_em(rows, table.schema)
+    return rows
 
 
-def _lay_out(values: Floats, origin: Floats, weights: NDArray[np.int64] | None) -> Strips:
+def lay_out(values: Floats, origin: Floats, weights: NDArray[np.int64] | None) -> Strips:
     return Strips(
         values=to_strips(values, origin),
         n_rows=len(values),
@@ -130,7 +135,7 @@ def _draw_sample(values: Floats, weights: NDArray[np.int64] | None, scales: Scal
         chosen = np.append(chosen, strays[:_MOST_STRAYS])
     observed = ~np.isnan(values[chosen])
     return Sample(
-        strips=_lay_out(values[chosen], scales.mean, None),
+        strips=lay_out(values[chosen], scales.mean, None),
         scores=np.where(observed, (values[chosen] - scales.mean) / spread, 0.0),
         observed=observed,
         is_stray=is_stray[chosen],

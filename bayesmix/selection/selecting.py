@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from bayesmix.arguments import available_cores, whole_number
+from bayesmix.data.remote import check_executor
 from bayesmix.data.table import as_table
 from bayesmix.kernels.structures import STRUCTURES, Structure, structure_named
 from bayesmix.selection.arguments import (
@@ -40,7 +41,7 @@ def select(
 
     Parameters
     ----------
-    data : array, or pandas, polars or xarray object
+    data : array, or pandas, polars, xarray or Dask object
         A row per observation. Missing cells are integrated out.
     n_components : iterable of int, optional
         The counts to try. By default 1 to 9, and then as many up to 100 as it takes to bracket
@@ -72,6 +73,8 @@ def select(
     options = checked_options(prior, init, n_init, split_merge, max_iter, tol, random_seed)
     cores = whole_number("cores", available_cores() if cores is None else cores, 1)
     table = as_table(data, weights=weights)
+    if executor is not None:
+        check_executor(executor, table.remote)
     estimable_only = covariance is None
     too_wide = estimable_only and table.total_weight <= len(table.schema.continuous)
     rows = prepare(table, not too_wide and any(structure.dense for structure in structures))
