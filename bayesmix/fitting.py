@@ -18,7 +18,7 @@ from bayesmix.structure_choice import choose_structure
 _FIRST_CAP, _LAST_CAP = 15, 240
 # Above this many cells, one short chain tries the cap before the whole run is paid for.
 _CELLS_WORTH_A_TRIAL = 20_000
-_TRIAL = {"chains": 1, "tune": 30, "draws": 20, "thin": 1, "progressbar": False}
+_TRIAL: dict[str, Any] = {"chains": 1, "tune": 30, "draws": 20, "thin": 1, "progressbar": False}
 _SAMPLING = inspect.signature(sample).parameters.keys() - {"model"}
 _READING = ("weights", "categorical", "counts")
 

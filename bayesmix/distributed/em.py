@@ -37,7 +37,7 @@ def prepare(rows: Prepared, partitions: Partitions, schema: Schema) -> Prepared:
 def _segment(origin: Floats, values: Floats, first_row: int) -> _Segment:
     values = values[:, : len(origin)]
     blank = np.isnan(values).all(axis=1)
-    return _Segment(lay_out(values, origin, (~blank).astype(np.int64) if blank.any() else None))
+    return _Segment(lay_out(values, origin, np.where(blank, 0, 1) if blank.any() else None))
 
 
 def _count(segments: Sequence[_Segment]) -> float:

@@ -95,7 +95,7 @@ class RowHalf(Chain):
 
 def _arrays(mixture: Mixture) -> list[Any]:
     """Every array of the mixture and of its families."""
-    records = (mixture, *mixture.families)
+    records: Any = (mixture, *mixture.families)
     values = (getattr(record, name) for record in records for name in _fields(type(record)))
     return [value for value in values if isinstance(value, np.ndarray)]
 
