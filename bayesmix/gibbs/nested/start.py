@@ -46,7 +46,12 @@ def start_from_flat(chain: Chain, flats: Sequence[Chain]) -> None:
     if pieces.drawn_cells is not None:
         chain.allocation.rows.values[:] = pieces.drawn_cells
     start_from_labels(chain, _spread_over_slots(chain, pieces, clusters))
-    # The clusters' centres start in the middle of the data, and must reach their rows first.
+    if "mean_centre" in chain.problem.free:
+        # From the middle of the data, a centre would hold a small cluster's means there.
+        centres, layout = chain.get("mean_centre"), chain.layout
+        for k in range(clusters.max() + 1):
+            centres[k] = layout.origin + layout.spread * pieces.pooled(clusters == k)[0]
+        chain.set("mean_centre", centres)
     for _ in range(_DRAWS_TO_SETTLE):
         chain.draw_parameters()
     chain.sweep(_SWEEPS_TO_SETTLE)
