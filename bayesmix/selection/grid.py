@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, as_completed
 from dataclasses import dataclass, field, replace
 from functools import partial
+from time import monotonic
 
 from bayesmix.kernels.structures import STRUCTURES, Structure
 from bayesmix.progress import progress_bar
@@ -22,9 +23,12 @@ _LADDER = ((11, 13), (16, 20), (25, 32), (40, 50), (64, 80), (100,))
 _PROBES = (16, 32, 64)
 _ROWS_PER_PROBED_COMPONENT = 8
 _PROBE_STEPS = 8
+_PROBE_STEPS_ON_MANY_ROWS = 1
 # A structure that trails by a nat a row is out of the running.
 _HOPELESS = 2.0
 _ROUNDS = 3
+# After this many seconds, the stages after the first get a progress bar too.
+_PATIENCE = 2.0
 
 
 @dataclass
@@ -40,6 +44,7 @@ class Grid:
     progressbar: bool
     outcomes: dict[Model, Outcome] = field(default_factory=dict)
     failures: dict[Model, str] = field(default_factory=dict)
+    started: float = field(default_factory=monotonic)
 
     def fit(self, counts: Iterable[int], structures: Iterable[Structure]) -> None:
         """Fit the models that have not been tried yet."""
@@ -47,8 +52,7 @@ class Grid:
         models = [(k, each) for each in structures for k in counts if (k, each.name) not in tried]
         self.failures |= {(k, each.name): "too few rows" for k, each in models}
         tasks = self._tasks(models, self.options)
-        shown = self.progressbar and not tried
-        for model, outcome in self._run(tasks, shown).items():
+        for model, outcome in self._run(tasks).items():
             self.failures[model] = COLLAPSE
             if outcome:
                 self._keep(model, outcome)
@@ -104,7 +108,8 @@ class Grid:
         """The best of a few rough fits far beyond the grid."""
         most = self.rows.strips.total_weight / _ROWS_PER_PROBED_COMPONENT
         models = [(k, each) for each in self._leading()[:2] for k in _PROBES if k <= most]
-        rough = replace(self.options, n_init=1, split_merge=False, max_iter=_PROBE_STEPS)
+        n_steps = _PROBE_STEPS if self.rows.sample.is_whole else _PROBE_STEPS_ON_MANY_ROWS
+        rough = replace(self.options, n_init=1, split_merge=False, max_iter=n_steps)
         outcomes = self._run(self._tasks(models, rough))
         return _leader({model: outcome for model, outcome in outcomes.items() if outcome})
 
@@ -140,11 +145,14 @@ class Grid:
         wanted = {count: tuple(each for k, each in models if k == count) for count in counts}
         return [(k, partial(fit_structures, self.rows, k, wanted[k], options)) for k in counts]
 
-    def _run(self, tasks: list[Task], shown: bool = False) -> dict[Model, Outcome | None]:
+    def _run(self, tasks: list[Task]) -> dict[Model, Outcome | None]:
         futures = {self.executor.submit(task): count for count, task in tasks}
         results: dict[Model, Outcome | None] = {}
+        is_slow = monotonic() - self.started > _PATIENCE
+        shown = self.progressbar and bool(tasks) and (is_slow or not self.outcomes)
+        label = f"EM, up to {max(futures.values(), default=0)} components"
         try:
-            with progress_bar("EM", len(futures), shown) as show:
+            with progress_bar(label, len(futures), shown) as show:
                 for n_done, future in enumerate(as_completed(futures), 1):
                     results |= {(futures[future], name): to for name, to in future.result().items()}
                     show(n_done)

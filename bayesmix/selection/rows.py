@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 _SAMPLE_ROWS = 2000
 _SAMPLE_ROWS_PER_VARIABLE = 40
 _MOST_STRAYS = 32
+_REMOTE = 1.5  # times as far from the origin as any sampled row
 _CHUNK_ROWS = 8192
 
 
@@ -42,7 +43,7 @@ class Sample:
     strips: Strips
     scores: Floats  # in standard deviations from the origin; a missing cell is 0
     observed: NDArray[np.bool_]
-    is_stray: NDArray[np.bool_]  # the row holds a gross outlier
+    is_stray: NDArray[np.bool_]  # the row holds a gross outlier, or is remote
     is_whole: bool
 
     def residuals(self, shares: Floats) -> Floats:
@@ -113,14 +114,17 @@ def lay_out(values: Floats, origin: Floats, weights: NDArray[np.int64] | None) -
 
 
 def _draw_sample(values: Floats, weights: NDArray[np.int64] | None, scales: Scales) -> Sample:
-    """Evenly spaced rows along one projection, and the gross outliers that would spoil a fit."""
+    """Evenly spaced rows along one projection, and remote rows that so few would not stand for."""
     n_rows, r = values.shape
     spread, direction = np.sqrt(scales.variance), np.random.default_rng(0).uniform(1, 2, r)
-    keys, is_stray = np.empty(n_rows), np.empty(n_rows, dtype=bool)
+    keys, distances, is_stray = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows, dtype=bool)
     for start in range(0, n_rows, _CHUNK_ROWS):
         chunk = slice(start, start + _CHUNK_ROWS)
         scores = (values[chunk] - scales.mean) / spread
-        keys[chunk] = np.einsum("ij,j->i", np.where(np.isnan(scores), np.pi, scores), direction)
+        gaps = np.isnan(scores)
+        keys[chunk] = np.einsum("ij,j->i", np.where(gaps, np.pi, scores), direction)
+        scores[gaps] = 0
+        distances[chunk] = np.einsum("ij,ij->i", scores, scores)
         outside = (values[chunk] < scales.lowest) | (values[chunk] > scales.highest)
         is_stray[chunk] = outside.any(axis=1)
     order = keys.argsort()
@@ -128,11 +132,12 @@ def _draw_sample(values: Floats, weights: NDArray[np.int64] | None, scales: Scal
     size = min(ends[-1], max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_VARIABLE * r))
     chosen = order[ends.searchsorted((np.arange(size) + 0.5) * (ends[-1] / size))]
     if size < ends[-1]:
-        strays = order[is_stray[order] & (True if weights is None else weights[order] > 0)]
-        farthest = np.argsort(-np.abs(keys[strays]), kind="stable")
-        strays = strays[farthest]
-        strays = strays[np.diff(keys[strays], prepend=np.inf) != 0]
-        chosen = np.append(chosen, strays[:_MOST_STRAYS])
+        reach = _REMOTE**2 * distances[chosen].max(where=~is_stray[chosen], initial=0)
+        is_stray |= distances > reach
+        strays = np.flatnonzero(is_stray if weights is None else is_stray & (weights > 0))
+        strays = strays[np.unique(keys[strays], return_index=True)[1]]
+        farthest = np.argsort(-distances[strays], kind="stable")[:_MOST_STRAYS]
+        chosen = np.append(chosen, strays[farthest])
     observed = ~np.isnan(values[chosen])
     return Sample(
         strips=lay_out(values[chosen], scales.mean, None),

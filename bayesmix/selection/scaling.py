@@ -22,6 +22,10 @@ SCALE_FACTOR = 3.0
 SCALE_ROWS = 4.0
 MEAN_ROWS = 2.0
 
+# Beyond both of these the mean's prior weakens, or else a simple structure would pay for an extra
+# component just by mending its own misfit, which grows with the rows and the variables.
+_FEW_VARIABLES = 8
+_FEW_ROWS = 200
 _NARROWNESS_WITH_SPIKE = 0.025
 _TIED_VALUES = 1e-14
 _ROWS_PER_CELL = 3
@@ -103,9 +107,11 @@ def _default(rows: Prepared, structure: Structure, n_components: int, narrowness
         scale = loadings @ loadings.T
     else:
         scale = np.diag(shares * rows.variance) if structure.dense else shares * rows.variance
+    strength = min(MEAN_STRENGTH, MEAN_ROWS * r / float((1 / narrowness).sum()))
+    strength *= min(1, max(_FEW_VARIABLES / r, _FEW_ROWS / rows.strips.total_weight))
     return Prior(
         mean=rows.origin,
-        mean_strength=min(MEAN_STRENGTH, MEAN_ROWS * r / float((1 / narrowness).sum())),
+        mean_strength=strength,
         degrees_of_freedom=(r if structure.dense else 1) + 2.0,
         scale=float(scale.mean()) if structure.isotropic else scale,
     )

@@ -6,6 +6,8 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from bayesmix.arguments import available_cores, whole_number
 from bayesmix.data.remote import check_executor
 from bayesmix.data.table import as_table
@@ -79,6 +81,7 @@ def select(
     too_wide = estimable_only and table.total_weight <= len(table.schema.continuous)
     rows = prepare(table, not too_wide and any(structure.dense for structure in structures))
     with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(1, "blas"))
         if executor is None:
             executor = ThreadPoolExecutor(cores)
             stack.callback(executor.shutdown, wait=False, cancel_futures=True)

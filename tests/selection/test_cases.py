@@ -77,6 +77,14 @@ def test_a_stray_row_stands_apart(stray, n_each, rng):
     assert (fit.labels == fit.labels.iloc[-1]).sum() == 1
 
 
+def test_a_rare_group_in_a_large_table_is_found(rng):
+    truth = np.repeat([0, 1, 2, 3], [15_000, 15_000, 15_000, 8])
+    values = np.r_[CENTRES, [[20, 20]]][truth] + rng.normal(size=(len(truth), 2))
+    fit = select(values).best()
+    assert_groups(fit, 4, truth)
+    assert (fit.labels == 3).to_numpy().tolist() == (truth == 3).tolist()
+
+
 def test_scattered_outliers_leave_the_groups_intact(rng):
     assert_groups(select(np.r_[X, rng.uniform(-60, 60, (15, 2))]).best(), 4)
 
@@ -119,6 +127,12 @@ def test_more_columns_than_rows(rng):
     values = rng.normal(size=(30, 50)) + 3 * truth[:, None]
     assert_groups(select(values).best(), 2, truth)
     assert_groups(bm.fit_em(values, 2, random_seed=0), 2, truth)
+
+
+def test_faint_groups_in_hundreds_of_columns(rng):
+    truth = np.repeat([0, 1, 2], 30)
+    values = 0.5 * rng.normal(size=(3, 400))[truth] + rng.normal(size=(90, 400))
+    assert_groups(select(values).best(), 3, truth)
 
 
 def test_one_cluster_in_a_flat_array(rng):
