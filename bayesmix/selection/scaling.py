@@ -57,7 +57,7 @@ def from_fit(engine: Engine, parameters: Parameters, given: Prior) -> Prior:
     It then hardly changes when a component is added, so that it does not steer the choice.
     """
     rows, structure, n_components = engine.rows, engine.structure, engine.n_components
-    prior, before = engine.prior or given, math.inf
+    prior, before = engine.prior or given, np.array(math.inf)
     engine.load(parameters)
     for _ in range(_ROUNDS):
         if (narrowness := _harmonic_mean(engine)) is None:
