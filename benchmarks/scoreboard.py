@@ -3,6 +3,7 @@
 python -m benchmarks.scoreboard FOLDER
 """
 
+import math
 import sys
 import time
 import warnings
@@ -50,6 +51,16 @@ METHODS = {
     ),
 }
 
+
+def score(method, values, classes):
+    try:
+        seconds, n_clusters, labels = method(values)
+    except (RuntimeError, ValueError) as failure:
+        print(failure, file=sys.stderr)
+        return math.nan, math.nan, math.nan
+    return n_clusters, adjusted_rand_score(classes, labels), seconds
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for method in METHODS.values():
@@ -57,11 +68,10 @@ if __name__ == "__main__":
     rows = {}
     for name, values, classes in labelled_tables(Path(sys.argv[1])):
         for label, method in METHODS.items():
-            seconds, n_clusters, labels = method(values)
-            rows[name, label] = n_clusters, adjusted_rand_score(classes, labels), seconds
+            rows[name, label] = score(method, values, classes)
             print(name, label, *(f"{value:.3g}" for value in rows[name, label]), file=sys.stderr)
     results = pd.DataFrame(rows, ["clusters", "ARI", "seconds"]).T
     for measure in results:
         table = results[measure].unstack(sort=False)
-        table.loc["mean"] = table.mean()
+        table.loc["mean, where all ran"] = table.dropna().mean()
         print(f"\n{measure}\n{table.round(2).to_string()}")

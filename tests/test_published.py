@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
 from benchmarks.labelled import misclassification_rate
+from models import galaxies
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 10))]
 MEASUREMENTS = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
@@ -44,22 +45,9 @@ def test_shrinkage_marks_the_noise_variables():
 
 
 def test_galaxies_match_reversible_jump():
-    """Richardson & Green (1997), with their priors."""
-    published = [0.061, 0.128, 0.182, 0.199, 0.160, 0.109, 0.071, 0.040, 0.023, 0.013]
-    velocity = bm.datasets.galaxies()["velocity"] / 1000
-    span = np.ptp(velocity)
-    model = bm.mixture_of_finite_mixtures(
-        velocity,
-        n_components=np.ones(30),
-        dynamic=False,
-        mean_centre=velocity.min() + span / 2,
-        precision_shape=2,
-        precision_hypershape=0.2,
-        precision_hyperrate=10 / span**2,
-    )
-    raw = bm.sample(model, draws=4000, thin=5, random_seed=0, progressbar=False)
-    found = bm.identify(raw).n_components_probs.loc[3:12]
-    assert found.to_numpy() == pytest.approx(published, abs=0.02)
+    result = fit(galaxies.build(bm.datasets.galaxies() / 1000), draws=4000, thin=5)
+    found = result.n_components_probs[galaxies.PUBLISHED.index]
+    assert found.to_numpy() == pytest.approx(galaxies.PUBLISHED.to_numpy(), abs=0.02)
 
 
 @pytest.mark.filterwarnings("ignore::bayesmix.data.table.DataWarning")
@@ -69,7 +57,7 @@ def test_penguins_with_blanked_cells():
     blanked = np.random.default_rng(0).random(whole.shape) < 0.15
     holed = whole.mask(blanked)
     result = fit(holed)
-    assert (np.bincount(result.labels) > 5).sum() == 3
+    assert result.n_clusters == 3
     assert adjusted_rand_score(penguins["species"], result.labels) >= 0.8
 
     def error(filled):

@@ -39,8 +39,8 @@ def sparse_mixture(
         The number of components, which caps the number of clusters.
     concentration : float or PyMC distribution, optional
         The parameter of the weights' Dirichlet prior. By default it is
-        Gamma(10, 10 * max_clusters); Gamma(1, 20 * max_clusters) with at most two continuous
-        variables; or 0.001 with shrinkage.
+        Gamma(10, 10 * max_clusters); Gamma(1, 20 * max_clusters) if over 2% of the rows have at
+        most two continuous values; or 0.001 with shrinkage.
     shrinkage : bool, array or PyMC distribution, default False
         True puts the normal-gamma prior on the means, which pulls them together in variables that
         do not separate clusters. An array or a distribution replaces its Gamma factors.
@@ -63,7 +63,7 @@ def sparse_mixture(
     layout = _layout(table, covariance, 15 if max_clusters is None else max_clusters)
     choices = arguments.concentration_choices(concentration, hyperparameters)
     learn = not _shrinks(shrinkage) or choices.get("concentration_prior") is not None
-    return _flat(table, layout, defaults.sparse_weights(layout, learn), shrinkage, choices)
+    return _flat(table, layout, defaults.sparse_weights(table, layout, learn), shrinkage, choices)
 
 
 def mixture_of_finite_mixtures(
@@ -161,7 +161,7 @@ def mixture_of_mixtures(
     choices = arguments.concentration_choices(concentration, hyperparameters)
     hierarchy = (
         defaults.likelihood(table, layout)
-        | defaults.sparse_weights(layout, choices.get("concentration_prior") is not None)
+        | defaults.sparse_weights(table, layout, choices.get("concentration_prior") is not None)
         | defaults.nested_gaussians(table, layout, between, within, choices)
     )
     return assemble(table, layout, resolve(hierarchy, choices, layout, table.schema))

@@ -45,10 +45,11 @@ def likelihood(table: Table, layout: Layout) -> Hierarchy:
     }
 
 
-def sparse_weights(layout: Layout, learn_concentration: bool) -> Hierarchy:
-    # In few variables a surplus component costs so little evidence that the usual Gamma(10, 10 K)
-    # finds two or three clusters in a normal sample.
-    shape, rate = (10, 10) if layout.n_continuous > 2 else (1, 20)
+def sparse_weights(table: Table, layout: Layout, learn_concentration: bool) -> Hierarchy:
+    # For rows of one or two measurements a surplus component costs so little evidence that the
+    # usual Gamma(10, 10 K) finds two or three clusters in a normal sample.
+    n_measured = np.isfinite(table.values[:, : layout.n_continuous]).sum(axis=1)
+    shape, rate = (1, 20) if np.average(n_measured <= 2, weights=table.weights) > 0.02 else (10, 10)
     # At the published 0.001, a mixture of mixtures opens extra clusters in skewed groups' tails.
     fixed = 1e-8 if layout.nested else 0.001
     return {

@@ -78,7 +78,12 @@ def diagnose(run: Run, found: Identification) -> Diagnostics:
         columns=["r_hat", "ess"],
     )
     disagreements = list(_disagreements(found, table))
-    problems = disagreements or list(_shortfalls(table))
+    problems = list(disagreements) or list(_shortfalls(table))
+    if disagreements and run.table.schema.continuous and not draws.nested:
+        problems.append(
+            "If the groups are skewed or bent, Gaussians can cut them up in many ways: try "
+            "`mixture_of_mixtures`."
+        )
     binds = cap_binds(draws)
     if binds:
         problems.append(
