@@ -7,8 +7,12 @@ __version__ = "0.1.0"
 
 # Names load on first use, because importing PyMC takes seconds.
 _HOMES = {
+    "DataWarning": "data.table",
     "Fit": "posterior.fit",
+    "FitWarning": "fitting",
     "MixtureGibbs": "sampling",
+    "NotEnoughMemoryError": "data.limits",
+    "Prior": "selection",
     "compare": "comparison",
     "fit": "fitting",
     "fit_em": "selection",
