@@ -37,4 +37,4 @@ def telling_digits(means: pd.Series) -> pd.Series:
     """Format with enough digits to tell the clusters apart, however far they are from zero."""
     size, gap = means.abs().median(), (means - means.median()).abs().median()
     digits = 3 + int(np.clip(np.log10(size / gap), 0, 12)) if size and gap else 4
-    return means.map(f"{{:.{max(digits, 4)}g}}".format)
+    return means.map(lambda mean: f"{mean:#.{max(digits, 4)}g}".removesuffix("."))

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.data.schema import Schema
+from bayesmix.panels import counted
 from bayesmix.posterior.convergence import least_settled, mixing
 from bayesmix.posterior.counts import cap_binds
 from bayesmix.posterior.draws import Draws, Floats
 from bayesmix.posterior.identification import Identification
+from bayesmix.posterior.mixtures import FEWEST_ROWS
 from bayesmix.posterior.parameters import cluster_parameters
 from bayesmix.posterior.raw import Run
 
@@ -127,9 +129,22 @@ def _notes(run: Run, found: Identification) -> Iterator[str]:
             f"{which} few rows, and not the same ones from draw to draw. Only the other "
             "clusters' parameters are identified."
         )
+    elif found.identified:
+        yield from _outlier_notes(found)
     for name, reason in schema.set_aside.items():
         yield f"Column {name!r} was set aside: {reason}."
     yield from schema.notes
+
+
+def _outlier_notes(found: Identification) -> Iterator[str]:
+    tiny = np.median(found.clusters.sizes, axis=0) < FEWEST_ROWS
+    if tiny.any() and not tiny.all():
+        numbers = ", ".join(map(str, np.flatnonzero(tiny)))
+        which = f"Clusters {numbers} each hold" if tiny.sum() > 1 else f"Cluster {numbers} holds"
+        yield (
+            f"{which} only a row or two: read that as outliers beside "
+            f"{counted(int((~tiny).sum()), 'group')}."
+        )
 
 
 def _least_settled_parameters(

@@ -7,6 +7,9 @@ import numpy as np
 
 from bayesmix.posterior.draws import Draws, Floats, Integers
 
+# A cluster with fewer rows is an outlier or two, not a group.
+FEWEST_ROWS = 3
+
 
 def evenly_spaced(total: int, wanted: int) -> Integers:
     """At most `wanted` positions out of `total`, each the middle of an equal stretch."""

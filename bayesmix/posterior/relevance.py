@@ -6,12 +6,11 @@ import xarray as xr
 
 from bayesmix.data.schema import Schema
 from bayesmix.posterior.draws import Floats
-from bayesmix.posterior.mixtures import Mixtures
+from bayesmix.posterior.mixtures import FEWEST_ROWS, Mixtures
 from bayesmix.posterior.moments import affordable, cluster_variances
 from bayesmix.posterior.parameters import describe
 
 _DRAWS = 400
-_FEWEST_ROWS = 3
 
 
 def relevance(mixtures: Mixtures, schema: Schema, shrinkage: xr.DataArray | None) -> pd.DataFrame:
@@ -22,7 +21,7 @@ def relevance(mixtures: Mixtures, schema: Schema, shrinkage: xr.DataArray | None
     mixtures = affordable(mixtures, _DRAWS)
     # A cluster of a row or two has the prior's parameters, which could swamp every variance.
     sizes = mixtures.sizes
-    counted = sizes >= np.minimum(_FEWEST_ROWS, sizes.max(axis=1, keepdims=True))
+    counted = sizes >= np.minimum(FEWEST_ROWS, sizes.max(axis=1, keepdims=True))
     weights = np.where(counted, mixtures.weights, 0)
     weights /= weights.sum(axis=1, keepdims=True)
 

@@ -162,3 +162,11 @@ def test_the_prior_on_the_count_agrees_with_a_closed_form():
     )
     check(dynamic, expected[0])
     assert simulate_prior(xr.Dataset(), 3, 5) is None
+
+
+def test_a_cluster_of_one_row_is_called_an_outlier():
+    lone = bm.identify(run_of(*blobs((150, 100, 1), gap=20.0))).diagnostics
+    assert lone.notes == (
+        "Cluster 2 holds only a row or two: read that as outliers beside 2 groups.",
+    )
+    assert bm.identify(run_of(*blobs((150, 100, 5), gap=20.0))).diagnostics.notes == ()
