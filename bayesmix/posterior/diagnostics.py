@@ -22,7 +22,7 @@ _R_HAT_NOISE = 8
 _MIN_ESS = 40
 _MAX_COUNT_GAP = 0.5
 _NOTABLE_RATE = 0.05
-_LONGER = "Sample for longer, with more `tune` and `draws`."
+_LONGER_BY = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +81,8 @@ def diagnose(run: Run, found: Identification) -> Diagnostics:
     )
     disagreements = list(_disagreements(found, table))
     problems = list(disagreements) or list(_shortfalls(table))
+    if problems:
+        problems[-1] += f" Sample for longer, with {_longer_run(run)}."
     if disagreements and run.table.schema.continuous and not draws.nested:
         problems.append(
             "If the groups are skewed or bent, Gaussians can cut them up in many ways: try "
@@ -105,6 +107,16 @@ def diagnose(run: Run, found: Identification) -> Diagnostics:
         dropped_chains=found.dropped_chains,
         cap_binds=binds,
         set_aside=dict(schema.set_aside),
+    )
+
+
+def _longer_run(run: Run) -> str:
+    """Name the arguments, since `draws` alone turns thinning off and can shorten the run."""
+    if "thin" not in run.settings:
+        return "more `tune` and `draws`"
+    draws, thin = max(run.draws.n_draws, 250), _LONGER_BY * run.settings["thin"]
+    return (
+        f"`draws={draws}`, `thin={thin}` and `tune={max(draws * thin // 4, run.settings['tune'])}`"
     )
 
 
@@ -166,7 +178,7 @@ def _disagreements(found: Identification, table: pd.DataFrame) -> Iterator[str]:
     draws, count = found.clusters.draws, found.clusters.n_clusters
     if _count_gap(draws) > _MAX_COUNT_GAP:
         modes = ", ".join(str(np.bincount(chain).argmax()) for chain in draws.n_clusters)
-        yield f"The chains disagree on the number of clusters: they mostly have {modes}. {_LONGER}"
+        yield f"The chains disagree on the number of clusters: they mostly have {modes}."
     for chain in found.dropped_chains:
         visits = np.mean(draws.n_clusters[chain] == count)
         kept = np.mean(draws.n_clusters == count)
@@ -178,7 +190,7 @@ def _disagreements(found: Identification, table: pd.DataFrame) -> Iterator[str]:
         who = "The chains disagree" if draws.n_chains > 1 else "The chain drifts"
         yield (
             f"{who}: R-hat is {r_hat.max():.2f} for the {r_hat.idxmax()}, where it should be "
-            f"near 1. A chain may be stuck in another mode. {_LONGER}"
+            "near 1. A chain may be stuck in another mode."
         )
 
 
@@ -194,6 +206,6 @@ def _count_gap(draws: Draws) -> float:
 def _shortfalls(table: pd.DataFrame) -> Iterator[str]:
     ess = table["ess"].drop("n_clusters")
     if ess.isna().any():
-        yield f"There are too few draws to judge the chains. {_LONGER}"
+        yield "There are too few draws to judge the chains."
     elif ess.min() < _MIN_ESS:
-        yield f"The {ess.idxmin()} has only {ess.min():.0f} effective draws. {_LONGER}"
+        yield f"The {ess.idxmin()} has only {ess.min():.0f} effective draws."

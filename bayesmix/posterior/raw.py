@@ -1,5 +1,6 @@
 """Read what `bm.sample` or `pm.sample` returned."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,11 @@ class Run:
     constants: xr.Dataset
     table: Table
     draws: Draws
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The run length and seed that `bm.sample` used; empty after `pm.sample`."""
+        return json.loads(self.posterior.attrs.get("settings", "{}"))
 
     @property
     def label_free(self) -> dict[str, Floats]:

@@ -1,3 +1,5 @@
+import json
+
 import arviz as az
 import matplotlib
 import numpy as np
@@ -170,3 +172,13 @@ def test_a_cluster_of_one_row_is_called_an_outlier():
         "Cluster 2 holds only a row or two: read that as outliers beside 2 groups.",
     )
     assert bm.identify(run_of(*blobs((150, 100, 5), gap=20.0))).diagnostics.notes == ()
+
+
+def test_the_advice_to_sample_for_longer_keeps_the_thinning():
+    groups = groups_of(*blobs(), draws=3)
+    assert (
+        "more `tune` and `draws`" in bm.identify(stacks.container(groups)).diagnostics.problems[0]
+    )
+    groups["posterior"].attrs["settings"] = json.dumps({"draws": 3, "tune": 2000, "thin": 6})
+    (problem,) = bm.identify(stacks.container(groups)).diagnostics.problems
+    assert problem.endswith("with `draws=250`, `thin=24` and `tune=2000`.")
