@@ -26,18 +26,16 @@ def leave_one_out(log_likelihood: Floats, efficiency: float) -> tuple[Floats, Fl
         log_survival = np.log1p(-np.arange(0.5, n_tail) / n_tail)
         quantiles = np.expm1(-shape[:, None] * log_survival) * (scale / shape)[:, None]
         smoothed = np.minimum(cutoff + quantiles, 1)
-        usable = np.isfinite(smoothed).all(axis=1) & (smoothed > 0).all(axis=1)
-        smoothed = np.where(usable[:, None], smoothed, tail)
+        usable = (np.isfinite(smoothed) & (smoothed > 0)).all(axis=1, keepdims=True)
+        smoothed = np.where(usable, smoothed, tail)
         # Outside the tail, ratio times likelihood is the same for every draw.
-        log_gains = np.where(
-            usable[:, None], np.log(smoothed) - log_ratios[:, n_tail - 1 :: -1], 0.0
-        )
+        log_gains = np.where(usable, np.log(smoothed) - log_ratios[:, n_tail - 1 :: -1], 0.0)
     top = np.maximum(log_gains.max(axis=1), 0)
     gains = np.exp(log_gains - top[:, None]).sum(axis=1) + (n_draws - n_tail) * np.exp(-top)
     total = smoothed.sum(axis=1) + ratios[:, n_tail:].sum(axis=1)
     # A likelihood that no draw changes, as of a wholly missing row, needs no smoothing.
     flat = highest - lowest < 1e-9
-    shape = np.where(flat, 0.0, np.where(usable, shape, np.inf))
+    shape = np.where(flat, 0.0, np.where(usable[:, 0], shape, np.inf))
     return lowest + top + np.log(gains / total), fitted, shape
 
 

@@ -40,7 +40,8 @@ class Allocations:
         overlap = np.bincount(
             labels[self.rows] * self.n_cells + self.cells, self.counts, n_groups * self.n_cells
         )
-        return np.bincount(labels, self.weights, n_groups), overlap.reshape(n_groups, -1)
+        sizes = np.bincount(labels, self.weights, n_groups)
+        return np.asarray(sizes, float), np.asarray(overlap, float).reshape(n_groups, -1)
 
     def loss(self, labels: Integers) -> float:
         """N times the expected VI, less a constant."""
