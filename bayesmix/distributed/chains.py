@@ -8,8 +8,10 @@ import numpy as np
 from bayesmix.data.table import Schema
 from bayesmix.distributed import segments
 from bayesmix.distributed.half_sweeps import ParameterHalf, Request
+from bayesmix.distributed.misfits import find_misfits
 from bayesmix.distributed.partitions import Partitions
 from bayesmix.distributed.workers import Workers
+from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.drivers import Work
 from bayesmix.gibbs.warm_up import warm_up
 
@@ -27,12 +29,11 @@ def run_chains(work: Work, partitions: Partitions, schema: Schema) -> int:
     seeds = tuple(int(chain.rng.integers(2**63)) for chain in work.chains)
     plan = segments.Plan(problem, first.layout.origin, first.layout.spread, seeds)
     workers = Workers(partitions, schema, plan.segment, _bytes_per_row(work), work.cores)
-    with ThreadPoolExecutor(work.cores) as pool:
-        list(pool.map(warm_up, work.chains, work.starts))
+    pilots = _warm_pilots(work, workers, partitions.n_rows)
     for _ in range(_MOST_ATTEMPTS):
         halves = [
-            ParameterHalf(pilot, np.random.SeedSequence(seed), partitions.n_rows)
-            for pilot, seed in zip(work.chains, seeds, strict=True)
+            ParameterHalf(pilot, first.layout, seed, partitions.n_rows)
+            for pilot, seed in zip(pilots, seeds, strict=True)
         ]
         try:
             return _sweep_all(halves, workers, work)
@@ -43,6 +44,18 @@ def run_chains(work: Work, partitions: Partitions, schema: Schema) -> int:
         "for missing or rounded cells, by dying or by running short of memory. Give the workers "
         "more memory, or use ones that are not taken away."
     )
+
+
+def _warm_pilots(work: Work, workers: Workers, n_rows: int) -> list[Chain]:
+    """Warm up on the sample, and again with any rows that the result does not explain."""
+    pilots, problem = work.chains, work.chains[0].problem
+    with ThreadPoolExecutor(work.cores) as pool:
+        list(pool.map(warm_up, pilots, work.starts))
+        if len(misfits := find_misfits(pilots[0], workers, n_rows)):
+            first = pilots[0].sibling(replace(problem, rows=np.vstack([problem.rows, misfits])))
+            pilots = [first, *(first.sibling() for _ in pilots[1:])]
+            list(pool.map(warm_up, pilots, work.starts))
+    return pilots
 
 
 def _bytes_per_row(work: Work) -> float:

@@ -4,7 +4,6 @@ Both halves are a `Chain`, which runs only some of its steps.
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, get_type_hints
 
 import numpy as np
@@ -34,12 +33,14 @@ class Request:
 class ParameterHalf(Chain):
     """It has one stand-in row per slot, whose label shows what the sweep did to that slot's."""
 
-    def __init__(self, pilot: Chain, seed: np.random.SeedSequence, n_rows: int) -> None:
+    def __init__(self, pilot: Chain, layout: Layout, seed: int, n_rows: int) -> None:
+        """Start from the pilot's parameters. `layout` has the origin that the workers use."""
         problem = pilot.problem
         stand_ins = to_strips(np.zeros((problem.n_slots, problem.rows.shape[1])))
-        layout = replace(pilot.layout, strips=stand_ins, n_rows=problem.n_slots, latent=None)
-        super().__init__(problem, seed, split_merge=False, layout=layout)
+        layout = replace(layout, strips=stand_ins, n_rows=problem.n_slots, latent=None)
+        super().__init__(problem, np.random.SeedSequence(seed), split_merge=False, layout=layout)
         self.allocation.weights.n_rows = n_rows
+        self._arrays = _arrays(self.allocation.mixture)
         start_from_chain(self, pilot)
 
     def request(self) -> Request:
@@ -48,7 +49,7 @@ class ParameterHalf(Chain):
         slots = np.arange(self.problem.n_slots)
         moves = None if np.array_equal(labels[slots], slots) else labels[slots]
         labels[slots] = slots
-        arrays = [array.copy() for array in _arrays(mixture)]
+        arrays = [array.copy() for array in self._arrays]
         return Request(arrays, mixture.n_active, mixture.n_eager, mixture.key, moves)
 
     def finish(self, change: Floats, log_likelihood: float) -> None:
@@ -95,11 +96,6 @@ class RowHalf(Chain):
 
 def _arrays(mixture: Mixture) -> list[Any]:
     """Every array of the mixture and of its families."""
-    records: Any = (mixture, *mixture.families)
-    values = (getattr(record, name) for record in records for name in _fields(type(record)))
+    records = (mixture, *mixture.families)
+    values = (getattr(record, name) for record in records for name in get_type_hints(type(record)))
     return [value for value in values if isinstance(value, np.ndarray)]
-
-
-@cache
-def _fields(kind: Any) -> list[str]:
-    return list(get_type_hints(kind))

@@ -29,16 +29,16 @@ def model_of(frame):
 
 def forget(workers):
     """What Dask does to a share that it computes again or moves."""
-    workers._shares = [pickle.loads(pickle.dumps(workers._shares[0])), *workers._shares[1:]]
+    workers.holder.shares[0] = pickle.loads(pickle.dumps(workers.holder.shares[0]))
 
 
 @pytest.mark.parametrize(("frame", "n_extra"), [(FRAME, 2), (with_holes(FRAME), 21)])
 def test_forgotten_labels_change_nothing(monkeypatch, frame, n_extra):
     model = model_of(frame)
     calm = bm.sample(model, cores=1, **QUICK)
-    trips = before_trips(monkeypatch, {5, 20}, forget)
+    trips = before_trips(monkeypatch, {6, 21}, forget)
     assert same_draws(bm.sample(model, cores=3, **QUICK), calm)
-    assert len(trips) == 40 + n_extra
+    assert len(trips) == 41 + n_extra
 
 
 def test_a_run_that_keeps_losing_latent_cells_gives_up(monkeypatch):
@@ -51,7 +51,7 @@ def test_an_interrupt_keeps_the_draws_so_far(monkeypatch):
     def interrupt(workers):
         raise KeyboardInterrupt
 
-    before_trips(monkeypatch, {18}, interrupt)
+    before_trips(monkeypatch, {19}, interrupt)
     assert bm.sample(model_of(FRAME), **QUICK)["posterior"].sizes["draw"] == 7
 
 
@@ -98,7 +98,7 @@ def test_a_killed_worker_changes_nothing(request, monkeypatch):
     client = request.getfixturevalue("client")
 
     def kill(workers):
-        (holder,) = client.who_has(workers._shares[0])[workers._shares[0].key]
+        holder = workers.holder.homes[0]
         nannies = client.cluster.workers.values()
         psutil.Process(next(n.pid for n in nannies if n.worker_address == holder)).kill()
 
@@ -107,4 +107,4 @@ def test_a_killed_worker_changes_nothing(request, monkeypatch):
             client.wait_for_workers(2)
             trips = before_trips(patch, {15}, kill)
             assert same_draws(bm.sample(model, **QUICK), expected)
-        assert len(trips) > 40
+        assert len(trips) > 41

@@ -124,6 +124,16 @@ def test_a_rare_cell_outside_the_sample_is_modelled():
     assert (labels == LABELS).mean() > 0.99
 
 
+def test_a_group_with_no_row_in_the_sample_is_found():
+    frame = groups(gap=15.0)[0]
+    rare = [unsampled_row(len(frame), position) for position in range(12)]
+    frame.loc[rare] = np.random.default_rng(3).normal(13, 0.7, (12, 2))
+    rows = dd.from_pandas(frame, npartitions=3)
+    assert as_table(rows).values.min(axis=1).max() < 6
+    labels = bm.identify(sampled(rows)).labels.compute()
+    assert list(labels.index[labels == 3]) == rare
+
+
 def test_columns_are_set_aside_as_in_memory():
     frame = FRAME.assign(id=range(len(FRAME)), one=1.0, batch=np.arange(len(FRAME)) // 100)
     rows = dd.from_pandas(frame, npartitions=4).astype({"batch": "category"})

@@ -30,7 +30,7 @@ MODELS = {
 def worst_tally_error(monkeypatch, model):
     """Compare the client's tally with the workers' rows, label by label, on every sweep."""
     shares, errors, finish = [], [], half_sweeps.ParameterHalf.finish
-    before_trips(monkeypatch, {1}, lambda workers: shares.extend(workers._shares))
+    before_trips(monkeypatch, {1}, lambda workers: shares.extend(workers.holder.shares))
 
     def checking(self, change, log_likelihood):
         halves = [segment.chains[0] for share in shares for segment in share]
