@@ -58,11 +58,15 @@ def test_the_draws_do_not_depend_on_the_partitions(fit, edges):
 
 
 def test_parquet_and_arrays_of_unknown_length_give_the_same_draws(fit, tmp_path):
-    dd.from_pandas(FRAME, npartitions=20).to_parquet(tmp_path)
-    rows = dd.read_parquet(tmp_path)
+    wide = dd.from_pandas(FRAME.assign(c=0.0, d=0.0, e=0.0, f=0.0), npartitions=9)
+    wide.to_parquet(tmp_path, write_index=False)
+    everything = dd.read_parquet(tmp_path)
+    rows = everything[["a", "b"]]  # Dask may now read several files as one partition.
     assert same_draws(sampled(rows), fit.raw)
-    assert len(rows.assign(cluster=fit.predict(rows)).compute().dropna()) == len(FRAME)
-    for array in (rows.to_dask_array(), da.from_array(FRAME.to_numpy(), chunks=(999, 1))):
+    for frame in (rows, everything):
+        labelled = frame.assign(cluster=fit.predict(rows)).compute()
+        np.testing.assert_array_equal(labelled["cluster"], fit.predict(labelled))
+    for array in (everything.to_dask_array()[:, :2], da.from_array(FRAME.to_numpy(), chunks=(999, 1))):
         means = stacks.group(sampled(array), "posterior")["means"]
         np.testing.assert_array_equal(means, stacks.group(fit.raw, "posterior")["means"])
 
