@@ -35,7 +35,7 @@ def leave_one_out(log_likelihood: Floats, efficiency: float) -> tuple[Floats, Fl
     total = smoothed.sum(axis=1) + ratios[:, n_tail:].sum(axis=1)
     # A likelihood that no draw changes, as of a wholly missing row, needs no smoothing.
     flat = highest - lowest < 1e-9
-    shape = np.where(flat, 0.0, np.where(usable[:, 0], shape, np.inf))
+    shape = np.where(flat, 0.0, np.where(usable.ravel(), shape, np.inf))
     return lowest + top + np.log(gains / total), fitted, shape
 
 
