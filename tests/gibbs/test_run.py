@@ -8,7 +8,7 @@ import xarray as xr
 
 import bayesmix as bm
 from bayesmix import stacks
-from bayesmix.gibbs import run
+from bayesmix.gibbs import drivers
 
 
 def draws(model, **options):
@@ -49,14 +49,14 @@ def test_thinning_keeps_every_nth_sweep(model):
 
 def interrupt_after(monkeypatch, is_due):
     """Ctrl-C reaches the main thread, which is reporting progress."""
-    count_sweeps = run._sweeps_done
+    count_sweeps = drivers._sweeps_done
 
     def interrupted(jobs, schedule):
         if is_due(jobs):
             raise KeyboardInterrupt
         return count_sweeps(jobs, schedule)
 
-    monkeypatch.setattr(run, "_sweeps_done", interrupted)
+    monkeypatch.setattr(drivers, "_sweeps_done", interrupted)
 
 
 def test_an_interrupt_keeps_the_draws_of_every_chain(model, monkeypatch):
