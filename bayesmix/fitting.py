@@ -43,7 +43,8 @@ def fit(
         The arguments of `sample`, such as `random_seed`, `draws` and `chains`, and with a table
         those of `sparse_mixture`, such as `shrinkage` and `categorical`. Two defaults differ.
         Without `max_clusters`, the cap doubles from 15 until it no longer binds. Without
-        `covariance`, it is "full" where rows are many, and otherwise chosen by evidence.
+        `covariance`, it is "full" where rows are many, and otherwise chosen by evidence;
+        a simpler structure so chosen comes with shrinkage, unless you set the means' prior.
 
     Returns
     -------
@@ -79,6 +80,11 @@ def _sample_table(table: Table, declaring: dict[str, Any], sampling: dict[str, A
         # The shapes of a user's own precision hyperparameters are those of the full model.
         if not any(name.startswith("precision") for name in declaring):
             declaring["covariance"], note = choose_structure(table, sampling.get("cores"))
+    if note and not _has_prior_on_means(declaring):
+        # Under the vague prior each irrelevant variable charges a cluster some four nats for its
+        # mean, so that twenty of them merge groups that lie six standard deviations apart.
+        declaring["shrinkage"] = True
+        note += " Shrinkage is on, so that irrelevant variables do not hide clusters."
     if declaring.get("max_clusters") is None:
         raw = _sample_with_room(table, declaring, sampling)
     else:
@@ -86,6 +92,11 @@ def _sample_table(table: Table, declaring: dict[str, Any], sampling: dict[str, A
     if note:
         raw["posterior"].attrs["note"] = note
     return raw
+
+
+def _has_prior_on_means(declaring: dict[str, Any]) -> bool:
+    given = (name for name, value in declaring.items() if value is not None)
+    return any(name.startswith(("mean", "shrinkage")) for name in given)
 
 
 def _sample_with_room(table: Table, declaring: dict[str, Any], sampling: dict[str, Any]) -> Any:

@@ -1,7 +1,11 @@
 """Which covariance structure a plain `bm.fit` uses."""
 
 import warnings
+from dataclasses import replace
 
+import numpy as np
+
+from bayesmix.data.scales import measure
 from bayesmix.data.table import Table
 from bayesmix.selection import select
 
@@ -24,12 +28,23 @@ def choose_structure(table: Table, cores: int | None = None) -> tuple[str, str]:
         return "full", ""
     fewest_rows = {"diagonal": 0, "tied": 2 * r, "full": max(2 * r, n_parameters // 4)}
     candidates = [name for name, fewest in fewest_rows.items() if n_rows >= fewest]
+    if (ordinary := _without_gross_cells(table)) is not table:
+        # A stray row would sway the evidence, and would inflate a covariance that all share.
+        table, candidates = ordinary, [name for name in candidates if name != "tied"]
     chosen = "diagonal" if len(candidates) == 1 else _by_evidence(table, candidates, cores)
     reason = (
         f"{chosen.capitalize()} covariances were chosen, because {n_rows:,} rows are too few for "
         f"full ones in {r:,} variables. Set `covariance` to choose for yourself."
     )
     return chosen, "" if chosen == "full" else reason
+
+
+def _without_gross_cells(table: Table) -> Table:
+    scales, values = measure(table), table.values.copy()
+    cells = values[:, : len(scales.mean)]
+    is_gross = (cells < scales.lowest) | (cells > scales.highest)
+    cells[is_gross] = np.nan
+    return replace(table, values=values) if is_gross.any() else table
 
 
 def _by_evidence(table: Table, candidates: list[str], cores: int | None) -> str:

@@ -127,6 +127,34 @@ def test_noise_columns_do_not_hide_the_groups():
     assert any("covariances were chosen" in note for note in result.diagnostics.notes)
 
 
+def groups_among_noise(seed):
+    values = np.random.default_rng(seed).normal(size=(300, 22))
+    values[:, :2] += np.array([[0, 0], [6, 0], [0, 6.0]])[GROUPS]
+    return values
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_columns_on_other_samples(seed):
+    assert_as_clean(fit(groups_among_noise(seed)))
+
+
+def test_a_far_row_does_not_sway_the_structure():
+    result = fit(np.vstack([groups_among_noise(3), np.full(22, 1e6)]))
+    assert result.covariance == "diagonal" and agreement(result) >= 0.95
+
+
+def test_logs_of_rounded_values_make_no_spikes():
+    result = fit(np.log(np.round(X + 40)))
+    assert result.n_clusters == 3 and agreement(result) >= 0.95
+
+
+def test_rows_in_triplicate_are_not_a_cluster_each():
+    values = np.column_stack([X, np.random.default_rng(10).normal(size=300)])[::3]
+    result = fit(values, weights=np.full(100, 3))
+    assert result.n_clusters < 10  # Copies overstate the evidence, so there may be more than 3.
+    assert any("Each copy counts" in note for note in result.diagnostics.notes)
+
+
 def test_more_columns_than_rows():
     groups = np.repeat([0, 1], 15)
     result = fit(np.random.default_rng(4).normal(size=(30, 50)) + 3 * groups[:, None])

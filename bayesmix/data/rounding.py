@@ -37,6 +37,16 @@ def _common_step(gaps: NDArray[np.float64], multiples: NDArray[np.float64]) -> f
     return float(f"{gaps[typical].sum() / multiples[typical].sum():.12g}")
 
 
+def uneven_step(tally: Tally, n_distinct_rows: int) -> float:
+    """The usual gap between values that were rounded and then transformed, say to logs; else 0."""
+    # Such values are shared by rows that differ in other columns, and most of them are.
+    if len(tally) < 3 or 3 * len(tally) > n_distinct_rows or np.median(tally.counts) < 3:
+        return 0.0
+    gaps = np.gradient(tally.values)
+    order = gaps.argsort()
+    return float(gaps[order[tally.counts[order].cumsum().searchsorted(0.75 * tally.total)]])
+
+
 def is_coarse(tally: Tally, step: float, n_variables: int) -> bool:
     """Whether the step is not small beside the spread within a cluster, and makes many ties."""
     most_ties = tally.counts.max()

@@ -5,12 +5,15 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 from bayesmix.data.rounding import grid_step, has_spike
 from bayesmix.data.table import Table
-from bayesmix.data.tally import Tally
+from bayesmix.data.tally import Tally, distinct_rows
 
 _BLOCK_CELLS = 2**18
+_MANY_COPIES = 0.15  # of the rows
+_ROWS_FOR_SPACING = 500
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,28 @@ class Scales:
             correlation = (axes * np.maximum(eigenvalues, max(-eigenvalues[0], 1e-6))) @ axes.T
         unit = np.sqrt(self.variance / np.diag(correlation))
         return (correlation + correlation.T) / 2 * np.outer(unit, unit)
+
+    @cached_property
+    def copy_scatter(self) -> NDArray[np.float64]:
+        """The squared step to the nearest other row, times the copies that a typical row has.
+
+        It is 0 unless many rows have copies, and in columns whose rounding would explain them.
+        """
+        table, r = self._table, len(self.mean)
+        rows, repeats = distinct_rows(list(table.values[:, :r].T), table.weights)
+        # One row that is repeated very often is a cluster of its own, and no threat to the rest.
+        n_copies = repeats.sum() - repeats.max() - (len(rows) - 1)
+        if n_copies <= _MANY_COPIES * repeats.sum():
+            return np.zeros(r)
+        cells = table.values[rows[:_ROWS_FOR_SPACING], :r].clip(self.lowest, self.highest)
+        scores = (np.where(np.isnan(cells), self.median, cells) - self.median) / self.range
+        distances = cdist(scores, scores)
+        np.fill_diagonal(distances, np.inf)
+        squares = (scores - scores[distances.argmin(axis=1)]) ** 2
+        typical = np.minimum(squares, np.quantile(squares, 0.9, axis=0)).mean(axis=0)
+        typical *= self.range**2
+        is_sparse = (typical > 4 * self.step**2) & np.logical_not(table.schema.resolution)
+        return np.where(is_sparse, typical * n_copies / len(rows), 0)
 
     def _correlation(self) -> NDArray[np.float64]:
         table, r = self._table, len(self.mean)

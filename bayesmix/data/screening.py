@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bayesmix.data import cells, identifiers
 from bayesmix.data.collinearity import find_collinear, storage_error
 from bayesmix.data.frames import listed
-from bayesmix.data.rounding import grid_step, is_coarse
+from bayesmix.data.rounding import grid_step, is_coarse, uneven_step
 from bayesmix.data.tally import Tally, distinct_rows
 
 _DATE = re.compile(r"\s*\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\s*\d{1,2}:\d\d")
@@ -64,7 +64,7 @@ def screen(columns: dict[str, pd.Series], weights: NDArray[np.int64] | None) -> 
         elif len(inliers) == 2 and tally.total >= _FEW_ROWS:
             result.discard(name, "only two values")
         else:
-            summaries[name] = _summarize(name, inliers, len(candidates), result)
+            summaries[name] = _summarize(name, inliers, len(candidates), len(rows), result)
     if not result.numbers:
         return result
 
@@ -116,7 +116,7 @@ def _what_it_names(
 
 
 def _summarize(
-    name: str, inliers: Tally, n_variables: int, result: Screening
+    name: str, inliers: Tally, n_variables: int, n_distinct_rows: int, result: Screening
 ) -> tuple[float, float, float]:
     """Record the column's resolution; return its inliers' bounds and its storage error."""
     if inliers.span < cells.SMALLEST:
@@ -125,7 +125,8 @@ def _summarize(
             "Rescale the column."
         )
     step = grid_step(inliers)
-    result.resolution[name] = step if is_coarse(inliers, step, n_variables) else 0.0
+    width = step or uneven_step(inliers, n_distinct_rows)
+    result.resolution[name] = width if is_coarse(inliers, width, n_variables) else 0.0
     return inliers.values[0], inliers.values[-1], storage_error(inliers, step)
 
 

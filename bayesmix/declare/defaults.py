@@ -79,8 +79,8 @@ def flat_gaussians(
     if not layout.n_continuous:
         return {}
     scales = measure(table)
-    squared_range, floor = scales.range**2, _floor(scales)
     c0, g0 = _wishart_shapes(layout, choices)
+    squared_range, floor = scales.range**2, _floor(scales, c0)
     if layout.structure.isotropic:
         # Ties in one column cannot collapse a variance that all columns share.
         hyperrate, floor = 100 * g0 / c0 / squared_range.mean(), floor.min()
@@ -113,7 +113,7 @@ def nested_gaussians(
         "subconcentration": np.ceil(r * (r + 3) / 4 + 1) + 2,
         "mean_variance": within * (1 - between) * scales.variance,
         **_shrunken_means(CorrelatedNormal, 10, scales.midrange, 10 * scales.covariance),
-        **_precisions(c0, g0, hyperrate, np.maximum(_floor(scales), 1e-4 * scales.variance)),
+        **_precisions(c0, g0, hyperrate, np.maximum(_floor(scales, c0), 1e-4 * scales.variance)),
     }
 
 
@@ -176,6 +176,8 @@ def _wishart_shapes(layout: Layout, choices: Mapping[str, Any]) -> tuple[float, 
     return chosen("precision_shape", 2.5), chosen("precision_hypershape", 0.5)
 
 
-def _floor(scales: Scales) -> Any:
+def _floor(scales: Scales, c0: float) -> Any:
     """Without a floor under the Wishart's rate, tied values make the posterior improper."""
-    return np.where(scales.has_spike, 1e-4, 1e-14) * scales.range**2
+    against_ties = np.where(scales.has_spike, 1e-4, 1e-14) * scales.range**2
+    # Where rows come in copies, each row and its copies would otherwise become a cluster.
+    return np.maximum(against_ties, 4 * c0 * scales.copy_scatter)

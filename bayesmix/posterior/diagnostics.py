@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bayesmix.data.scales import measure
 from bayesmix.data.schema import Schema
 from bayesmix.panels import counted
 from bayesmix.posterior.convergence import least_settled, mixing
@@ -102,7 +103,7 @@ def diagnose(run: Run, found: Identification) -> Diagnostics:
     return Diagnostics(
         table=table,
         problems=tuple(problems),
-        notes=tuple(_notes(run, found)),
+        notes=(*_copies(run, bool(disagreements)), *_notes(run, found)),
         chains_agree=not disagreements,
         dropped_chains=found.dropped_chains,
         cap_binds=binds,
@@ -125,6 +126,18 @@ def _discarded(found: Identification) -> str:
         f"{found.non_permutation_rate:.0%} of the draws with {found.clusters.n_clusters} clusters "
         "could not be relabelled"
     )
+
+
+def _copies(run: Run, chains_disagree: bool) -> Iterator[str]:
+    table = run.table
+    is_seen = np.isfinite(table.values[:1000, : len(table.schema.continuous)]).any(axis=0)
+    # Looking for copies sorts the rows, so it waits for a reason.
+    has_reason = chains_disagree if table.weights is None else "row_weights" in run.constants
+    if has_reason and is_seen.size and is_seen.all() and measure(table).copy_scatter.any():
+        yield (
+            "Many rows are repeated or weighted. Each copy counts as a fresh observation, which "
+            "makes chance patterns look like clusters. If they are not, fit each row once."
+        )
 
 
 def _notes(run: Run, found: Identification) -> Iterator[str]:
