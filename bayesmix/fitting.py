@@ -8,8 +8,10 @@ from typing import Any
 import pymc as pm
 
 from bayesmix import stacks
-from bayesmix.arguments import repeatable_seed
+from bayesmix.arguments import repeatable_seed, whole_number
 from bayesmix.data.table import Table, as_table
+from bayesmix.gibbs.schedule import least_bytes_per_draw, require_room
+from bayesmix.kernels.structures import structure_named
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.identify import identify
 from bayesmix.sampling import sample, sparse_mixture
@@ -19,7 +21,7 @@ _FIRST_CAP, _LAST_CAP = 15, 240
 # Above this many cells, one short chain tries the cap before the whole run is paid for.
 _CELLS_WORTH_A_TRIAL = 20_000
 _TRIAL: dict[str, Any] = {"chains": 1, "tune": 30, "draws": 20, "thin": 1, "progressbar": False}
-_SAMPLING = inspect.signature(sample).parameters.keys() - {"model"}
+_SAMPLING = inspect.signature(sample).parameters
 _READING = ("weights", "categorical", "counts")
 
 
@@ -55,7 +57,7 @@ def fit(
     FitWarning
         If the chains disagree, the cap binds or the clusters cannot be identified.
     """
-    sampling = {name: options.pop(name) for name in _SAMPLING & options.keys()}
+    sampling = {name: options.pop(name) for name in (_SAMPLING.keys() - {"model"}) & options.keys()}
     if isinstance(data, pm.Model):
         if options:
             raise TypeError(
@@ -75,11 +77,13 @@ def fit(
 
 def _sample_table(table: Table, declaring: dict[str, Any], sampling: dict[str, Any]) -> Any:
     note = ""
+    _require_room(table, declaring, sampling)
     if declaring.get("covariance") is None:
         declaring["covariance"] = "full"
         # The shapes of a user's own precision hyperparameters are those of the full model.
         if not any(name.startswith("precision") for name in declaring):
             declaring["covariance"], note = choose_structure(table, sampling.get("cores"))
+        _require_room(table, declaring, sampling)
     if note and not _has_prior_on_means(declaring):
         # Under the vague prior each irrelevant variable charges a cluster some four nats for its
         # mean, so that twenty of them merge groups that lie six standard deviations apart.
@@ -92,6 +96,14 @@ def _sample_table(table: Table, declaring: dict[str, Any], sampling: dict[str, A
     if note:
         raw["posterior"].attrs["note"] = note
     return raw
+
+
+def _require_room(table: Table, declaring: dict[str, Any], sampling: dict[str, Any]) -> None:
+    """Refuse too many draws before the choice of a structure and the trial of the cap."""
+    structure = structure_named(declaring.get("covariance") or "diagonal")
+    cap = whole_number("max_clusters", declaring.get("max_clusters") or _FIRST_CAP, 1)
+    r, chains = len(table.schema.continuous), sampling.get("chains", _SAMPLING["chains"].default)
+    require_room(least_bytes_per_draw(structure, cap, r, chains), sampling.get("draws"))
 
 
 def _has_prior_on_means(declaring: dict[str, Any]) -> bool:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import h5netcdf
 import numpy as np
 import pymc as pm
 import pytest
@@ -73,3 +74,32 @@ def test_an_open_model_is_left_alone():
 def test_importing_loads_nothing_heavy():
     code = "import sys, bayesmix; print({'numpy', 'pymc', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("options", [{"draws": 10**9}, {"chains": 10**8, "covariance": "full"}])
+def test_too_large_a_run_is_refused_before_any_work(options, monkeypatch):
+    monkeypatch.setattr("bayesmix.fitting.choose_structure", None)
+    monkeypatch.setattr("bayesmix.gibbs.run.Chain", None)
+    values = np.random.default_rng(0).normal(size=(100, 20))
+    with pytest.raises(MemoryError, match="fewer"):
+        bm.fit(values, **options)
+    with pytest.raises(MemoryError, match="fewer"):
+        bm.sample(bm.sparse_mixture(values), draws=10**9)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "value", "cause"),
+    [
+        ("observed_data/y", 1, 1e12, "category codes"),
+        ("observed_data/y", 2, -1e12, "counts"),
+        ("identification/slots", 0, 99, "damaged"),
+    ],
+)
+def test_an_edited_file_is_refused(tmp_path, name, column, value, cause):
+    rng = np.random.default_rng(0)
+    data = {"x": rng.normal(size=40), "c": rng.integers(3, size=40), "n": rng.poisson(4, 40)}
+    bm.fit(data, categorical=["c"], counts=["n"], **SHORT).save(tmp_path / "fit.nc")
+    with h5netcdf.File(tmp_path / "fit.nc", "r+") as file:
+        file[name][0, column] = value
+    with pytest.raises(ValueError, match=cause):
+        bm.load(tmp_path / "fit.nc")

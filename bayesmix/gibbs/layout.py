@@ -11,6 +11,7 @@ from bayesmix.kernels.records import Cube, Indices, Matrix, Vector, aligned_zero
 from bayesmix.kernels.rows import to_strips
 
 _ROWS_FOR_SCALES = 2048
+_NUMBERS_IN_A_BARE_CHAIN = 8000
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,8 @@ def memory_needed(problem: Problem, n_chains: int) -> int:
     is_coarse = problem.resolution is not None and problem.resolution.any()
     per_row = (6 if is_coarse else 2) * n_columns + n_chains * ((1 + is_coarse) * n_columns + 5)
     rows_per_matrix = problem.structure.block_shape(problem.n_continuous)[0]
-    return 8 * (n_rows * per_row + n_chains * 12 * problem.n_slots * rows_per_matrix * n_columns)
+    per_chain = _NUMBERS_IN_A_BARE_CHAIN + 12 * problem.n_slots * rows_per_matrix * n_columns
+    return 8 * (n_rows * per_row + n_chains * per_chain)
 
 
 def _middle_and_spread(values: Matrix) -> tuple[Vector, Vector]:

@@ -16,7 +16,7 @@ from bayesmix.gibbs.drivers import Work, on_executor, on_threads
 from bayesmix.gibbs.layout import lay_out, memory_needed
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats
-from bayesmix.gibbs.schedule import plan
+from bayesmix.gibbs.schedule import least_bytes_per_draw, plan, require_room
 from bayesmix.gibbs.warm_up import most_clusters
 from bayesmix.progress import progress_bar
 
@@ -51,6 +51,9 @@ def run_chains(
     seed = repeatable_seed(random_seed)
     advice = "Use fewer rows, chains or components, or covariance='diagonal'."
     require_memory(memory_needed(problem, n_chains), "This run", advice)
+    if problem.free >= {"means", "precisions"}:
+        shape = problem.structure, problem.n_slots, problem.n_continuous
+        require_room(least_bytes_per_draw(*shape, n_chains), draws)
     layout = lay_out(problem)
     runners = [
         Chain(problem, child, split_merge, layout)
@@ -61,8 +64,7 @@ def run_chains(
     bytes_per_draw = n_chains * sum(role.storage.nbytes for role in roles.values())
     n_rows = problem.remote.n_rows if problem.remote else layout.n_rows
     schedule = plan(problem, n_rows, bytes_per_draw, draws, tune, thin)
-    advice = "Keep fewer draws (thin= keeps the run as long), or lower max_clusters."
-    require_memory(bytes_per_draw * schedule.draws, "Keeping these draws", advice)
+    require_room(bytes_per_draw, schedule.draws)
     kept = {
         name: np.empty((n_chains, schedule.draws, *role.storage.shape))
         for name, role in roles.items()

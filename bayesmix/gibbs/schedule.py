@@ -1,12 +1,15 @@
 """How long to run: checks on what the user asked for, and defaults that suit the data."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bayesmix.arguments import whole_number
+from bayesmix.data.limits import require_memory
 from bayesmix.gibbs.problem import Problem
+from bayesmix.kernels.structures import Structure
 
 # A default run keeps its draws under this size, by keeping fewer of the same sweeps.
 _DEFAULT_TRACE_BYTES = 350e6
@@ -38,3 +41,17 @@ def plan(
         tune=whole_number("tune", n_sweeps // 4 if tune is None else tune, 0),
         thin=whole_number("thin", 1 if thin is None else thin, 1),
     )
+
+
+def require_room(bytes_per_draw: int, draws: Any) -> None:
+    """Refuse to keep more draws than fit in memory."""
+    if draws is not None:
+        advice = "Keep fewer draws (thin= keeps the run as long), or lower max_clusters."
+        needed = bytes_per_draw * whole_number("draws", draws, 1)
+        require_memory(needed, "Keeping these draws", advice)
+
+
+def least_bytes_per_draw(structure: Structure, n_slots: int, r: int, chains: Any) -> int:
+    """Of the sizes, means and precisions alone, so that a refusal need not wait for any work."""
+    n_precisions = math.prod(structure.matrix_shape(r)) * (1 if structure.shared else n_slots)
+    return 8 * whole_number("chains", chains, 1) * (n_slots * (r + 1) + n_precisions)

@@ -61,6 +61,8 @@ class Identification:
     @classmethod
     def from_dataset(cls, stored: xr.Dataset, draws: Draws) -> "Identification":
         clusters = Mixtures(draws, stored["numbers"].values, stored["slots"].values)
+        if not (clusters.sizes > 0).all():
+            raise ValueError("the identified clusters are not those of the draws")
         verdict = (stored[name].item() for name in ("non_permutation_rate", "n_strays"))
         return cls(clusters, bool(stored["identified"]), *verdict)
 

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from bayesmix import stacks
 from bayesmix.arguments import whole_number
+from bayesmix.data.limits import require_memory
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Floats, Integers
 from bayesmix.posterior.mixtures import Mixtures
@@ -57,6 +58,8 @@ def posterior_predictive(
 
 def _rows(mixtures: Mixtures, table: Table, counts: Integers, rng: np.random.Generator) -> Floats:
     """`counts[d]` rows from each mixture d in turn, grouped by component."""
+    n_bytes = 24.0 * counts.sum() * table.values.shape[1]
+    require_memory(n_bytes, f"Simulating {counts.sum():,} rows", "Ask for fewer.")
     log_weights = mixtures.log_weights[..., None] + mixtures.log_subweights
     sizes = rng.multinomial(counts, softmax(log_weights.reshape(len(mixtures), -1), axis=1))
     used = np.nonzero(sizes.reshape(log_weights.shape))

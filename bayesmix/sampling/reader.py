@@ -10,7 +10,7 @@ import pytensor
 from numpy.typing import NDArray
 from pytensor.graph.traversal import ancestors
 
-from bayesmix.data.carriage import find_remote
+from bayesmix.data.carriage import check_discrete, find_remote
 from bayesmix.declare.evaluation import INTERPRETED, constant_value
 from bayesmix.declare.layout import Layout
 from bayesmix.declare.values import check_value
@@ -84,12 +84,7 @@ def _checked_rows(rows: NDArray[np.float64], layout: Layout) -> NDArray[np.float
     if np.isinf(rows).any():
         column = int(np.isinf(rows).any(axis=0).argmax())
         raise ValueError(f"data has an infinite value in column {column}.")
-    limits = (*layout.n_levels, *[np.inf] * layout.n_counts)
-    for column, limit in enumerate(limits, start=layout.n_continuous):
-        cells = rows[~np.isnan(rows[:, column]), column]
-        if not ((cells == np.round(cells)) & (cells >= 0) & (cells < limit)).all():
-            kind = "counts" if limit == np.inf else f"category codes from 0 to {limit - 1}"
-            raise ValueError(f"Column {column} of data must hold {kind}.")
+    check_discrete(rows, layout.n_levels, layout.n_counts)
     return rows
 
 
