@@ -119,7 +119,7 @@ def mixture_of_mixtures(
     *,
     max_clusters: int | None = None,
     subcomponents: int = 4,
-    between_share: float = 0.5,
+    between_share: float | None = None,
     within_share: float = 0.1,
     concentration: Any = None,
     weights: Any = None,
@@ -135,8 +135,9 @@ def mixture_of_mixtures(
         The cap on the number of clusters.
     subcomponents : int, default 4
         The number of Gaussians in each cluster.
-    between_share : float, default 0.5
-        The share of each variable's variance that is expected between clusters.
+    between_share : float, optional
+        The share of each variable's variance that is expected between clusters. By default 0.5,
+        or more if the data have many tight groups close together.
     within_share : float, default 0.1
         The share of the remaining variance that is expected between a cluster's subcomponents.
     concentration : float or PyMC distribution, default 1e-8
@@ -150,7 +151,7 @@ def mixture_of_mixtures(
     pymc.Model
         A new model or, inside ``with pm.Model():``, that model with the mixture added.
     """
-    between = arguments.share("between_share", between_share)
+    between = None if between_share is None else arguments.share("between_share", between_share)
     within = arguments.share("within_share", within_share)
     n_members = whole_number("subcomponents", subcomponents, 1)
     table = as_table(data, weights=weights)

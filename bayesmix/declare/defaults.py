@@ -19,6 +19,7 @@ from bayesmix.declare.component_priors import (
 from bayesmix.declare.hierarchy import Exponential, Hierarchy, prior
 from bayesmix.declare.layout import Layout
 from bayesmix.declare.likelihood import Mixture
+from bayesmix.declare.shares import default_between_share
 from bayesmix.declare.values import shaped_value
 from bayesmix.declare.weight_priors import ComponentCount, Concentration, LogDirichlet
 
@@ -97,7 +98,7 @@ def flat_gaussians(
 
 
 def nested_gaussians(
-    table: Table, layout: Layout, between: float, within: float, choices: Mapping[str, Any]
+    table: Table, layout: Layout, between: float | None, within: float, choices: Mapping[str, Any]
 ) -> Hierarchy:
     scales, r = measure(table), layout.n_continuous
     c0, g0 = _wishart_shapes(layout, choices)
@@ -106,14 +107,16 @@ def nested_gaussians(
             f"precision_shape must exceed (variables + 1) / 2 = {(r + 1) / 2:g} for the shares of "
             "variance to exist. Raise it, or give precision_hyperrate too."
         )
+    if between is None:
+        between = default_between_share(table, scales)
     subcomponent_variance = (1 - within) * (1 - between) * scales.variance
     hyperrate = g0 / ((c0 - (r + 1) / 2) * subcomponent_variance)
     return {
         "log_subweights": prior(LogDirichlet, concentration="subconcentration"),
         "subconcentration": np.ceil(r * (r + 3) / 4 + 1) + 2,
         "mean_variance": within * (1 - between) * scales.variance,
-        **_shrunken_means(CorrelatedNormal, 10, scales.midrange, 10 * scales.covariance),
         **_precisions(c0, g0, hyperrate, np.maximum(_floor(scales, c0), 1e-4 * scales.variance)),
+        **_shrunken_means(CorrelatedNormal, 10, scales.midrange, _centre_covariance(table, scales)),
     }
 
 
@@ -135,6 +138,16 @@ def discrete_columns(table: Table, layout: Layout) -> Hierarchy:
             "count_hyperrate": 5 * np.where(mean > 0, mean, 1),
         }
     return hierarchy
+
+
+def _centre_covariance(table: Table, scales: Scales) -> Any:
+    """Wide enough for a gross outlier's cluster to lie at the outlier.
+
+    Held among the other clusters, its idle subcomponents would take their rows.
+    """
+    ends = np.array([np.nanmin(table.values, axis=0), np.nanmax(table.values, axis=0)])
+    beyond = np.abs(ends - ends.clip(scales.lowest, scales.highest)).max(axis=0)
+    return 10 * scales.covariance + np.diag(beyond**2)
 
 
 def _shrunken_means(centres: Any, strength: float, mean: Any, covariance: Any) -> Hierarchy:

@@ -63,6 +63,8 @@ def _on_sample(chain: Chain, n_rows: int) -> Chain:
     if chain.layout.n_rows <= 2 * n_rows:
         return chain
     chosen = np.sort(chain.rng.choice(chain.layout.n_rows, n_rows, replace=False))
+    if nested.is_searchable(chain):
+        chosen = np.union1d(chosen, nested.gross_outliers(chain))
     values = chain.layout.recorded_rows(chosen)
     return chain.sibling(replace(chain.problem, rows=values, row_weights=None))
 

@@ -14,6 +14,7 @@ Mask = NDArray[np.bool_]
 
 # To count as a gap, a stretch must be surely less dense than this share of both its sides.
 _LEVEL = 0.9
+_LIKE_WIDTH = 2.5
 
 
 def log_shortfall(beside: Any, within: Any, ratio: Any) -> Floats:
@@ -48,9 +49,12 @@ class Profile:
         """The most by which a stretch falls short of a log-linear fall from one side to the other.
 
         This sees a small peak on the flank of a large one, where the dip is too slight to show.
+        A spike or a long tail also leaves a waist, so the two sides must be of like width.
         """
         edges, counts = self.edges, self.below[span:] - self.below[:-span] + 0.5
         widths, middles = edges[span:] - edges[:-span], edges[span:] + edges[:-span]
+        if not 1 / _LIKE_WIDTH < widths[0] / widths[-1] < _LIKE_WIDTH:
+            return 0.0
         i, j, k = np.indices((len(counts),) * 3)
         apart = (i + span <= j) & (j + span <= k)
         i, j, k = i[apart], j[apart], k[apart]
@@ -82,7 +86,7 @@ def profiles_between(pieces: Pieces, one: Mask, other: Mask) -> list[Profile]:
     return [Profile.of(places[counted], edges), _along_curve(rows[counted], edges, parabola)]
 
 
-def _along_curve(rows: Floats, edges: Floats, parabola: Floats) -> Profile:
+def _along_curve(rows: Floats, edges: Floats, parabola: NDArray[Any]) -> Profile:
     """By distance along a parabola, each row being at its nearest point."""
     outer = np.r_[2 * edges[0] - edges[1], edges, 2 * edges[-1] - edges[-2]]
     # Two points to a stretch, placed so that rows change points where they cross an edge.

@@ -18,6 +18,8 @@ from bayesmix.gibbs.roles import Floats
 _SHALLOW = 0.7  # above this it is no gap, however many the rows
 _RIPPLE = 0.35  # Gaussians that tile an even or bent group leave dips down to about this
 _DEEP = 0.1
+# Across such a void, and so many of the table's spreads away, even one row is no part of a tail.
+_VOID, _FAR = 1e-10, 30
 _TAIL_SHARE = 0.15
 # How many times wider than each of these the background is.
 _BACKGROUND_TO_TABLE, _BACKGROUND_TO_ISLAND = 3.0, 10.0
@@ -60,6 +62,9 @@ def _is_gap(pieces: Pieces, islands: tuple[Mask, Mask], depth: float, heights: F
     """
     if depth > _SHALLOW:
         return False
+    step = pieces.pooled(islands[0])[0] - pieces.pooled(islands[1])[0]
+    if depth < _VOID and np.abs(step).max() > _FAR:
+        return True
     size, larger = sorted(pieces.sizes[island].sum() for island in islands)
     # The pieces were fitted to these rows: each variable adds freedom, and a small island could
     # have turned up in many places.
@@ -68,12 +73,13 @@ def _is_gap(pieces: Pieces, islands: tuple[Mask, Mask], depth: float, heights: F
         return True
     if depth > _DEEP and not all(_is_compact(pieces, island, heights) for island in islands):
         return False
-    profiles = profiles_between(pieces, *islands)
-    if min((profile.log_dip() for profile in profiles), default=0) > chance:
+    if not (profiles := profiles_between(pieces, *islands)):
+        return False
+    if min(profile.log_dip() for profile in profiles) > chance:
         return True
-    waist = min((max(map(profile.log_waist, (2, 3))) for profile in profiles), default=0)
-    # Any heavy tail has a waist.
-    return size > _TAIL_SHARE * larger and waist > chance + 1
+    # Any heavy tail has a waist. So has a bend, but there the line and the parabola differ.
+    less, more = sorted(max(map(profile.log_waist, (2, 3))) for profile in profiles)
+    return size > _TAIL_SHARE * larger and less - (more - less) / 2 > chance + 1
 
 
 def _is_compact(pieces: Pieces, island: Mask, heights: Floats) -> bool:

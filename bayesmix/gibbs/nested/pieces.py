@@ -54,7 +54,7 @@ class Pieces:
 
     @cached_property
     def precisions(self) -> Floats:
-        return np.linalg.inv(self.covariances)
+        return np.linalg.inv(self.covariances).astype(np.float64)
 
     @cached_property
     def _evaluator(self) -> Evaluator:

@@ -19,6 +19,7 @@ from bayesmix.gibbs.starts import start_from_labels
 
 Integers = NDArray[np.int64]
 
+_GROSS, _MOST_OUTLIERS = 100, 20
 _VOTES, _SWEEPS_PER_VOTE = 9, 10
 _DRAWS_TO_SETTLE, _SWEEPS_TO_SETTLE = 20, 50
 
@@ -27,6 +28,15 @@ def is_searchable(chain: Chain) -> bool:
     """Whether the chain is nested, and draws all that tells one cluster from another."""
     drawn = {"log_weights", "means", "precisions"} <= chain.problem.free
     return drawn and chain.problem.n_subcomponents is not None
+
+
+def gross_outliers(chain: Chain) -> Integers:
+    """A few rows that a sample must hold: without a cluster, each would wreck another one."""
+    strips, spread = chain.layout.strips, chain.layout.spread
+    is_far = np.zeros_like(strips[:, 0], dtype=bool)
+    for column, limit in enumerate(_GROSS * spread):
+        is_far |= np.abs(strips[:, column]) > limit
+    return chain.rng.permutation(np.flatnonzero(is_far))[:_MOST_OUTLIERS]
 
 
 def count_searches(chain: Chain) -> int:
@@ -48,9 +58,9 @@ def start_from_flat(chain: Chain, flats: Sequence[Chain]) -> None:
     start_from_labels(chain, _spread_over_slots(chain, pieces, clusters))
     if "mean_centre" in chain.problem.free:
         # From the middle of the data, a centre would hold a small cluster's means there.
-        centres, layout = chain.get("mean_centre"), chain.layout
+        centres, rows = chain.get("mean_centre"), chain.current_rows() + chain.layout.origin
         for k in range(clusters.max() + 1):
-            centres[k] = layout.origin + layout.spread * pieces.pooled(clusters == k)[0]
+            centres[k] = rows[clusters[pieces.labels] == k].mean(axis=0)
         chain.set("mean_centre", centres)
     for _ in range(_DRAWS_TO_SETTLE):
         chain.draw_parameters()
@@ -66,7 +76,7 @@ def _most_typical(partitions: list[Integers]) -> int:
         together = sum((np.bincount(own * counts.max() + other) ** 2).sum() for other in partitions)
         return (np.bincount(own) ** 2).sum() - 2 * together / len(partitions)
 
-    return int(min(np.flatnonzero(counts == np.median(counts)), key=disagreement))
+    return min(map(int, np.flatnonzero(counts == np.median(counts))), key=disagreement)
 
 
 def _spread_over_slots(chain: Chain, pieces: Pieces, clusters: Integers) -> Integers:
