@@ -8,7 +8,7 @@ import json
 import zlib
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Protocol, Self
 
@@ -70,9 +70,6 @@ class Remote:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Remote, (self.n_rows, self.n_drawn)
-
-    def __deepcopy__(self, memo: Any) -> Self:
-        return replace(self)
 
 
 class Ticket(str):

@@ -36,8 +36,8 @@ class Collection:
         remote, self._schema = Remote(self._partitions.n_rows, n_drawn, self), table.schema
         if remote.is_sample:
             note = (
-                f"All {remote.n_rows:,} rows were fitted with Dask. The start, the plots and the "
-                f"row counts in a report rest on a sample of {n_drawn:,}."
+                f"All {remote.n_rows:,} rows were fitted with Dask. The start, the plots and what "
+                f"a report says of single rows and cells rest on a sample of {n_drawn:,}."
             )
             table = replace(table, schema=replace(table.schema, notes=(*table.schema.notes, note)))
         return replace(table, remote=remote)

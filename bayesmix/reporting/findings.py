@@ -43,7 +43,7 @@ def describe_data(fit: Clustering) -> list[str]:
         f"The data have {counted(fit.table.total_weight, 'row')} of "
         f"{counted(len(schema.columns), 'variable')}: {joined(map(repr, schema.columns), 12)}."
     ]
-    if n_missing := int(np.isnan(values).sum()):
+    if n_missing := int(row_weights(fit.table) @ np.isnan(values).sum(axis=1)):
         sentences.append(f"Missing cells: {n_missing:,}. No row was dropped.")
     if schema.set_aside:
         unused = joined((f"{name!r} ({why})" for name, why in schema.set_aside.items()), 30)
