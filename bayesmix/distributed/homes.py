@@ -14,6 +14,9 @@ import numpy as np
 
 from bayesmix.data.limits import NotEnoughMemoryError, require_memory
 
+# A function that makes a segment, and the list of delayed values that it takes.
+Recipe = tuple[Callable[[list[Any]], Any], list[Any]]
+
 # Dask's default for the share of a worker's memory beyond which it writes to disk.
 _USABLE_MEMORY = 0.6
 _SECONDS_BETWEEN_CHECKS = 1.0
@@ -21,10 +24,11 @@ _MOST_LOSSES_IN_A_TRIP = 5
 
 
 class Threads:
-    def __init__(self, segments: list[Any], n_bytes: float, n_threads: int) -> None:
+    def __init__(self, segments: list[Recipe], n_bytes: float, n_threads: int) -> None:
         advice = "Start a dask.distributed Client on a larger cluster."
         require_memory(n_bytes, "Keeping all rows", advice)
-        self.shares = _share_out(list(dask.compute(*segments)), n_threads)
+        built = dask.compute(*(dask.delayed(make)(cuts) for make, cuts in segments))
+        self.shares = _share_out(list(built), n_threads)
         self._pool = ThreadPoolExecutor(len(self.shares))
 
     def map(self, function: Callable[[Any], Any]) -> list[Any]:
@@ -37,7 +41,7 @@ class Cluster:
     So Dask cannot take over when that worker dies, and this class finds the share a new home.
     """
 
-    def __init__(self, segments: list[Any], n_bytes: float, client: Any) -> None:
+    def __init__(self, segments: list[Recipe], n_bytes: float, client: Any) -> None:
         self._client, self._lock = client, threading.Lock()
         if not client.nthreads():
             client.submit(int).result()  # An adaptive cluster starts a worker only for a task.
@@ -71,7 +75,8 @@ class Cluster:
                         return gathering.result()
                     self._house()
             finally:
-                gathering.cancel()
+                if not gathering.done():
+                    self._client.cancel(futures)
         raise RuntimeError(
             f"Workers died {_MOST_LOSSES_IN_A_TRIP} times during one pass over the rows. They may "
             "be short of memory: see their logs."
@@ -88,12 +93,17 @@ class Cluster:
         """Build each share that has no living worker on the least loaded one."""
         with self._lock:
             threads = self._client.nthreads()
-            for index, recipe in enumerate(self._recipes):
+            for index, recipes in enumerate(self._recipes):
                 if threads and self.homes[index] not in threads:
                     load = Counter(self.homes)
                     home = min(threads, key=lambda name: (load[name] / threads[name], name))
-                    built = self._client.compute(recipe, workers=[home], allow_other_workers=True)
-                    self.shares[index], self.homes[index] = self._submit(list, built, home), home
+                    self.shares[index], self.homes[index] = self._build(recipes, home), home
+
+    def _build(self, recipes: list[Recipe], home: str) -> Any:
+        """Reading is left untied: its tasks may be shared, and would stay tied to a dead worker."""
+        read = iter(self._client.compute([cut for _, cuts in recipes for cut in cuts]))
+        built = [self._submit(make, [next(read) for _ in cuts], home) for make, cuts in recipes]
+        return self._submit(list, built, home)
 
 
 def _share_out(segments: list[Any], n_threads: int) -> list[list[Any]]:

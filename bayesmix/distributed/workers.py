@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from bayesmix.arguments import available_cores
 from bayesmix.data.table import Schema, conform
-from bayesmix.distributed.homes import Cluster, Threads
+from bayesmix.distributed.homes import Cluster, Recipe, Threads
 from bayesmix.distributed.partitions import Partitions
 
 Floats = NDArray[np.float64]
@@ -42,8 +42,8 @@ class Workers:
         bytes_per_row: float,
         cores: int | None = None,
     ) -> None:
-        segments = [
-            dask.delayed(_join)(build, start, *_cuts(partitions, schema, start, stop))
+        segments: list[Recipe] = [
+            (partial(_join, build, start), _cuts(partitions, schema, start, stop))
             for start, stop in pairwise(segment_edges(partitions.n_rows))
         ]
         client, n_bytes = _current_client(), partitions.n_rows * bytes_per_row
@@ -89,5 +89,5 @@ def _read(schema: Schema, frame: pd.DataFrame, rows: slice) -> Floats:
     return conform(frame.iloc[rows], schema).values
 
 
-def _join(build: Callable[[Floats, int], Any], first_row: int, *cuts: Floats) -> Any:
+def _join(build: Callable[[Floats, int], Any], first_row: int, cuts: list[Floats]) -> Any:
     return build(cuts[0] if len(cuts) == 1 else np.concatenate(cuts), first_row)

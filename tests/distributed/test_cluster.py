@@ -4,6 +4,7 @@ import gc
 import pickle
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import dask.array as da
 import dask.dataframe as dd
@@ -92,19 +93,19 @@ def test_chains_on_an_executor_give_the_draws_of_threads(client):
 
 
 @pytest.mark.slow
-def test_a_killed_worker_changes_nothing(request, monkeypatch):
+def test_killed_workers_change_nothing(request, monkeypatch):
     models = [model_of(FRAME), model_of(with_holes(FRAME))]
     calm = [bm.sample(model, **QUICK) for model in models]
     client = request.getfixturevalue("client")
 
-    def kill(workers):
-        holder = workers.holder.homes[0]
-        nannies = client.cluster.workers.values()
-        psutil.Process(next(n.pid for n in nannies if n.worker_address == holder)).kill()
+    def kill(n_killed, workers):
+        for nanny in list(client.cluster.workers.values()):
+            if nanny.worker_address in workers.holder.homes[:n_killed]:
+                psutil.Process(nanny.pid).kill()
 
-    for model, expected in zip(models, calm, strict=True):
+    for model, expected, n_killed in zip(models, calm, (2, 1), strict=True):
         with monkeypatch.context() as patch:
             client.wait_for_workers(2)
-            trips = before_trips(patch, {15}, kill)
+            trips = before_trips(patch, {15}, partial(kill, n_killed))
             assert same_draws(bm.sample(model, **QUICK), expected)
         assert len(trips) > 41

@@ -66,7 +66,10 @@ def test_parquet_and_arrays_of_unknown_length_give_the_same_draws(fit, tmp_path)
     for frame in (rows, everything):
         labelled = frame.assign(cluster=fit.predict(rows)).compute()
         np.testing.assert_array_equal(labelled["cluster"], fit.predict(labelled))
-    for array in (everything.to_dask_array()[:, :2], da.from_array(FRAME.to_numpy(), chunks=(999, 1))):
+    for array in (
+        everything.to_dask_array()[:, :2],
+        da.from_array(FRAME.to_numpy(), chunks=(999, 1)),
+    ):
         means = stacks.group(sampled(array), "posterior")["means"]
         np.testing.assert_array_equal(means, stacks.group(fit.raw, "posterior")["means"])
 
