@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from bayesmix.data.scales import measure
 from bayesmix.data.table import Table
@@ -14,6 +15,7 @@ _AMPLE_ROWS_PER_PARAMETER = 8
 # What full covariances waste, in nats of evidence a row, before they are given up. Short of this a
 # simpler structure tends to win by cutting clusters into more pieces, not by finding more of them.
 _AFFORDABLE_NATS_PER_ROW = 0.25
+_BEYOND_CHANCE = 1.1
 _COUNTS = (1, 2, 3, 4, 6, 9)
 
 
@@ -26,7 +28,7 @@ def choose_structure(table: Table, cores: int | None = None) -> tuple[str, str]:
     n_parameters = r * (r + 3) // 2
     if r < 2 or n_rows >= _AMPLE_ROWS_PER_PARAMETER * n_parameters:
         return "full", ""
-    fewest_rows = {"diagonal": 0, "tied": 2 * r, "full": max(2 * r, n_parameters // 4)}
+    fewest_rows = {"diagonal": 0, "tied": r + 10, "full": max(2 * r, n_parameters // 4)}
     candidates = [name for name, fewest in fewest_rows.items() if n_rows >= fewest]
     if (ordinary := _without_gross_cells(table)) is not table:
         # A stray row would sway the evidence, and would inflate a covariance that all share.
@@ -62,7 +64,28 @@ def _by_evidence(table: Table, candidates: list[str], cores: int | None) -> str:
             cores=cores,
             progressbar=False,
         )
-    best = selection.table.groupby("covariance")["laplace"].min().fillna(float("inf"))
-    if "full" in best:
-        best["full"] -= 2 * _AFFORDABLE_NATS_PER_ROW * table.total_weight
-    return str(best.idxmin())
+    fitted = selection.table[np.isfinite(selection.table["laplace"])].sort_values("laplace")
+    best = fitted.drop_duplicates("covariance").set_index("covariance")
+    scores, found = best["laplace"].to_dict(), best["n_components"].to_dict()
+    if {"tied", "diagonal"} <= found.keys():
+        labels = selection.fits[found["diagonal"], "diagonal"].predict(table.in_memory())
+        if found["diagonal"] >= 2 * found["tied"] and _is_correlated_within(table, labels):
+            del scores["diagonal"]  # Its components only line up along slanted clusters.
+        elif table.total_weight < 2 * len(table.schema.continuous):
+            del scores["tied"]  # Laplace's approximation flatters it on so few rows.
+    if not scores:
+        return "diagonal"
+    # Full covariances get no allowance where they see one cluster and the winner sees several.
+    if "full" in scores and not found["full"] == 1 < found[min(scores, key=scores.__getitem__)]:
+        scores["full"] -= 2 * _AFFORDABLE_NATS_PER_ROW * table.total_weight
+    return min(scores, key=scores.__getitem__)
+
+
+def _is_correlated_within(table: Table, labels: pd.Series) -> bool:
+    """Whether the residuals' main axis is well beyond the Marchenko-Pastur edge of chance."""
+    r = len(table.schema.continuous)
+    cells = pd.DataFrame(table.values[:, :r])
+    residuals = cells - cells.groupby(labels.to_numpy()).transform("mean")
+    scores = (residuals / residuals.std()).fillna(0).to_numpy()
+    edge = (1 + np.sqrt(r / max(len(scores) - labels.nunique(), 1))) ** 2
+    return bool(np.linalg.norm(scores, 2) ** 2 / len(scores) > _BEYOND_CHANCE * edge)

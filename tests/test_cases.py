@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
-from bayesmix.data.table import DataWarning
+from bayesmix.data.table import DataWarning, as_table
 from bayesmix.fitting import FitWarning
 
 _rng = np.random.default_rng(0)
@@ -141,6 +141,20 @@ def test_noise_columns_on_other_samples(seed):
 def test_a_far_row_does_not_sway_the_structure():
     result = fit(np.vstack([groups_among_noise(3), np.full(22, 1e6)]))
     assert result.covariance == "diagonal" and agreement(result) >= 0.95
+
+
+@pytest.mark.parametrize("shape", [(100, 40), (80, 12)])
+def test_correlated_columns_on_few_rows(shape):
+    rng, groups = np.random.default_rng(11), np.repeat([0, 1], shape[0] // 2)
+    values = rng.normal(size=shape) + 1.5 * rng.normal(size=(shape[0], 1))
+    values[:, : shape[1] // 2] += 4 * groups[:, None]
+    result = fit(values, draws=300)
+    assert (result.n_clusters, result.covariance) == (2, "tied")
+    assert agreement(result, groups) >= 0.95
+
+
+def test_crowded_cells_of_a_grid_are_not_called_repeats():
+    assert as_table(np.round(np.tile(X, (3, 1)) / 3)).schema.notes == ()
 
 
 def test_logs_of_rounded_values_make_no_spikes():

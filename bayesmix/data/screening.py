@@ -149,7 +149,8 @@ def _note_repeated_row(
         return
     # Rounding repeats many rows alike; a copied row stands far above the runners-up.
     top = np.argpartition(-repeats, range(10))[:10]
-    usual = repeats[top[-1]]
+    # A very coarse grid puts most of each cluster in one cell.
+    usual = repeats[top[1 if all(result.resolution[name] for name in result.numbers) else -1]]
     for row, count in zip(rows[top[:3]], repeats[top[:3]], strict=True):
         values = np.array([numbers[row] for numbers in result.numbers.values()])
         if count >= max(10, 10 * usual, 0.01 * repeats.sum()) and not np.isnan(values).all():
