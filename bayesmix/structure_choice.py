@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesmix.data.scales import measure
 from bayesmix.data.table import Table
-from bayesmix.selection import select
+from bayesmix.selection import EMFit, Selection, select
 
 # With this many rows for each parameter of one full Gaussian, full covariances are affordable.
 _AMPLE_ROWS_PER_PARAMETER = 8
@@ -16,6 +16,8 @@ _AMPLE_ROWS_PER_PARAMETER = 8
 # simpler structure tends to win by cutting clusters into more pieces, not by finding more of them.
 _AFFORDABLE_NATS_PER_ROW = 0.25
 _BEYOND_CHANCE = 1.1
+# Beyond this, searching dense covariances costs more than sampling, so it needs a reason.
+_VARIABLES_FOR_A_SHORTCUT = 100
 _COUNTS = (1, 2, 3, 4, 6, 9)
 
 
@@ -49,11 +51,11 @@ def _without_gross_cells(table: Table) -> Table:
     return replace(table, values=values) if is_gross.any() else table
 
 
-def _by_evidence(table: Table, candidates: list[str], cores: int | None) -> str:
+def _search(table: Table, candidates: list[str], cores: int | None) -> Selection:
     counts = [count for count in _COUNTS if count <= table.total_weight]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The best number of components")
-        selection = select(
+        return select(
             table,
             counts,
             covariance=candidates,
@@ -64,12 +66,20 @@ def _by_evidence(table: Table, candidates: list[str], cores: int | None) -> str:
             cores=cores,
             progressbar=False,
         )
+
+
+def _by_evidence(table: Table, candidates: list[str], cores: int | None) -> str:
+    if len(table.schema.continuous) > _VARIABLES_FOR_A_SHORTCUT:
+        diagonal = _search(table, ["diagonal"], cores).best()
+        if not _is_correlated_within(table, diagonal):
+            return "diagonal"
+    selection = _search(table, candidates, cores)
     fitted = selection.table[np.isfinite(selection.table["laplace"])].sort_values("laplace")
     best = fitted.drop_duplicates("covariance").set_index("covariance")
     scores, found = best["laplace"].to_dict(), best["n_components"].to_dict()
     if {"tied", "diagonal"} <= found.keys():
-        labels = selection.fits[found["diagonal"], "diagonal"].predict(table.in_memory())
-        if found["diagonal"] >= 2 * found["tied"] and _is_correlated_within(table, labels):
+        diagonal = selection.fits[found["diagonal"], "diagonal"]
+        if found["diagonal"] >= 2 * found["tied"] and _is_correlated_within(table, diagonal):
             del scores["diagonal"]  # Its components only line up along slanted clusters.
         elif table.total_weight < 2 * len(table.schema.continuous):
             del scores["tied"]  # Laplace's approximation flatters it on so few rows.
@@ -81,9 +91,9 @@ def _by_evidence(table: Table, candidates: list[str], cores: int | None) -> str:
     return min(scores, key=scores.__getitem__)
 
 
-def _is_correlated_within(table: Table, labels: pd.Series) -> bool:
+def _is_correlated_within(table: Table, diagonal: EMFit) -> bool:
     """Whether the residuals' main axis is well beyond the Marchenko-Pastur edge of chance."""
-    r = len(table.schema.continuous)
+    r, labels = len(table.schema.continuous), diagonal.predict(table.in_memory())
     cells = pd.DataFrame(table.values[:, :r])
     residuals = cells - cells.groupby(labels.to_numpy()).transform("mean")
     scores = (residuals / residuals.std()).fillna(0).to_numpy()

@@ -50,7 +50,7 @@ class _FolderCache(FunctionCache):
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         compiled = super().load_overload(signature, target_context)
         if compiled is None:
-            _announce_compilation()
+            _announce("compiling for this machine. It takes up to half a minute, once.")
         return compiled
 
 
@@ -62,12 +62,8 @@ def _digest(folder: Path) -> str:
 
 
 @cache
-def _announce_compilation() -> None:
-    print(
-        "bayesmix: compiling for this machine. It takes up to half a minute, once.",
-        file=sys.stderr,
-        flush=True,
-    )
+def _announce(news: str) -> None:
+    print(f"bayesmix: {news}", file=sys.stderr, flush=True)
 
 
 def kernel(function: Function) -> Function:
@@ -84,5 +80,8 @@ def inline(function: Function) -> Function:
 def entry(function: Function) -> Function:
     """Compile a function that Python calls or a record holds as a hook, and keep it on disk."""
     dispatcher = _Dispatcher(function, targetoptions=dict(_OPTIONS))
-    dispatcher._cache = _FolderCache(function)
+    try:
+        dispatcher._cache = _FolderCache(function)
+    except RuntimeError:  # Numba's word for finding no folder that it may write to.
+        _announce("no folder is writable, so each process compiles anew. Set NUMBA_CACHE_DIR.")
     return cast(Function, dispatcher)

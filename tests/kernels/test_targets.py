@@ -1,4 +1,4 @@
-"""The kernels on a processor with narrower registers, where a strip has 16 rows and not 32."""
+"""The kernels on other machines: with strips of 16 rows, or with no folder for their cache."""
 
 import os
 import subprocess
@@ -7,12 +7,24 @@ from pathlib import Path
 
 import pytest
 
+from bayesmix.kernels import jit
+
 SCRIPT = """
 import sys, pytest
 from bayesmix.kernels.lanes import LANES
 assert LANES == 16
 sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))
 """
+
+
+def test_kernels_run_where_nothing_can_be_cached(monkeypatch, capsys):
+    monkeypatch.setattr(jit.FunctionCache._impl_class, "_locator_classes", [])
+
+    def double(x):
+        return 2 * x
+
+    assert jit.entry(double)(2) == 4
+    assert "NUMBA_CACHE_DIR" in capsys.readouterr().err
 
 
 @pytest.mark.slow
