@@ -23,6 +23,7 @@ def default_between_share(table: Table, scales: Scales) -> float:
     Then it is raised until, at the default share within, subcomponents stray a tenth of the way
     from one group to the next.
     """
+    table = table.in_memory()
     rng, n_rows = np.random.default_rng(0), table.total_weight
     chosen = np.sort(rng.choice(n_rows, min(n_rows, _MOST_ROWS), replace=False))
     if table.weights is not None:

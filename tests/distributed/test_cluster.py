@@ -16,6 +16,7 @@ from bayesmix.data.limits import NotEnoughMemoryError
 from bayesmix.distributed import workers
 from tests.distributed.examples import QUICK, before_trips, groups, same_draws, with_holes
 
+pytestmark = pytest.mark.filterwarnings("ignore:Port 8787")
 FRAME = groups(gap=4.0)[0]
 
 
