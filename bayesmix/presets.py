@@ -9,7 +9,7 @@ MODELS = {
     "nested": "mixture_of_mixtures",
     "finite": "mixture_of_finite_mixtures",
 }
-_SAMPLING = ("draws", "tune", "chains", "cores", "random_seed", "progressbar")
+_SAMPLING = ("draws", "tune", "thin", "chains", "cores", "random_seed", "progressbar")
 _FLAT_ONLY = ("covariance", "shrinkage", "categorical", "counts")
 
 

@@ -1,6 +1,5 @@
 """What the front ends need of any result: a Bayesian fit, an EM fit or a selection."""
 
-import json
 from typing import Any
 
 from bayesmix.posterior.fit import Fit
@@ -44,11 +43,6 @@ def deciding_criterion(selection: Selection) -> str:
 def has_parameters(fit: Clustering) -> bool:
     """Whether the clusters have weights, means and covariances of their own."""
     return isinstance(fit, EMFit) or fit.identified
-
-
-def sampler_settings(fit: Fit) -> dict[str, Any]:
-    """What `bm.sample` recorded, such as `random_seed`; `pm.sample` records nothing."""
-    return json.loads(fit.run.posterior.attrs.get("settings", "{}"))
 
 
 def model_name(result: Result) -> str:

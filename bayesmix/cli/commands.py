@@ -11,7 +11,7 @@ from bayesmix.data.table import Table
 from bayesmix.presets import MODELS, fit_preset, unsuited
 
 _MODEL_OPTIONS = ("covariance", "max_clusters", "shrinkage", "subcomponents")
-_SAMPLER_OPTIONS = ("draws", "tune", "chains", "cores")
+_SAMPLER_OPTIONS = ("draws", "tune", "thin", "chains", "cores")
 
 
 def fit(options: Namespace) -> None:
@@ -65,11 +65,8 @@ def _one_of_several(model: str, table: Table, options: Namespace) -> Any:
     """Each model takes the options that apply to it."""
     arguments = _arguments(options)
     if model != "em":
-        # Not at the top: `predict` has no need of EM, which this module imports.
-        from bayesmix.results import sampler_settings
-
         result = fit_preset(model, table, **arguments | dict.fromkeys(unsuited(model)))
-        if sampler_settings(result).get("interrupted"):
+        if result.run.settings.get("interrupted"):
             raise KeyboardInterrupt  # The sampler took it, and the next model would start.
         return result
     counts = options.max_clusters and range(1, options.max_clusters + 1)

@@ -4,7 +4,7 @@ import re
 
 _FLAGS = (
     "categorical|columns|counts|covariance|decimal|encoding|exclude|header|sep|sheet|weights|"
-    "max_clusters|chains|cores|draws|tune|subcomponents|shrinkage"
+    "max_clusters|chains|cores|draws|tune|thin|subcomponents|shrinkage"
 )
 _EXPECTED = (ValueError, OSError, MemoryError, Warning, str)
 

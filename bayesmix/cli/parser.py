@@ -83,6 +83,7 @@ def _add_model(parser: argparse.ArgumentParser, flag: str, *others: str, **choic
     add("--seed", type=_natural, metavar="N", help="makes the result repeatable")
     add("--draws", type=_positive, metavar="N", help="draws to keep from each chain")
     add("--tune", type=_natural, metavar="N", help="sweeps to discard first")
+    add("--thin", type=_positive, metavar="N", help="sweeps per kept draw")
     add("--chains", type=_positive, metavar="N", help="the number of chains")
     add("--cores", type=_positive, metavar="N", help="the number of threads")
 

@@ -76,6 +76,10 @@ def _is_settable(role: str, rule: Any) -> bool:
 def _hint(role: str, settable: list[str]) -> str:
     if role in ("shrinkage_shape", "shrinkage_rate", "centre_mean", "centre_covariance"):
         return f"{role} needs shrinkage=True."
+    if role in ("seed", "random_state", "random_seed"):
+        return "The seed is random_seed, an argument of fit and sample."
+    if role in ("subcomponents", "between_share", "within_share"):
+        return f"{role} is an argument of mixture_of_mixtures."
     close = get_close_matches(role, settable, n=1, cutoff=0.8)
     return f"Did you mean {close[0]}?" if close else f"It has {', '.join(settable)}."
 

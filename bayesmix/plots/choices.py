@@ -27,7 +27,7 @@ def criteria(selection: Selection, criterion: str | None = None, *, ax: Axes | N
     selection : Selection
     criterion : {"laplace", "bic", "icl", "mml", "aic", "aicc"}, optional
         One criterion, with a line for each covariance structure. By default every criterion is
-        drawn, at its best structure for each count, as the distance from its own minimum.
+        drawn, at its best structure for each count. Each is the distance from its own minimum.
     ax : matplotlib.axes.Axes, optional
 
     Returns
@@ -42,8 +42,8 @@ def criteria(selection: Selection, criterion: str | None = None, *, ax: Axes | N
         lines = (lines - lines.min()).rename(columns=CRITERION_NAMES)
         chosen = {name: line.idxmin() for name, line in lines.items() if line.notna().any()}
     else:
-        best = selection.best(criterion)
-        lines = table.pivot_table(criterion, "n_components", "covariance")
+        best, criterion = selection.best(criterion), criterion.lower()
+        lines = table.pivot_table(criterion, "n_components", "covariance") - table[criterion].min()
         chosen = {best.covariance: best.n_components}
     panel = canvas.own_axes(ax, (6.5, 3.8))
     keys: list[Any] = []
@@ -53,13 +53,10 @@ def criteria(selection: Selection, criterion: str | None = None, *, ax: Axes | N
             keys += panel.plot(line, color=color, marker=marker, ms=3.5, lw=1.1, label=name)
         if name in chosen:
             panel.plot(chosen[name], line[chosen[name]], "o", color=color, ms=11, mfc="none")
-    if criterion is None:
-        panel.set_yscale("symlog", linthresh=10)
-        panel.yaxis.set_major_formatter("{x:,.0f}")
-        panel.set_ylim(-2, max(20, 1.5 * np.nanmax(lines)))
-        panel.set_ylabel("distance from the best value")
-    else:
-        panel.set_ylabel(f"{CRITERION_NAMES[criterion]} (smaller is better)")
+    panel.set_yscale("symlog", linthresh=10)
+    panel.yaxis.set_major_formatter("{x:,.0f}")
+    panel.set_ylim(-2, max(20, 1.5 * np.nanmax(lines)))
+    panel.set_ylabel(f"distance from the best {CRITERION_NAMES.get(criterion or '', 'value')}")
     panel.set_xlabel("number of components")
     canvas.whole_ticks(panel.xaxis, 14)
     canvas.side_legend(panel, keys)

@@ -109,12 +109,14 @@ def _draw_curves(ax: Axes, column: Variable, fitted: Margin, band_name: str) -> 
     edges = _edges(column, 80)
     heights = _shares(column, edges) / np.diff(edges)
     keys: list[Any] = [ax.stairs(heights, edges, fill=True, color="#e3e5e9", label="data")]
-    keys += ax.plot(grid, parts.sum(axis=0), color=canvas.INK, linewidth=1.1, label="fitted")
+    # On top, since it coincides with the line of any cluster that stands alone.
+    total = parts.sum(axis=0)
+    keys += ax.plot(grid, total, color=canvas.INK, linewidth=0.8, zorder=3, label="fitted")
     if band is not None:
         style: dict[str, Any] = {"color": canvas.ACCENT, "alpha": 0.25, "linewidth": 0}
         keys.append(ax.fill_between(grid, band[0], band[1], label=band_name, **style))
     for part, color in zip(parts, canvas.cluster_colors(len(parts)), strict=True):
-        ax.plot(grid, np.where(part > 0.002 * part.max(), part, np.nan), color=color, linewidth=1.8)
+        ax.plot(grid, np.where(part > 0.002 * part.max(), part, np.nan), color=color, linewidth=2.6)
     return keys
 
 

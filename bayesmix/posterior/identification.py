@@ -92,6 +92,7 @@ def _chosen_count(draws: Draws, n_clusters: int | None) -> int:
     seen = np.flatnonzero(visits).tolist()
     if n_clusters not in seen:
         raise ValueError(
-            f"No draw has {n_clusters} clusters. n_clusters can be {', '.join(map(str, seen))}."
+            f"No draw has {n_clusters} clusters. n_clusters can be {', '.join(map(str, seen))}: it "
+            "picks among the counts that the sampler visited. To fit a given number, use fit_em."
         )
     return n_clusters

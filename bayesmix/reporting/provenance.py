@@ -11,7 +11,7 @@ import numpy as np
 from bayesmix import __version__
 from bayesmix.posterior.fit import Fit
 from bayesmix.reporting.blocks import Block, facts
-from bayesmix.results import Clustering, model_name, sampler_settings
+from bayesmix.results import Clustering, model_name
 
 _LIBRARIES = ("pymc", "arviz", "numba", "numpy", "pandas", "matplotlib")
 _MOST_VALUES = 8
@@ -65,7 +65,7 @@ def versions() -> str:
 
 def _settings(fit: Fit) -> dict[str, Any]:
     draws, attrs = fit.run.draws, fit.run.posterior.attrs
-    stored = sampler_settings(fit)
+    stored = fit.run.settings
     stopped = ", stopped early" if stored.get("interrupted") else ""
     library = f"{attrs.get('inference_library', '')} {attrs.get('inference_library_version', '')}"
     settings = {

@@ -57,6 +57,7 @@ class Selection:
 
     def best(self, criterion: str = "laplace") -> EMFit:
         """The fit that a criterion chooses: "laplace", "bic", "icl", "mml", "aic" or "aicc"."""
+        criterion = str(criterion).lower()
         if criterion not in CRITERIA:
             raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}; not {criterion!r}.")
         if criterion not in self._chosen:

@@ -204,6 +204,8 @@ def test_models_display(name):
         (sparse_mixture, {"shrinkage": "yes"}, "shrinkage must be"),
         (sparse_mixture, {"shrinkage": 1}, "shrinkage must be True"),
         (sparse_mixture, {"shrinkage_rate": 1}, "shrinkage_rate needs shrinkage=True"),
+        (sparse_mixture, {"random_state": 1}, "The seed is random_seed"),
+        (sparse_mixture, {"subcomponents": 3}, "an argument of mixture_of_mixtures"),
         (sparse_mixture, {"mean_center": 0}, "Did you mean mean_centre"),
         (sparse_mixture, {"mean_centre": [0, 0]}, r"mean_centre must have shape \(3,\)"),
         (sparse_mixture, {"precision_shape": 0.9}, "precision_shape must exceed"),

@@ -138,6 +138,7 @@ def test_warnings_take_one_line(run):
         ("fit data.csv --labels out.xlsx", "writes CSV"),
         ("fit data.csv --model nested --covariance tied", "does not take --covariance"),
         ("fit data.csv --draws 0", "--draws"),
+        ("fit data.csv --thin 0", "argument --thin"),
         ("predict data.csv data.csv", "not a saved bayesmix fit"),
         ("", "required"),
     ],

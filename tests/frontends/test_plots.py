@@ -203,9 +203,9 @@ def test_the_default_plane_passes_over_a_near_copy():
 
 def test_criteria_ring_their_choices():
     selection = example("selection")
-    ax = plots.criteria(selection, "bic")
+    ax = plots.criteria(selection, "BIC")
     (ring,) = (line for line in ax.lines if line.get_markerfacecolor() == "none")
-    assert ring.get_xydata().tolist() == [[3, selection.best("bic").bic]]
+    assert ring.get_xydata().tolist() == [[3, 0]]
     assert_legible(ax.figure)
     assert_legible(plots.criteria(selection).figure)
     assert_legible(plots.n_clusters(selection).figure)
