@@ -115,8 +115,8 @@ def nested_gaussians(
         "log_subweights": prior(LogDirichlet, concentration="subconcentration"),
         "subconcentration": np.ceil(r * (r + 3) / 4 + 1) + 2,
         "mean_variance": within * (1 - between) * scales.variance,
-        **_precisions(c0, g0, hyperrate, np.maximum(_floor(scales, c0), 1e-4 * scales.variance)),
         **_shrunken_means(CorrelatedNormal, 10, scales.midrange, _centre_covariance(table, scales)),
+        **_precisions(c0, g0, hyperrate, np.maximum(_floor(scales, c0), 1e-4 * scales.variance)),
     }
 
 

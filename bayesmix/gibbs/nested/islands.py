@@ -79,7 +79,7 @@ def _is_gap(pieces: Pieces, islands: tuple[Mask, Mask], depth: float, heights: F
         return True
     # Any heavy tail has a waist. So has a bend, but there the line and the parabola differ.
     less, more = sorted(max(map(profile.log_waist, (2, 3))) for profile in profiles)
-    return size > _TAIL_SHARE * larger and less - (more - less) / 4 > chance + 1
+    return bool(size > _TAIL_SHARE * larger and less - (more - less) / 3 > chance)
 
 
 def _is_compact(pieces: Pieces, island: Mask, heights: Floats) -> bool:
