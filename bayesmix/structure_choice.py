@@ -30,7 +30,8 @@ def choose_structure(table: Table, cores: int | None = None) -> tuple[str, str]:
     n_parameters = r * (r + 3) // 2
     if r < 2 or n_rows >= _AMPLE_ROWS_PER_PARAMETER * n_parameters:
         return "full", ""
-    fewest_rows = {"diagonal": 0, "tied": r + 10, "full": max(2 * r, n_parameters // 4)}
+    # On a handful of rows per variable, full covariances find flat clusters in pure noise.
+    fewest_rows = {"diagonal": 0, "tied": r + 10, "full": max(7 * r, n_parameters // 4)}
     candidates = [name for name, fewest in fewest_rows.items() if n_rows >= fewest]
     if (ordinary := _without_gross_cells(table)) is not table:
         # A stray row would sway the evidence, and would inflate a covariance that all share.

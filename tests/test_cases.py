@@ -153,6 +153,11 @@ def test_correlated_columns_on_few_rows(shape):
     assert agreement(result, groups) >= 0.95
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_handful_of_normal_rows_is_one_cluster(seed):
+    assert fit(np.random.default_rng(seed).normal(size=(16, 4)), draws=500).n_clusters == 1
+
+
 def test_crowded_cells_of_a_grid_are_not_called_repeats():
     assert as_table(np.round(np.tile(X, (3, 1)) / 3)).schema.notes == ()
 

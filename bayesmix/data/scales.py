@@ -75,9 +75,9 @@ class Scales:
         np.fill_diagonal(distances, np.inf)
         squares = (scores - scores[distances.argmin(axis=1)]) ** 2
         typical = np.minimum(squares, np.quantile(squares, 0.9, axis=0)).mean(axis=0)
-        typical *= self.range**2
-        is_sparse = (typical > 4 * self.step**2) & np.logical_not(table.schema.resolution)
-        return np.where(is_sparse, typical * n_copies / len(rows), 0)
+        is_sparse = np.median(squares, axis=0) > (2.5 * self.step / self.range) ** 2
+        is_sparse &= np.logical_not(table.schema.resolution)
+        return np.where(is_sparse, typical * self.range**2 * n_copies / len(rows), 0)
 
     def _correlation(self) -> NDArray[np.float64]:
         table, r = self._table, len(self.mean)
