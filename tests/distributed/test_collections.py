@@ -227,10 +227,11 @@ def test_segments_cover_the_rows_and_stay_small(n_rows):
 @pytest.mark.slow
 def test_nothing_else_needs_dask():
     script = (
-        "import sys; sys.modules['dask'] = sys.modules['distributed'] = None\n"
+        "import sys; from importlib.machinery import PathFinder as F; find = F.find_spec\n"
+        "F.find_spec = lambda name, *a: None if name == 'dask' else find(name, *a)\n"
         "import bayesmix as bm, numpy as np\n"
         "rows = np.random.default_rng(0).normal(size=(50, 2))\n"
         "bm.fit(rows, draws=20, tune=5, progressbar=False).labels, bm.fit_em(rows, 1).labels\n"
-        "assert 'bayesmix.distributed' not in sys.modules"
+        "assert not {'dask', 'bayesmix.distributed'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-W", "ignore", "-c", script], check=True)
