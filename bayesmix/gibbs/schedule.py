@@ -13,6 +13,10 @@ from bayesmix.kernels.structures import Structure
 
 # A default run keeps its draws under this size, by keeping fewer of the same sweeps.
 _DEFAULT_TRACE_BYTES = 350e6
+# Default sweeps by the table's size. Overlapping subcomponents mix slowly, and so get more.
+_LOG10_CELLS = (3, 3.6, 5, 6.3, 7)
+_FLAT_SWEEPS = (6_000, 3_000, 2_000, 1_000, 500)
+_NESTED_SWEEPS = (30_000, 8_000, 2_000, 1_000, 500)
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,8 @@ def plan(
     one the parameters mix in a few sweeps, each of which costs much.
     """
     n_cells = n_rows * max(problem.rows.shape[1], 2)
-    n_sweeps = int(np.interp(np.log10(n_cells), [3, 3.6, 5, 6.3, 7], [6e3, 3e3, 2e3, 1e3, 500]))
+    lengths = _FLAT_SWEEPS if problem.n_subcomponents is None else _NESTED_SWEEPS
+    n_sweeps = int(np.interp(np.log10(n_cells), _LOG10_CELLS, lengths))
     if draws is None:
         affordable = int(_DEFAULT_TRACE_BYTES // bytes_per_draw)
         draws = max(min(1000, n_sweeps // 100 * 100, affordable // 50 * 50), 50)
