@@ -71,7 +71,7 @@ def adjusted_rand_index(first: Integers, second: Integers, weights: Integers | N
     both, rows, columns = pairs(cells), pairs(cells.sum(axis=1)), pairs(cells.sum(axis=0))
     if both == rows == columns:
         return 1.0
-    expected = rows * columns / pairs(cells.sum())
+    expected = rows * columns / pairs(cells.sum(keepdims=True))
     return (both - expected) / ((rows + columns) / 2 - expected)
 
 

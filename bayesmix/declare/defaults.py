@@ -84,9 +84,9 @@ def flat_gaussians(
     squared_range, floor = scales.range**2, _floor(scales, c0)
     if layout.structure.isotropic:
         # Ties in one column cannot collapse a variance that all columns share.
-        hyperrate, floor = 100 * g0 / c0 / squared_range.mean(), floor.min()
-    else:
-        hyperrate = 100 * g0 / c0 / squared_range
+        floor = floor.min()
+    scale = squared_range.mean() if layout.structure.isotropic else squared_range
+    hyperrate = 100 * g0 / c0 / scale
     hierarchy = _precisions(c0, g0, hyperrate, floor) | {
         "means": prior(Normal, centre="mean_centre", variance="mean_variance"),
         "mean_centre": scales.median,

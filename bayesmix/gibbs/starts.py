@@ -41,7 +41,7 @@ def _rough_gaussians(chain: Chain, slots: NDArray[np.int64]) -> dict[str, Floats
     problem, r = chain.problem, chain.problem.n_continuous
     origin, variances = chain.layout.origin[:r], chain.layout.spread[:r] ** 2 / 4
     if problem.structure.isotropic:
-        variances = variances.mean()
+        variances = np.asarray(variances.mean())
     identity = np.eye(r) if problem.structure.dense else np.ones(())
     means = np.zeros((problem.n_slots, r))
     means[slots] = chain.current_rows()[:, :r]

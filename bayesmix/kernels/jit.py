@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba.core import types
+from numba import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.registry import CPUDispatcher
 
@@ -36,7 +36,7 @@ class _Dispatcher(CPUDispatcher):
         return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
 
-class _FolderCache(FunctionCache):
+class _PackageCache(FunctionCache):
     """A disk cache that expires with any source that the function could have called.
 
     Numba's own looks at the function's file alone, and so misses a change in a callee.
@@ -44,8 +44,7 @@ class _FolderCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = _digest(Path(__file__).parent), _digest(Path(function.__code__.co_filename).parent)
-        self._cache_file = IndexDataCacheFile(self._cache_path, self._impl.filename_base, stamp)
+        self._cache_file = IndexDataCacheFile(self._cache_path, self._impl.filename_base, _digest())
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         compiled = super().load_overload(signature, target_context)
@@ -55,9 +54,9 @@ class _FolderCache(FunctionCache):
 
 
 @cache
-def _digest(folder: Path) -> str:
+def _digest() -> str:
     """Of the files that hold compiled code or the layout of a record."""
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
     return hashlib.sha256(b"".join(filter(_COMPILED.search, sources))).hexdigest()
 
 
@@ -81,7 +80,7 @@ def entry(function: Function) -> Function:
     """Compile a function that Python calls or a record holds as a hook, and keep it on disk."""
     dispatcher = _Dispatcher(function, targetoptions=dict(_OPTIONS))
     try:
-        dispatcher._cache = _FolderCache(function)
+        dispatcher._cache = _PackageCache(function)
     except RuntimeError:  # Numba's word for finding no folder that it may write to.
         _announce("no folder is writable, so each process compiles anew. Set NUMBA_CACHE_DIR.")
     return cast(Function, dispatcher)

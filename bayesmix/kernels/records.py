@@ -10,7 +10,8 @@ from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import types
+from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
