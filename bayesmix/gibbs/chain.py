@@ -200,8 +200,8 @@ class Chain:
             return []
         # Small tables leave the number of clusters in doubt and make attempts cheap. On large ones
         # an attempt costs much and is rarely accepted.
-        n_rows = self.layout.n_rows
-        rate = min(600 / n_rows, 3.0) if n_rows < 600 else min(10_000 / n_rows, 1.0)
+        n_rows, n_cells = self.layout.n_rows, self.layout.n_rows * self.problem.rows.shape[1]
+        rate = min(max(600 / n_rows, 1.0), 3.0, 50_000 / n_cells)
         move = SplitMerge(launch=self.launch, attempts_per_sweep=rate, attempt=split_merge.attempt)
         return [step(split_merge.split_or_merge, move)]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from bayesmix.kernels.gaussian import HALF_LOG_2PI, Gaussian
 from bayesmix.kernels.jit import entry, inline, kernel
-from bayesmix.kernels.lanes import LANES, load, splat, store, total
+from bayesmix.kernels.lanes import LANES, bits, load, splat, store, total
 from bayesmix.kernels.linalg import log_diagonal, lower_root
 from bayesmix.kernels.records import Matrix, Vector, call
 from bayesmix.kernels.rows import Block, share_column
@@ -26,8 +26,12 @@ def factorise(family: Gaussian, slot: int) -> None:
 
 
 @inline
-def log_density(family: Gaussian, slot: int, columns: Matrix) -> Any:
-    """log peak - |root x - shift|^2 / 2, two rows of the root at a time to halve the loads."""
+def log_density(family: Gaussian, slot: int, columns: Matrix, floors: Any, may_stop: bool) -> Any:
+    """log peak - |root x - shift|^2 / 2, two rows of the root at a time to halve the loads.
+
+    Each row of the root can only lower it, so it may stop once all lanes are below their floors.
+    An empty component's mean is a prior draw, far from the data, and stops after a few.
+    """
     root, shift, r = family.roots[slot], family.shifts[slot], family.n_columns
     distance = splat(0.0)
     if r % 2:
@@ -42,6 +46,8 @@ def log_density(family: Gaussian, slot: int, columns: Matrix) -> Any:
             upper += x * upper_row[j]
             lower += x * lower_row[j]
         distance = distance + upper * upper + lower * lower
+        if may_stop and not bits(family.log_peaks[slot] - 0.5 * distance > floors):
+            break
     return family.log_peaks[slot] - 0.5 * distance
 
 
@@ -49,8 +55,13 @@ def log_density(family: Gaussian, slot: int, columns: Matrix) -> Any:
 def score(family: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
     columns, scores, order = block.rows.values[strip], block.scores, block.mixture.order
     for position in range(first, last):
-        density = log_density(family, order[position], columns)
-        store(scores, position * LANES, load(scores, position * LANES) + density)
+        so_far = load(scores, position * LANES)
+        if block.has_floors:
+            floors = load(block.floors, 0) - so_far
+            density = log_density(family, order[position], columns, floors, True)
+        else:
+            density = log_density(family, order[position], columns, so_far, False)
+        store(scores, position * LANES, so_far + density)
 
 
 @entry

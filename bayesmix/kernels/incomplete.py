@@ -5,7 +5,7 @@ import math
 from bayesmix.kernels.dense import log_density
 from bayesmix.kernels.gaussian import HALF_LOG_2PI, Gaussian
 from bayesmix.kernels.jit import entry, kernel
-from bayesmix.kernels.lanes import LANES, bits, load, lowest_bit, store, where
+from bayesmix.kernels.lanes import LANES, bits, load, lowest_bit, splat, store, where
 from bayesmix.kernels.linalg import cholesky, log_diagonal, solve_lower
 from bayesmix.kernels.records import Indices, Matrix, Vector
 from bayesmix.kernels.rows import Block
@@ -55,7 +55,7 @@ def score(family: Gaussian, block: Block, strip: int, first: int, last: int) -> 
             x = load(columns, j * LANES)
             store(scratch, j * LANES, where(x == x, x, family.means[slot, j]))
             complete &= bits(x == x)
-        density = log_density(family, slot, scratch)
+        density = log_density(family, slot, scratch, splat(0.0), False)
         store(scores, position * LANES, load(scores, position * LANES) + density)
     remaining = ~complete & (2**LANES - 1)
     d, pull, factor = scratch[0], scratch[1], scratch[2:]

@@ -26,6 +26,8 @@ from bayesmix.kernels.vectors import dot
 
 # Normalised masses lie between 1 and the number of components, so this many multiply safely.
 _STRIPS_PER_LOG = 64
+# A score this far below the peak is lost in rounding when the masses are summed.
+_NEGLIGIBLE = 45.0
 
 
 @kernel
@@ -112,7 +114,10 @@ def allocate_rows(block: Block) -> None:
                 margin = where(passed, cumulative, margin)
             if count == mixture.n_active or not bits(margin <= high) & bits(real):
                 break
+            store(block.floors, 0, peak - _NEGLIGIBLE)
+            block.has_floors = True
             scored, count = count, min(2 * count - mixture.n_eager + 1, mixture.n_active)
+        block.has_floors = False
         store(picks, 0, slots)
         moved = bits(slots != load(rows.labels, strip * LANES)) & bits(real)
         while moved:

@@ -83,6 +83,9 @@ class Block(Record):
     stream: Stream
     log_densities: Vector = NO_VALUES  # per row, from the soft pass, unless empty
     log_likelihood: float = 0.0
+    # While `has_floors`, a family may stop scoring once every lane is sure to end below its floor.
+    floors: Vector
+    has_floors: bool = False
 
 
 def count_strips(n_rows: int) -> int:
@@ -145,6 +148,7 @@ def new_block(
         scratch=aligned_zeros(2 * n_columns + 2, scratch_width),
         indices=np.zeros(n_columns, dtype=np.int64),
         stream=Stream(),
+        floors=aligned_zeros(LANES),
     )
 
 
