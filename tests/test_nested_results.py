@@ -111,4 +111,6 @@ def test_a_gross_outlier_is_a_cluster_of_its_own(place):
 def test_a_rare_group_and_an_outlier_among_many_rows():
     values, groups = skewed_groups(120_000, [0.7, 0.298, 0.002])
     values[-1], groups[-1] = 1e4, 3
-    assert_finds(fit(values, draws=50, thin=1, tune=50, chains=2), groups)
+    # Four Gaussians fit 84,000 skewed rows so badly that the posterior borrows the rare cluster's.
+    result = fit(values, {"subcomponents": 10}, draws=50, thin=1, tune=50, chains=2)
+    assert_finds(result, groups)
