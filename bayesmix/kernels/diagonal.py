@@ -3,7 +3,7 @@
 import math
 
 from bayesmix.kernels.gaussian import HALF_LOG_2PI, Gaussian
-from bayesmix.kernels.jit import entry
+from bayesmix.kernels.jit import entry, inline
 from bayesmix.kernels.lanes import LANES, bits, load, splat, store, total, where
 from bayesmix.kernels.records import call
 from bayesmix.kernels.rows import Block, share_column
@@ -25,34 +25,33 @@ def factorise(family: Gaussian, slot: int) -> None:
     call(family.prepare, family, slot)
 
 
-@entry
-def score(family: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
+@inline
+def _add_scores(
+    family: Gaussian, block: Block, strip: int, first: int, last: int, has_missing: bool
+) -> None:
+    """A missing cell takes its own term back out of the log peak."""
     columns, scores = block.rows.values[strip], block.scores
     for position in range(first, last):
         slot = block.mixture.order[position]
         root, shift, distance = family.roots[slot, 0], family.shifts[slot], splat(0.0)
         for j in range(family.n_columns):
             z = load(columns, j * LANES) * root[j] - shift[j]
-            distance += z * z
+            if has_missing and bits(z == z) != 2**LANES - 1:
+                distance += where(z == z, z * z, 2.0 * (math.log(root[j]) - HALF_LOG_2PI))
+            else:
+                distance += z * z
         density = family.log_peaks[slot] - 0.5 * distance
         store(scores, position * LANES, load(scores, position * LANES) + density)
+
+
+@entry
+def score(family: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
+    _add_scores(family, block, strip, first, last, False)
 
 
 @entry
 def score_incomplete(family: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
-    """As `score`, but a missing cell takes its own term back out of the log peak."""
-    columns, scores = block.rows.values[strip], block.scores
-    for position in range(first, last):
-        slot = block.mixture.order[position]
-        root, shift, distance = family.roots[slot, 0], family.shifts[slot], splat(0.0)
-        for j in range(family.n_columns):
-            z = load(columns, j * LANES) * root[j] - shift[j]
-            if bits(z == z) == 2**LANES - 1:
-                distance += z * z
-            else:
-                distance += where(z == z, z * z, 2.0 * (math.log(root[j]) - HALF_LOG_2PI))
-        density = family.log_peaks[slot] - 0.5 * distance
-        store(scores, position * LANES, load(scores, position * LANES) + density)
+    _add_scores(family, block, strip, first, last, True)
 
 
 @entry
