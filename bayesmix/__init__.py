@@ -6,36 +6,36 @@ from typing import Any
 __version__ = "0.1.0"
 
 # Names load on first use, because importing PyMC takes seconds.
-_HOMES = {
+_MODULE_OF = {
     "DataWarning": "data.table",
     "Fit": "posterior.fit",
     "FitWarning": "fitting",
-    "MixtureGibbs": "sampling",
-    "NotEnoughMemoryError": "data.limits",
-    "Prior": "selection",
-    "compare": "comparison",
+    "MixtureGibbs": "model.sampling",
+    "NotEnoughMemoryError": "support.limits",
+    "Prior": "em",
+    "compare": "present.comparison",
     "fit": "fitting",
-    "fit_em": "selection",
+    "fit_em": "em",
     "identify": "posterior.identify",
-    "load": "posterior.storage",
-    "mixture_of_finite_mixtures": "sampling",
-    "mixture_of_mixtures": "sampling",
-    "read_table": "data.files",
-    "report": "reporting",
-    "sample": "sampling",
-    "select": "selection",
-    "sparse_mixture": "sampling",
+    "load": "io.storage",
+    "mixture_of_finite_mixtures": "model.sampling",
+    "mixture_of_mixtures": "model.sampling",
+    "read_table": "io.files",
+    "report": "present.report",
+    "sample": "model.sampling",
+    "select": "em",
+    "sparse_mixture": "model.sampling",
 }
-_SUBMODULES = ("datasets", "estimator", "plots")
+_SUBMODULES = {"datasets": "datasets", "estimator": "estimator", "plots": "present.plots"}
 
-__all__ = [*_HOMES, *_SUBMODULES]
+__all__ = [*_MODULE_OF, *_SUBMODULES]
 
 
 def __getattr__(name: str) -> Any:
     if name in _SUBMODULES:
-        return import_module(f"{__name__}.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return import_module(f"{__name__}.{_SUBMODULES[name]}")
+    if name in _MODULE_OF:
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import pymc as pm
 
-from bayesmix import stacks
-from bayesmix.arguments import repeatable_seed, whole_number
+from bayesmix.compiled.structures import structure_named
 from bayesmix.data.table import Table, as_table
 from bayesmix.gibbs.schedule import least_bytes_per_draw, require_room
-from bayesmix.kernels.structures import structure_named
+from bayesmix.model.sampling import sample, sparse_mixture
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.identify import identify
-from bayesmix.sampling import sample, sparse_mixture
 from bayesmix.structure_choice import choose_structure
+from bayesmix.support import stacks
+from bayesmix.support.arguments import repeatable_seed, whole_number
 
 _FIRST_CAP, _LAST_CAP = 15, 240
 # Above this many cells, one short chain tries the cap before the whole run is paid for.

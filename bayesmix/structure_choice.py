@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesmix.data.scales import measure
 from bayesmix.data.table import Table
-from bayesmix.selection import EMFit, Selection, select
+from bayesmix.em import EMFit, Selection, select
 
 # With this many rows for each parameter of one full Gaussian, full covariances are affordable.
 _AMPLE_ROWS_PER_PARAMETER = 8

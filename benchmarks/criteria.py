@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import bayesmix as bm
 from bayesmix.data.table import as_table
-from bayesmix.selection import Prior
+from bayesmix.em import Prior
 
 SMALL, LARGE = (4, 6, 8, 10, 12), (30, 100)
 _MOST_COMPONENTS = 7

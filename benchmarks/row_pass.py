@@ -8,10 +8,10 @@ import timeit
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from bayesmix.kernels.evaluate import factorise_slots, gaussian_hooks
-from bayesmix.kernels.gaussian import new_gaussian
-from bayesmix.kernels.row_pass import share_rows
-from bayesmix.kernels.rows import new_block, new_mixture, new_rows, new_tally, to_strips
+from bayesmix.compiled.evaluate import factorise_slots, gaussian_hooks
+from bayesmix.compiled.gaussian import new_gaussian
+from bayesmix.compiled.row_pass import share_rows
+from bayesmix.compiled.rows import new_block, new_mixture, new_rows, new_tally, to_strips
 from benchmarks.workloads import NAMES, workload
 
 

@@ -17,8 +17,8 @@ import matplotlib.pyplot as plt
 import pytest
 
 import bayesmix as bm
-from bayesmix.comparison.comparison import Comparison
-from bayesmix.selection import EMFit, Selection
+from bayesmix.em import EMFit, Selection
+from bayesmix.present.comparison.comparison import Comparison
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -5,10 +5,10 @@ from argparse import Namespace
 from typing import Any
 
 import bayesmix as bm
-from bayesmix.arguments import repeatable_seed
 from bayesmix.cli import inputs, outputs
 from bayesmix.data.table import Table
 from bayesmix.presets import MODELS, fit_preset, unsuited
+from bayesmix.support.arguments import repeatable_seed
 
 _MODEL_OPTIONS = ("covariance", "max_clusters", "shrinkage", "subcomponents")
 _SAMPLER_OPTIONS = ("draws", "tune", "thin", "chains", "cores")

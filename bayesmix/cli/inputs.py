@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayesmix.data.files import Cells, read_cells
 from bayesmix.data.frames import default_names, find_columns, listed
 from bayesmix.data.table import Schema, Table, as_table
+from bayesmix.io.files import Cells, read_cells
 
 
 def file_name(options: Namespace) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow.csv import WriteOptions, write_csv
 
-from bayesmix.atomic import replacing
+from bayesmix.support.atomic import replacing
 
 _ROWS_AT_ONCE = 50_000
 _OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".gz", ".zip")

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesmix.data.frames import listed
-from bayesmix.data.limits import MAX_LEVELS
 from bayesmix.data.schema import Level
+from bayesmix.support.limits import MAX_LEVELS
 
 # Squares of these, summed over any real number of rows, stay within float64.
 LARGEST, SMALLEST = 1e145, 1e-145

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesmix.data.limits import require_variables
+from bayesmix.support.limits import require_variables
 
 
 def as_frame(data: Any) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-_PLUG_IN = "bayesmix.distributed"
+_PLUG_IN = "bayesmix.dask"
 
 
 class Source(Protocol):

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from bayesmix.data import cells
 from bayesmix.data.frames import as_frame, find_columns, listed, named_columns
-from bayesmix.data.limits import require_memory
 from bayesmix.data.matching import match_columns
 from bayesmix.data.remote import Remote, is_collection, open_collection
 from bayesmix.data.schema import Schema
 from bayesmix.data.screening import observed, screen
 from bayesmix.data.weights import apportion, as_weights
+from bayesmix.support.limits import require_memory
 
 __all__ = ["DataWarning", "Schema", "Table", "as_table", "by_rows", "conform"]
 

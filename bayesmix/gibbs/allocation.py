@@ -2,13 +2,13 @@
 
 import math
 
+from bayesmix.compiled.jit import entry, kernel
+from bayesmix.compiled.records import Matrix, Record, Vector
+from bayesmix.compiled.rows import Block, Mixture, Rows
+from bayesmix.compiled.variates import Stream, random_word
+from bayesmix.compiled.vectors import add_scaled, fill
 from bayesmix.gibbs.prior import Prior, restart_tally
 from bayesmix.gibbs.weights import Weights
-from bayesmix.kernels.jit import entry, kernel
-from bayesmix.kernels.records import Matrix, Record, Vector
-from bayesmix.kernels.rows import Block, Mixture, Rows
-from bayesmix.kernels.variates import Stream, random_word
-from bayesmix.kernels.vectors import add_scaled, fill
 
 # Tallies follow the rows that move, and are summed afresh this often to shed rounding error.
 SWEEPS_PER_RECOUNT = 256

@@ -9,9 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from bayesmix.compiled import row_pass
+from bayesmix.compiled.lanes import LANES
+from bayesmix.compiled.rows import new_block, new_mixture, new_rows
+from bayesmix.compiled.variates import Stream
+from bayesmix.families import FAMILIES
 from bayesmix.gibbs import allocation, latent, prior, split_merge, telescoping, weights
 from bayesmix.gibbs.allocation import Allocation
-from bayesmix.gibbs.families import FAMILIES
 from bayesmix.gibbs.launch import Launch, new_launch
 from bayesmix.gibbs.layout import Layout, lay_out
 from bayesmix.gibbs.prior import N_SPARE_SLOTS, Part
@@ -19,10 +23,6 @@ from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats, Role, scalar_role
 from bayesmix.gibbs.split_merge import SplitMerge
 from bayesmix.gibbs.sweep import Step, Sweep, Tap, run_and_record, run_sweeps, step
-from bayesmix.kernels import row_pass
-from bayesmix.kernels.lanes import LANES
-from bayesmix.kernels.rows import new_block, new_mixture, new_rows
-from bayesmix.kernels.variates import Stream
 
 # Blocks depend on the number of rows alone, so that results do not depend on the threads.
 _ROWS_PER_BLOCK, _MOST_BLOCKS = 8192, 16

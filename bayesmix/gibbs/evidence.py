@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bayesmix.compiled.evaluate import gaussian_hooks
+from bayesmix.compiled.lanes import LANES
+from bayesmix.compiled.row_pass import share_rows
+from bayesmix.compiled.rows import new_block, new_mixture, new_rows
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.roles import Floats
 from bayesmix.gibbs.split_merge import slot_evidence
 from bayesmix.gibbs.weights import log_allocation_prior
-from bayesmix.kernels.evaluate import gaussian_hooks
-from bayesmix.kernels.lanes import LANES
-from bayesmix.kernels.row_pass import share_rows
-from bayesmix.kernels.rows import new_block, new_mixture, new_rows
 
 _ROWS_PER_CHUNK = 16_384
 _LEAST_SHARE = 1e-100

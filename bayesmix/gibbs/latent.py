@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesmix.kernels.gaussian import HALF_LOG_2PI, Gaussian
-from bayesmix.kernels.incomplete import condition
-from bayesmix.kernels.jit import entry, inline, kernel
-from bayesmix.kernels.lanes import LANES, scramble
-from bayesmix.kernels.linalg import solve_transposed
-from bayesmix.kernels.records import Indices, Labels, Matrix, Record, Vector
-from bayesmix.kernels.row_pass import add_row, score_strip
-from bayesmix.kernels.rows import Block, Mixture
-from bayesmix.kernels.variates import Stream, normal, uniform
-from bayesmix.kernels.vectors import add_scaled, dot
+from bayesmix.compiled.gaussian import HALF_LOG_2PI, Gaussian
+from bayesmix.compiled.incomplete import condition
+from bayesmix.compiled.jit import entry, inline, kernel
+from bayesmix.compiled.lanes import LANES, scramble
+from bayesmix.compiled.linalg import solve_transposed
+from bayesmix.compiled.records import Indices, Labels, Matrix, Record, Vector
+from bayesmix.compiled.row_pass import add_row, score_strip
+from bayesmix.compiled.rows import Block, Mixture
+from bayesmix.compiled.variates import Stream, normal, uniform
+from bayesmix.compiled.vectors import add_scaled, dot
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
+from bayesmix.compiled.jit import kernel
+from bayesmix.compiled.lanes import LANES, bits, load, lowest_bit
+from bayesmix.compiled.records import Hook, Labels, Record, aligned_zeros, call
+from bayesmix.compiled.row_pass import share_rows
+from bayesmix.compiled.rows import Block, new_block, new_mixture, new_rows
+from bayesmix.compiled.variates import uniform
 from bayesmix.gibbs.allocation import Allocation
 from bayesmix.gibbs.prior import copy_slot, restart_tally
-from bayesmix.kernels.jit import kernel
-from bayesmix.kernels.lanes import LANES, bits, load, lowest_bit
-from bayesmix.kernels.records import Hook, Labels, Record, aligned_zeros, call
-from bayesmix.kernels.row_pass import share_rows
-from bayesmix.kernels.rows import Block, new_block, new_mixture, new_rows
-from bayesmix.kernels.variates import uniform
 
 
 class Launch(Record):

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesmix.compiled.lanes import LANES
+from bayesmix.compiled.records import Cube, Indices, Matrix, Vector, aligned_zeros
+from bayesmix.compiled.rows import to_strips
 from bayesmix.gibbs.latent import LatentCells, find_latent_cells
 from bayesmix.gibbs.problem import Problem
-from bayesmix.kernels.lanes import LANES
-from bayesmix.kernels.records import Cube, Indices, Matrix, Vector, aligned_zeros
-from bayesmix.kernels.rows import to_strips
 
 _ROWS_FOR_SCALES = 2048
 _NUMBERS_IN_A_BARE_CHAIN = 8000

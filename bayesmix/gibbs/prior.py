@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
+from bayesmix.compiled.jit import entry, kernel
+from bayesmix.compiled.records import Hook, Matrix, Record, call
+from bayesmix.compiled.rows import Family
+from bayesmix.compiled.variates import Stream
+from bayesmix.compiled.vectors import add_scaled, fill, set_scaled
 from bayesmix.gibbs.roles import Role
 from bayesmix.gibbs.sweep import Step
-from bayesmix.kernels.jit import entry, kernel
-from bayesmix.kernels.records import Hook, Matrix, Record, call
-from bayesmix.kernels.rows import Family
-from bayesmix.kernels.variates import Stream
-from bayesmix.kernels.vectors import add_scaled, fill, set_scaled
 
 # Past the model's own slots lie the two halves and the union that a split or a merge works on.
 N_SPARE_SLOTS = 3

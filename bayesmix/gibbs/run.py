@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from bayesmix.arguments import available_cores, repeatable_seed, whole_number
-from bayesmix.data.limits import require_memory
 from bayesmix.data.remote import check_executor
 from bayesmix.gibbs.chain import Chain, summarise
 from bayesmix.gibbs.drivers import Work, on_executor, on_threads
@@ -18,7 +16,9 @@ from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats
 from bayesmix.gibbs.schedule import least_bytes_per_draw, plan, require_room
 from bayesmix.gibbs.warm_up import most_clusters
-from bayesmix.progress import progress_bar
+from bayesmix.support.arguments import available_cores, repeatable_seed, whole_number
+from bayesmix.support.limits import require_memory
+from bayesmix.support.progress import progress_bar
 
 
 @dataclass(frozen=True)

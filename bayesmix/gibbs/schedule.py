@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesmix.arguments import whole_number
-from bayesmix.data.limits import require_memory
+from bayesmix.compiled.structures import Structure
 from bayesmix.gibbs.problem import Problem
-from bayesmix.kernels.structures import Structure
+from bayesmix.support.arguments import whole_number
+from bayesmix.support.limits import require_memory
 
 # A default run keeps its draws under this size, by keeping fewer of the same sweeps.
 _DEFAULT_TRACE_BYTES = 350e6

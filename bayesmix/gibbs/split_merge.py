@@ -7,6 +7,11 @@ reciprocal. What was integrated out is drawn again before the sweep ends.
 
 import math
 
+from bayesmix.compiled.jit import entry, kernel
+from bayesmix.compiled.records import Hook, Record, ask, call
+from bayesmix.compiled.row_pass import add_batch
+from bayesmix.compiled.rows import BATCH_STRIPS
+from bayesmix.compiled.variates import index_below, uniform
 from bayesmix.gibbs.allocation import Allocation
 from bayesmix.gibbs.launch import (
     Launch,
@@ -18,11 +23,6 @@ from bayesmix.gibbs.launch import (
 )
 from bayesmix.gibbs.prior import copy_slot, restart_tally
 from bayesmix.gibbs.weights import count_filled, count_sizes, dirichlet_parameter
-from bayesmix.kernels.jit import entry, kernel
-from bayesmix.kernels.records import Hook, Record, ask, call
-from bayesmix.kernels.row_pass import add_batch
-from bayesmix.kernels.rows import BATCH_STRIPS
-from bayesmix.kernels.variates import index_below, uniform
 
 _MOST_EM_STEPS = 5
 

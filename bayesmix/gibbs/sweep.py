@@ -1,8 +1,8 @@
 """The chain loop. A sweep is a list of steps, and the loop knows nothing else about it."""
 
-from bayesmix.kernels.jit import entry
-from bayesmix.kernels.records import Hook, Matrix, Record, Vector, call
-from bayesmix.kernels.vectors import set_scaled
+from bayesmix.compiled.jit import entry
+from bayesmix.compiled.records import Hook, Matrix, Record, Vector, call
+from bayesmix.compiled.vectors import set_scaled
 
 
 class Step(Record):

@@ -2,11 +2,11 @@
 
 import math
 
+from bayesmix.compiled.jit import entry, kernel
+from bayesmix.compiled.variates import uniform
 from bayesmix.gibbs.allocation import Allocation
 from bayesmix.gibbs.prior import copy_slot, restart_tally
 from bayesmix.gibbs.weights import count_filled, count_sizes, log_allocation_prior
-from bayesmix.kernels.jit import entry, kernel
-from bayesmix.kernels.variates import uniform
 
 
 @kernel

@@ -10,7 +10,7 @@ from bayesmix.gibbs.evidence import log_evidence
 from bayesmix.gibbs.nested import start as nested
 from bayesmix.gibbs.nested.pieces import flat_problem
 from bayesmix.gibbs.starts import coordinates, start_from_chain, start_from_labels
-from bayesmix.kernels.kmeans import kmeans
+from bayesmix.support.kmeans import kmeans
 
 _GROWTH = 8
 _ROWS_TO_PRUNE_ON = 100_000

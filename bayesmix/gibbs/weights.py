@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from bayesmix.compiled.jit import entry, kernel
+from bayesmix.compiled.records import Matrix, Record, Vector
+from bayesmix.compiled.variates import Stream, log_dirichlet, normal, uniform
+from bayesmix.compiled.vectors import fill
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Role, scalar_role
-from bayesmix.kernels.jit import entry, kernel
-from bayesmix.kernels.records import Matrix, Record, Vector
-from bayesmix.kernels.variates import Stream, log_dirichlet, normal, uniform
-from bayesmix.kernels.vectors import fill
 
 
 class Weights(Record):

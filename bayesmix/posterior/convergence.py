@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bayesmix import stacks
 from bayesmix.posterior.draws import Floats
+from bayesmix.support import stacks
 
 _FEWEST_DRAWS = 8
 

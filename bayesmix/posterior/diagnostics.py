@@ -8,7 +8,6 @@ import pandas as pd
 
 from bayesmix.data.scales import measure
 from bayesmix.data.schema import Schema
-from bayesmix.panels import counted
 from bayesmix.posterior.convergence import least_settled, mixing
 from bayesmix.posterior.counts import cap_binds
 from bayesmix.posterior.draws import Draws, Floats
@@ -16,6 +15,7 @@ from bayesmix.posterior.identification import Identification
 from bayesmix.posterior.mixtures import FEWEST_ROWS
 from bayesmix.posterior.parameters import cluster_parameters
 from bayesmix.posterior.raw import Run
+from bayesmix.support.panels import counted
 
 _MAX_R_HAT = 1.1
 # By chance alone, the largest of many R-hats exceeds 1 by up to this over the length of a chain.

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayesmix.memberships import cluster_sizes
-from bayesmix.panels import Panel, counted, telling_digits
+from bayesmix.posterior.memberships import cluster_sizes
+from bayesmix.support.panels import Panel, counted, telling_digits
 
 if TYPE_CHECKING:
     from bayesmix.posterior.fit import Fit

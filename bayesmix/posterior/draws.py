@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from bayesmix.kernels.structures import STRUCTURES, Structure
+from bayesmix.compiled.structures import STRUCTURES, Structure
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -104,6 +104,6 @@ def _structure(found: xr.Dataset) -> Structure:
     if "precisions" not in found:
         return STRUCTURES["diagonal"]
     dims = found["precisions"].dims
-    if "variable_bis" in dims:
+    if "feature_bis" in dims:
         return STRUCTURES["full" if "component" in dims else "tied"]
-    return STRUCTURES["diagonal" if "variable" in dims else "spherical"]
+    return STRUCTURES["diagonal" if "feature" in dims else "spherical"]

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesmix import stacks
 from bayesmix.data.schema import Schema
 from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.identification import Identification
@@ -13,6 +12,7 @@ from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.moments import cluster_covariances
 from bayesmix.posterior.parameters import level_names
 from bayesmix.posterior.raw import Run
+from bayesmix.support import stacks
 
 
 def identified_idata(run: Run, found: Identification) -> Any:
@@ -50,11 +50,11 @@ def _by_cluster(clusters: Mixtures, schema: Schema) -> dict[str, tuple[dict[Any,
     """Each variable's own axes with their labels, and its draws."""
     found: dict[str, tuple[dict[Any, Any], Floats]] = {"weights": ({}, clusters.weights)}
     if names := list(schema.continuous):
-        second = {"variable_bis": names} if clusters.draws.structure.dense else {}
-        found["means"] = ({"variable": names}, clusters.means)
-        found["covariances"] = ({"variable": names} | second, cluster_covariances(clusters))
+        second = {"feature_bis": names} if clusters.draws.structure.dense else {}
+        found["means"] = ({"feature": names}, clusters.means)
+        found["covariances"] = ({"feature": names} | second, cluster_covariances(clusters))
     if schema.categorical:
         found["probabilities"] = ({"level": level_names(schema)}, clusters.probabilities)
     if schema.counts:
-        found["rates"] = ({"count_variable": list(schema.counts)}, clusters.rates)
+        found["rates"] = ({"count_feature": list(schema.counts)}, clusters.rates)
     return found

@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from bayesmix import memberships
 from bayesmix.data.schema import Schema
 from bayesmix.data.table import Table, by_rows
 from bayesmix.posterior import (
     counts,
     display,
     loo,
+    memberships,
     parameters,
     partitions,
     prediction,
@@ -240,7 +240,7 @@ class Fit:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file for `bm.load`. If that fails, an existing file stays as it was."""
-        from bayesmix.posterior.storage import save
+        from bayesmix.io.storage import save
 
         save(self, path)
 
@@ -260,7 +260,7 @@ class Fit:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickling the views of the raw draws would copy them several times over.
-        from bayesmix.posterior.storage import restore
+        from bayesmix.io.storage import restore
 
         return restore, (self.raw, self.identification.to_dataset())
 

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from bayesmix.arguments import whole_number
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Draws
 from bayesmix.posterior.mixtures import Mixtures, filled_components
 from bayesmix.posterior.partitions import align_to_partition
 from bayesmix.posterior.relabel import DISTANCES, equal_chains, relabel, relabel_main_clusters
+from bayesmix.support.arguments import whole_number
 
 NOT_IDENTIFIED = (
     "The clusters are not identified, so they have no parameters. Labels, the number of clusters, "

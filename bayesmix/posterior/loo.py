@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesmix import stacks
-from bayesmix.arguments import whole_number
 from bayesmix.data.table import Table
 from bayesmix.posterior.convergence import mixing
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.partitions import row_weights
 from bayesmix.posterior.psis import MIN_DRAWS, leave_one_out
 from bayesmix.posterior.scoring import Scorer
+from bayesmix.support import stacks
+from bayesmix.support.arguments import whole_number
 
 _WORK_BUDGET = 4e10
 _PARAMETER_BUDGET = 1e7

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from bayesmix.arguments import whole_number
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Floats, Integers
 from bayesmix.posterior.mixtures import Mixtures, evenly_spaced
 from bayesmix.posterior.prediction import sized_to
 from bayesmix.posterior.scoring import Scorer
 from bayesmix.posterior.variation import Allocations
+from bayesmix.support.arguments import whole_number
 
 _ALLOCATIONS = 1_000_000
 _FEWEST_DRAWS, _MOST_DRAWS = 4, 400

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesmix import stacks
 from bayesmix.data.carriage import unpack
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Draws, Floats, read_draws
+from bayesmix.support import stacks
 
 _STATISTICS = ("sizes", "data_log_likelihood")
 

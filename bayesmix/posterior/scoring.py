@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesmix.compiled.evaluate import Components, Evaluator
 from bayesmix.data.schema import Schema
-from bayesmix.kernels.evaluate import Components, Evaluator
 from bayesmix.posterior.draws import Floats, Integers
 from bayesmix.posterior.mixtures import Mixtures
 

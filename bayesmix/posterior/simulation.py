@@ -6,15 +6,15 @@ import numpy as np
 import xarray as xr
 from scipy.special import softmax
 
-from bayesmix import stacks
-from bayesmix.arguments import whole_number
-from bayesmix.data.limits import require_memory
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Floats, Integers
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.moments import matrix_root
 from bayesmix.posterior.partitions import row_weights
 from bayesmix.posterior.prediction import sized_to
+from bayesmix.support import stacks
+from bayesmix.support.arguments import whole_number
+from bayesmix.support.limits import require_memory
 
 _MOST_DRAWS = 250
 # Above about 9e18 NumPy refuses to draw a Poisson count.

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayesmix as bm
-from bayesmix.data.files import read_cells
 from bayesmix.data.table import DataWarning
+from bayesmix.io.files import read_cells
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -3,7 +3,7 @@ import sys
 import psutil
 import pytest
 
-from bayesmix.data import limits
+from bayesmix.support import limits
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="These limits exist on Linux")
 

@@ -6,12 +6,12 @@ import pymc as pm
 from scipy import stats
 from scipy.special import logsumexp
 
-from bayesmix.declare.constructors import (
+from bayesmix.model.declare.constructors import (
     mixture_of_finite_mixtures,
     mixture_of_mixtures,
     sparse_mixture,
 )
-from bayesmix.declare.evaluation import INTERPRETED, constant_value
+from bayesmix.model.declare.evaluation import INTERPRETED, constant_value
 
 K = 3
 MIXED = {"categorical": ["colour", "size"], "counts": ["visits"]}

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 from scipy.special import gammaln, log_softmax
 
-from bayesmix.declare.constructors import (
+from bayesmix.model.declare.constructors import (
     mixture_of_finite_mixtures,
     mixture_of_mixtures,
     sparse_mixture,

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from bayesmix.data.limits import NotEnoughMemoryError
-from bayesmix.declare.constructors import (
+from bayesmix.model.declare.constructors import (
     mixture_of_finite_mixtures,
     mixture_of_mixtures,
     sparse_mixture,
 )
+from bayesmix.support.limits import NotEnoughMemoryError
 from tests.declare.examples import EVERYTHING, MIXED, MODELS, constants, frame, layout_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesmix.data.table.DataWarning")
@@ -85,7 +85,7 @@ def test_the_nested_defaults_follow_the_shares():
 def test_sparse_structures_use_the_one_variable_prior_and_no_matrix(covariance, scale):
     model = sparse_mixture(DATA, covariance=covariance, shrinkage=True)
     assert_holds(model, precision_shape=2.5, precision_hyperrate=20 / scale)
-    assert "variable_bis" not in model.coords
+    assert "feature_bis" not in model.coords
 
 
 def test_the_galaxies_prior_needs_only_its_shapes():

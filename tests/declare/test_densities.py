@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bayesmix.declare import component_priors, likelihood
-from bayesmix.declare.constructors import sparse_mixture
-from bayesmix.declare.evaluation import INTERPRETED
-from bayesmix.declare.weight_priors import LogDirichlet
+from bayesmix.model.declare import component_priors, likelihood
+from bayesmix.model.declare.constructors import sparse_mixture
+from bayesmix.model.declare.evaluation import INTERPRETED
+from bayesmix.model.declare.weight_priors import LogDirichlet
 from tests.declare.examples import (
     MODELS,
     constants,

@@ -5,10 +5,10 @@ import pymc as pm
 import pytest
 from scipy import stats
 
-from bayesmix import stacks
-from bayesmix.declare import variates
-from bayesmix.declare.constructors import sparse_mixture
-from bayesmix.declare.evaluation import INTERPRETED
+from bayesmix.model.declare import variates
+from bayesmix.model.declare.constructors import sparse_mixture
+from bayesmix.model.declare.evaluation import INTERPRETED
+from bayesmix.support import stacks
 from tests.declare.examples import (
     MODELS,
     constants,

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 import bayesmix as bm
-from bayesmix import stacks
+from bayesmix.support import stacks
 from tests.posterior.synthetic import blobs, groups_of, run_of
 
 HOSTILE = ["<script>", "=1+1", "$x^$"]

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
-from bayesmix.comparison.scores import adjusted_rand_index
-from bayesmix.stacks import loo_field
+from bayesmix.present.comparison.scores import adjusted_rand_index
+from bayesmix.support.stacks import loo_field
 from tests.frontends.examples import example, fit_of, mixed_table
 from tests.posterior.synthetic import blobs, run_of
 

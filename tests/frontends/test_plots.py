@@ -14,9 +14,9 @@ from matplotlib.path import Path
 from matplotlib.text import Text
 
 import bayesmix as bm
-from bayesmix import plots
-from bayesmix.plots.margins import margin
-from bayesmix.plots.variables import Variable
+from bayesmix.present import plots
+from bayesmix.present.plots.margins import margin
+from bayesmix.present.plots.variables import Variable
 from tests.frontends.examples import HOSTILE, KINDS, crowd, example, fit_of, gaussian
 from tests.posterior.synthetic import blobs
 

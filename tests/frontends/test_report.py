@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayesmix as bm
-from bayesmix.wording import to_precision
+from bayesmix.support.wording import to_precision
 from tests.frontends.examples import HOSTILE, example, fit_of, gaussian
 from tests.posterior.synthetic import blobs
 

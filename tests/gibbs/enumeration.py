@@ -10,12 +10,12 @@ from itertools import product
 import numpy as np
 from scipy import special, stats
 
+from bayesmix.compiled.jit import entry
+from bayesmix.compiled.records import Matrix, Record
+from bayesmix.compiled.rows import Rows
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.starts import start_from_labels
 from bayesmix.gibbs.sweep import Sweep, run_sweeps, step
-from bayesmix.kernels.jit import entry
-from bayesmix.kernels.records import Matrix, Record
-from bayesmix.kernels.rows import Rows
 from tests.gibbs import insides
 from tests.gibbs.generative import concentration_distribution
 from tests.gibbs.scores import Scores

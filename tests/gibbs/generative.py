@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import special, stats
 
+from bayesmix.compiled.structures import STRUCTURES
 from bayesmix.gibbs.problem import Problem
-from bayesmix.kernels.structures import STRUCTURES
 
 MATRIX_ROLES = ("precisions", "precision_rate")
 

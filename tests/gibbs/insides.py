@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from bayesmix.compiled.lanes import LANES
+from bayesmix.compiled.row_pass import allocate_rows
 from bayesmix.gibbs.sweep import Sweep
-from bayesmix.kernels.lanes import LANES
-from bayesmix.kernels.row_pass import allocate_rows
 
 
 def whole_sweep(chain):

@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 
-from bayesmix.kernels import jit
+from bayesmix.compiled import jit
 
 
 def _entry_without_cache(function):

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import special
 
+from bayesmix.compiled.row_pass import share_rows
+from bayesmix.compiled.rows import new_block, new_mixture, new_rows
 from bayesmix.gibbs.sweep import run_sweeps
-from bayesmix.kernels.row_pass import share_rows
-from bayesmix.kernels.rows import new_block, new_mixture, new_rows
 from tests.gibbs import insides
 from tests.gibbs.generative import Story
 from tests.gibbs.stories import MIXED, STORIES

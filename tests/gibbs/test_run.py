@@ -7,8 +7,8 @@ import pytest
 import xarray as xr
 
 import bayesmix as bm
-from bayesmix import stacks
 from bayesmix.gibbs import drivers
+from bayesmix.support import stacks
 
 
 def draws(model, **options):

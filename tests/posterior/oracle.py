@@ -32,8 +32,8 @@ def with_members(groups):
     posterior["log_subweights"] = (dims, np.log(subweights))
     means = posterior["means"].values[:, :, :, None] + 0.2 * offsets[..., None]
     precisions = posterior["precisions"].values[:, :, :, None] / subweights[..., None, None]
-    posterior["means"] = ((*dims, "variable"), means)
-    posterior["precisions"] = ((*dims, "variable", "variable_bis"), precisions)
+    posterior["means"] = ((*dims, "feature"), means)
+    posterior["precisions"] = ((*dims, "feature", "feature_bis"), precisions)
     return groups
 
 

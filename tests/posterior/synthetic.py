@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesmix import stacks
+from bayesmix.compiled.structures import STRUCTURES
 from bayesmix.data.carriage import pack
 from bayesmix.data.table import as_table
-from bayesmix.kernels.structures import STRUCTURES
+from bayesmix.support import stacks
 
 
 def blobs(sizes=(150, 100, 50), r=2, gap=6.0, seed=0):
@@ -35,8 +35,8 @@ def groups_of(data, labels, structure="full", chains=2, draws=100, slots=6, seed
     if r:
         pairs = [_gaussian(rng, rows[:, :r], structure, n) for rows in members]
         means, precisions = (np.stack(part, axis=1) for part in zip(*pairs, strict=True))
-        found["means"] = (("variable",), means)
-        axes = ("variable", "variable_bis")[: len(structure.matrix_shape(r))]
+        found["means"] = (("feature",), means)
+        axes = ("feature", "feature_bis")[: len(structure.matrix_shape(r))]
         found["precisions"] = (axes, precisions)
     if schema.categorical:
         columns = [
@@ -47,7 +47,7 @@ def groups_of(data, labels, structure="full", chains=2, draws=100, slots=6, seed
     if schema.counts:
         totals = np.array([np.nansum(rows[:, first_count:], axis=0) for rows in members])
         exposure = np.array([len(rows) for rows in members])[:, None]
-        found["rates"] = (("count_variable",), rng.gamma(0.1 + totals, size=(n, *totals.shape)))
+        found["rates"] = (("count_feature",), rng.gamma(0.1 + totals, size=(n, *totals.shape)))
         found["rates"][1][:] /= exposure
 
     order = rng.permuted(np.tile(np.arange(slots), (n, 1)), axis=1)
@@ -62,7 +62,7 @@ def groups_of(data, labels, structure="full", chains=2, draws=100, slots=6, seed
     posterior = xr.Dataset({name: shuffled(*entry) for name, entry in found.items()}, coords)
     if r and structure.shared:
         shared = found["precisions"][1][:, 0].reshape(chains, draws, r, r)
-        posterior["precisions"] = (("chain", "draw", "variable", "variable_bis"), shared)
+        posterior["precisions"] = (("chain", "draw", "feature", "feature_bis"), shared)
     stats = {
         "sizes": shuffled((), np.tile(sizes, (n, 1))),
         "data_log_likelihood": (("chain", "draw"), rng.normal(size=(chains, draws))),

@@ -8,9 +8,9 @@ import xarray as xr
 from scipy import integrate, stats
 
 import bayesmix as bm
-from bayesmix import stacks
 from bayesmix.data.table import DataWarning
 from bayesmix.posterior.counts import simulate_prior
+from bayesmix.support import stacks
 from tests.posterior.synthetic import blobs, groups_of, run_of
 
 

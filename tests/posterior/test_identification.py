@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayesmix as bm
-from bayesmix import stacks
+from bayesmix.support import stacks
 from tests.posterior.oracle import with_members
 from tests.posterior.synthetic import blobs, groups_of, run_of
 
@@ -148,10 +148,10 @@ def test_summary_and_relevance_describe_the_groups():
     data, labels = blobs((300, 200), r=3)
     fit = bm.identify(run_of(data, labels, draws=400))
     summary, posterior = fit.summary(0.9), fit.idata["posterior"]
-    drawn = posterior["means"].sel(cluster=1, variable="x2").values
+    drawn = posterior["means"].sel(cluster=1, feature="x2").values
     expected = [drawn.mean(), drawn.std(), *np.quantile(drawn, [0.05, 0.95])]
     np.testing.assert_allclose(summary.loc[1, "mean", "x2"], expected)
-    spreads = np.sqrt(posterior["covariances"].sel(cluster=1, variable="x1", variable_bis="x1"))
+    spreads = np.sqrt(posterior["covariances"].sel(cluster=1, feature="x1", feature_bis="x1"))
     np.testing.assert_allclose(summary.loc[(1, "spread", "x1"), "mean"], spreads.mean())
     np.testing.assert_allclose(posterior["weights"].sum("cluster"), 1)
     shares = data.groupby(labels).transform("mean").var() / data.var()
@@ -186,7 +186,7 @@ def test_roles_that_were_fixed_come_from_the_constants():
     posterior, sizes = groups["posterior"], groups["sample_stats"]["sizes"]
     sizes[:] = [100, 150]
     groups["posterior"] = posterior.drop_vars(["means", "weights"])
-    groups["constant_data"]["means"] = (("component", "variable"), [[6.0, 6.0], [0.0, 0.0]])
+    groups["constant_data"]["means"] = (("component", "feature"), [[6.0, 6.0], [0.0, 0.0]])
     groups["constant_data"]["weights"] = ("component", [0.25, 0.75])
     fit = bm.identify(stacks.container(groups))
     assert_recovered(fit)

@@ -4,9 +4,9 @@ import pytest
 import xarray as xr
 
 import bayesmix as bm
-from bayesmix import stacks
 from bayesmix.posterior.psis import leave_one_out
-from bayesmix.stacks import loo_field
+from bayesmix.support import stacks
+from bayesmix.support.stacks import loo_field
 from tests.posterior.synthetic import blobs, groups_of, run_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Pareto")

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import bayesmix as bm
-from bayesmix import stacks
+from bayesmix.support import stacks
 from tests.posterior.oracle import joint, mixed_groups
 from tests.posterior.synthetic import blobs, run_of
 

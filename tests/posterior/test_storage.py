@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import bayesmix as bm
-from bayesmix import stacks
+from bayesmix.support import stacks
 from tests.posterior.oracle import mixed_groups
 from tests.posterior.synthetic import blobs, groups_of, run_of
 

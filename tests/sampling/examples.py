@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 
 import bayesmix as bm
-from bayesmix import stacks
+from bayesmix.support import stacks
 
 
 def blobs(centres=((0, 0), (8, 0), (0, 8)), n_each=25, seed=0):

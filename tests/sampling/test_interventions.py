@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import bayesmix as bm
-from bayesmix import stacks
-from bayesmix.sampling import reader
+from bayesmix.model.sampling import reader
+from bayesmix.support import stacks
 from tests.sampling.examples import agree, blobs, posterior, run, run_pymc, statistics
 
 X = blobs()
@@ -128,4 +128,4 @@ def test_do_on_the_subweights():
     draws = posterior(idata)
     variance = draws["shrinkage"] * model["mean_variance"].get_value()
     squares = (draws["means"].isel(subcomponent=1) - draws["mean_centre"]) ** 2 / variance
-    assert agree(squares.mean(("component", "variable")), 1)
+    assert agree(squares.mean(("component", "feature")), 1)

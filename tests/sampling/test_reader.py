@@ -10,8 +10,8 @@ from pymc.model.transform.optimization import freeze_dims_and_data
 from pytensor.graph.fg import FunctionGraph
 
 import bayesmix as bm
-from bayesmix.sampling.graph import find_roles
-from bayesmix.sampling.reader import read_problem
+from bayesmix.model.sampling.graph import find_roles
+from bayesmix.model.sampling.reader import read_problem
 from tests.declare.examples import MODELS, constants
 from tests.sampling.examples import blobs, run, run_pymc
 

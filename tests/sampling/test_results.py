@@ -10,7 +10,7 @@ import xarray as xr
 from scipy.special import logsumexp
 
 import bayesmix as bm
-from bayesmix import stacks
+from bayesmix.support import stacks
 from tests.declare.examples import MODELS, constants, layout_of, scores
 from tests.sampling.examples import blobs, posterior, run, statistics
 
@@ -24,7 +24,7 @@ def test_groups_names_and_settings_survive_netcdf(tmp_path):
     data = pd.DataFrame(X, columns=["a", "b"], index=[f"row {i}" for i in range(len(X))])
     idata = run(bm.sparse_mixture(data), 7, thin=2)
     assert posterior(idata)["precisions"].shape == (2, 7, 15, 2, 2)
-    assert list(posterior(idata)["variable_bis"]) == ["a", "b"]
+    assert list(posterior(idata)["feature_bis"]) == ["a", "b"]
     assert (statistics(idata)["sizes"].sum("component") == len(X)).all()
     assert bm.identify(idata).labels.index.equals(data.index)
     idata.to_netcdf(str(tmp_path / "raw.nc"), engine="h5netcdf")
@@ -48,7 +48,7 @@ def test_one_seed_gives_one_result_whatever_the_cores():
 
 def test_a_users_deterministics_are_computed():
     with bm.sparse_mixture(X, max_clusters=4) as model:
-        pm.Deterministic("overall", model["weights"] @ model["means"], dims="variable")
+        pm.Deterministic("overall", model["weights"] @ model["means"], dims="feature")
         pm.Deterministic("gap", model["y"][0] - model["means"][0])
         draws = posterior(bm.sample(draws=10, chains=1, progressbar=False))
     np.testing.assert_allclose(

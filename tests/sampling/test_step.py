@@ -8,7 +8,7 @@ from scipy import stats
 
 import bayesmix as bm
 from bayesmix.gibbs.chain import Chain
-from bayesmix.sampling import step as step_module
+from bayesmix.model.sampling import step as step_module
 from tests.declare.examples import MODELS
 from tests.sampling.examples import agree, blobs, posterior, run, run_pymc, statistics
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesmix.compiled.evaluate import Components, Evaluator
+from bayesmix.compiled.structures import STRUCTURES
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats
-from bayesmix.kernels.evaluate import Components, Evaluator
-from bayesmix.kernels.structures import STRUCTURES
 
 # A row this many spreads out is as far as any other, and leaves digits for the rest.
 _FARTHEST = 1e6

@@ -1,0 +1,130 @@
+"""Row kernels for Gaussians with a full precision matrix."""
+
+from typing import Any
+
+from bayesmix.compiled.gaussian import HALF_LOG_2PI, Gaussian
+from bayesmix.compiled.jit import entry, inline, kernel
+from bayesmix.compiled.lanes import LANES, bits, load, splat, store, total
+from bayesmix.compiled.linalg import log_diagonal, lower_root
+from bayesmix.compiled.records import Matrix, Vector, call
+from bayesmix.compiled.rows import Block, share_column
+from bayesmix.compiled.vectors import add_scaled, dot
+
+
+@entry
+def prepare(family: Gaussian, slot: int) -> None:
+    root, r = family.roots[slot], family.n_columns
+    for i in range(r):
+        family.shifts[slot, i] = dot(root[i], family.means[slot], i + 1)
+    family.log_peaks[slot] = log_diagonal(root, r) - r * HALF_LOG_2PI
+
+
+@entry
+def factorise(family: Gaussian, slot: int) -> None:
+    lower_root(family.precisions[slot], family.roots[slot])
+    call(family.prepare, family, slot)
+
+
+@inline
+def log_density(family: Gaussian, slot: int, columns: Matrix, floors: Any, may_stop: bool) -> Any:
+    """log peak - |root x - shift|^2 / 2, two rows of the root at a time to halve the loads.
+
+    Each row of the root can only lower it, so it may stop once all lanes are below their floors.
+    An empty component's mean is a prior draw, far from the data, and stops after a few.
+    """
+    root, shift, r = family.roots[slot], family.shifts[slot], family.n_columns
+    distance = splat(0.0)
+    if r % 2:
+        first = load(columns, 0) * root[0, 0] - shift[0]
+        distance = first * first
+    for i in range(r % 2, r, 2):
+        upper_row, lower_row = root[i], root[i + 1]
+        upper = splat(-shift[i])
+        lower = load(columns, (i + 1) * LANES) * lower_row[i + 1] - shift[i + 1]
+        for j in range(i + 1):
+            x = load(columns, j * LANES)
+            upper += x * upper_row[j]
+            lower += x * lower_row[j]
+        distance = distance + upper * upper + lower * lower
+        if may_stop and not bits(family.log_peaks[slot] - 0.5 * distance > floors):
+            break
+    return family.log_peaks[slot] - 0.5 * distance
+
+
+@entry
+def score(family: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
+    columns, scores, order = block.rows.values[strip], block.scores, block.mixture.order
+    for position in range(first, last):
+        so_far = load(scores, position * LANES)
+        if block.has_floors:
+            floors = load(block.floors, 0) - so_far
+            density = log_density(family, order[position], columns, floors, True)
+        else:
+            density = log_density(family, order[position], columns, so_far, False)
+        store(scores, position * LANES, so_far + density)
+
+
+@entry
+def add_row(family: Gaussian, block: Block, row: int, slot: int, weight: float) -> None:
+    r, out, d = family.n_columns, block.tally[slot, family.offset :], block.scratch[0]
+    columns, lane, anchor = block.rows.values[row // LANES], row % LANES, family.anchors[slot]
+    for j in range(r):
+        d[j] = columns[j, lane] - anchor[j]
+    for j in range(r):
+        out[j] += weight * d[j]
+        add_scaled(out[r * (j + 1) :], weight * d[j], d, j + 1)
+
+
+@kernel
+def add_products(left: Matrix, right: Matrix, r: int, n_strips: int, out: Vector) -> None:
+    """Add the lower triangle of left[:r] right[:r]' to `out`, two by two entries at a time."""
+    for i in range(0, r, 2):
+        i_next = min(i + 1, r - 1)
+        for j in range(0, i + 1, 2):
+            j_next = min(j + 1, r - 1)
+            top_left = top_right = bottom_left = bottom_right = splat(0.0)
+            for start in range(0, n_strips * LANES, LANES):
+                top, bottom = load(left[i], start), load(left[i_next], start)
+                near, far = load(right[j], start), load(right[j_next], start)
+                top_left += top * near
+                bottom_left += bottom * near
+                top_right += top * far
+                bottom_right += bottom * far
+            out[i * r + j] += total(top_left)
+            if j < i:
+                out[i * r + j_next] += total(top_right)
+            if i_next > i:
+                out[i_next * r + j] += total(bottom_left)
+                out[i_next * r + j_next] += total(bottom_right)
+
+
+@entry
+def add_batch(family: Gaussian, block: Block, strip: int, n_strips: int) -> None:
+    r, values, column = family.n_columns, block.rows.values, share_column(block, strip)
+    plain, weighted = block.scratch, block.scratch[r:]
+    for position in range(block.mixture.n_active):
+        slot, shares = block.mixture.order[position], block.shares[position]
+        out = block.tally[slot, family.offset :]
+        for j in range(r):
+            anchor, running = family.anchors[slot, j], splat(0.0)
+            for step in range(n_strips):
+                d = load(values[strip + step], j * LANES) - anchor
+                share = d * load(shares, column + step * LANES)
+                store(plain[j], step * LANES, d)
+                store(weighted[j], step * LANES, share)
+                running += share
+            out[j] += total(running)
+        add_products(weighted, plain, r, n_strips, out[r:])
+
+
+@kernel
+def centred_scatter(family: Gaussian, tally: Matrix, slot: int, out: Matrix) -> None:
+    """The lower triangle of a slot's scatter about the mean of its rows."""
+    r, statistics, size = family.n_columns, tally[slot, family.offset :], tally[slot, 0]
+    products, inverse = statistics[r:], 1.0 / size if size > 0.0 else 0.0
+    for i in range(r):
+        row = out[i]
+        for j in range(i):
+            row[j] = products[i * r + j] + products[j * r + i]
+        row[i] = products[i * r + i]
+        add_scaled(row, -statistics[i] * inverse, statistics, i + 1)

@@ -1,0 +1,81 @@
+"""Row kernels for Gaussians with a diagonal precision: linear in the number of variables."""
+
+import math
+
+from bayesmix.compiled.gaussian import HALF_LOG_2PI, Gaussian
+from bayesmix.compiled.jit import entry, inline
+from bayesmix.compiled.lanes import LANES, bits, load, splat, store, total, where
+from bayesmix.compiled.records import call
+from bayesmix.compiled.rows import Block, share_column
+
+
+@entry
+def prepare(family: Gaussian, slot: int) -> None:
+    root, log_peak = family.roots[slot, 0], 0.0
+    for j in range(family.n_columns):
+        family.shifts[slot, j] = root[j] * family.means[slot, j]
+        log_peak += math.log(root[j]) - HALF_LOG_2PI
+    family.log_peaks[slot] = log_peak
+
+
+@entry
+def factorise(family: Gaussian, slot: int) -> None:
+    for j in range(family.n_columns):
+        family.roots[slot, 0, j] = math.sqrt(family.precisions[slot, 0, j])
+    call(family.prepare, family, slot)
+
+
+@inline
+def _add_scores(
+    family: Gaussian, block: Block, strip: int, first: int, last: int, has_missing: bool
+) -> None:
+    """A missing cell takes its own term back out of the log peak."""
+    columns, scores = block.rows.values[strip], block.scores
+    for position in range(first, last):
+        slot = block.mixture.order[position]
+        root, shift, distance = family.roots[slot, 0], family.shifts[slot], splat(0.0)
+        for j in range(family.n_columns):
+            z = load(columns, j * LANES) * root[j] - shift[j]
+            if has_missing and bits(z == z) != 2**LANES - 1:
+                distance += where(z == z, z * z, 2.0 * (math.log(root[j]) - HALF_LOG_2PI))
+            else:
+                distance += z * z
+        density = family.log_peaks[slot] - 0.5 * distance
+        store(scores, position * LANES, load(scores, position * LANES) + density)
+
+
+@entry
+def score(family: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
+    _add_scores(family, block, strip, first, last, False)
+
+
+@entry
+def score_incomplete(family: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
+    _add_scores(family, block, strip, first, last, True)
+
+
+@entry
+def add_row(family: Gaussian, block: Block, row: int, slot: int, weight: float) -> None:
+    r, out = family.n_columns, block.tally[slot, family.offset :]
+    columns, lane, anchor = block.rows.values[row // LANES], row % LANES, family.anchors[slot]
+    for j in range(r):
+        d = columns[j, lane] - anchor[j]
+        out[j] += weight * d
+        out[r + j] += weight * d * d
+
+
+@entry
+def add_batch(family: Gaussian, block: Block, strip: int, n_strips: int) -> None:
+    r, values, column = family.n_columns, block.rows.values, share_column(block, strip)
+    for position in range(block.mixture.n_active):
+        slot, shares = block.mixture.order[position], block.shares[position]
+        out = block.tally[slot, family.offset :]
+        for j in range(r):
+            anchor, linear, squares = family.anchors[slot, j], splat(0.0), splat(0.0)
+            for step in range(n_strips):
+                d = load(values[strip + step], j * LANES) - anchor
+                share = d * load(shares, column + step * LANES)
+                linear += share
+                squares += share * d
+            out[j] += total(linear)
+            out[r + j] += total(squares)

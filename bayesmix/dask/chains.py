@@ -1,0 +1,109 @@
+"""Run all chains in step, so that one round trip to the workers serves a sweep of each."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+
+from bayesmix.dask import segments
+from bayesmix.dask.half_sweeps import ParameterHalf, Request
+from bayesmix.dask.misfits import find_misfits
+from bayesmix.dask.partitions import Partitions
+from bayesmix.dask.workers import Workers
+from bayesmix.data.table import Schema
+from bayesmix.gibbs.chain import Chain
+from bayesmix.gibbs.drivers import Work
+from bayesmix.gibbs.warm_up import warm_up
+
+_MOST_ATTEMPTS = 5
+
+
+class _LatentCellsLost(Exception):
+    """They depend on every sweep so far."""
+
+
+def run_chains(work: Work, partitions: Partitions, schema: Schema) -> int:
+    """Warm up on the sample, sweep over all rows, and return the number of draws."""
+    first = work.chains[0]
+    problem = replace(first.problem, rows=first.problem.rows[:0].copy(), remote=None)
+    seeds = tuple(int(chain.rng.integers(2**63)) for chain in work.chains)
+    plan = segments.Plan(problem, first.layout.origin, first.layout.spread, seeds)
+    workers = Workers(partitions, schema, plan.segment, _bytes_per_row(work), work.cores)
+    pilots = _warm_pilots(work, workers, partitions.n_rows)
+    for _ in range(_MOST_ATTEMPTS):
+        halves = [
+            ParameterHalf(pilot, first.layout, seed, partitions.n_rows)
+            for pilot, seed in zip(pilots, seeds, strict=True)
+        ]
+        try:
+            return _sweep_all(halves, workers, work)
+        except _LatentCellsLost:
+            continue  # The same seeds lead to the same draws again.
+    raise RuntimeError(
+        f"Sampling started {_MOST_ATTEMPTS} times, and each time a worker lost the values drawn "
+        "for missing or rounded cells, by dying or by running short of memory. Give the workers "
+        "more memory, or use ones that are not taken away."
+    )
+
+
+def _warm_pilots(work: Work, workers: Workers, n_rows: int) -> list[Chain]:
+    """Warm up on the sample, and again with any rows that the result does not explain."""
+    pilots, problem = work.chains, work.chains[0].problem
+    with ThreadPoolExecutor(work.cores) as pool:
+        list(pool.map(warm_up, pilots, work.starts))
+        if len(misfits := find_misfits(pilots[0], workers, n_rows)):
+            first = pilots[0].sibling(replace(problem, rows=np.vstack([problem.rows, misfits])))
+            pilots = [first, *(first.sibling() for _ in pilots[1:])]
+            list(pool.map(warm_up, pilots, work.starts))
+    return pilots
+
+
+def _bytes_per_row(work: Work) -> float:
+    """The row and a label per chain; with latent cells, a list of them and a copy per chain."""
+    layout, n_chains = work.chains[0].layout, len(work.chains)
+    row = 8 * layout.strips.shape[1]
+    if layout.latent is None:
+        return row + 4 * n_chains
+    listing = 12 * len(layout.latent.columns) + 16 * len(layout.latent.rows)
+    return row + (row + 4) * n_chains + listing / layout.n_rows
+
+
+def _sweep_all(chains: list[ParameterHalf], workers: Workers, work: Work) -> int:
+    schedule, n_draws, requests = work.schedule, 0, None
+    for index, chain in enumerate(chains):
+        chain.record_into(work.traces(index))
+    try:
+        for sweep in range(schedule.tune + schedule.draws * schedule.thin):
+            earlier, requests = requests, [chain.request() for chain in chains]
+            _finish(chains, _ask(workers, sweep, requests, earlier))
+            if sweep + 1 == schedule.tune + (n_draws + 1) * schedule.thin:
+                for chain in chains:
+                    chain.keep(n_draws)
+                n_draws += 1
+            work.show((sweep + 1) * len(chains))
+    except KeyboardInterrupt:
+        if not n_draws:
+            raise
+    return n_draws
+
+
+def _ask(
+    workers: Workers, sweep: int, requests: list[Request], earlier: list[Request] | None
+) -> list[segments.Answer]:
+    for reminder in (None, earlier):
+        answers = workers.ask(segments.answer, sweep, requests, reminder)
+        if all(answers):
+            return answers
+    raise _LatentCellsLost
+
+
+def _finish(chains: list[ParameterHalf], answers: list[segments.Answer]) -> None:
+    """Add the segments one by one, so that who holds them cannot affect the rounding."""
+    changes = np.zeros((len(chains), *chains[0].allocation.tally.shape))
+    log_likelihoods = np.zeros(len(chains))
+    for answer in answers:
+        for change, log_likelihood in zip(answer.changes, answer.log_likelihoods, strict=True):
+            changes[:, answer.slots] += change
+            log_likelihoods += log_likelihood
+    for chain, change, log_likelihood in zip(chains, changes, log_likelihoods, strict=True):
+        chain.finish(change, log_likelihood)

@@ -1,0 +1,74 @@
+"""A Dask array or DataFrame, as the rest of the package uses it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from dask.utils import is_arraylike, is_dataframe_like, is_series_like
+
+from bayesmix.dask import lazy, partitions, sample
+from bayesmix.data.remote import Remote
+from bayesmix.data.table import Schema, Table, as_table
+
+if TYPE_CHECKING:
+    from bayesmix.em.rows import Prepared
+    from bayesmix.gibbs.drivers import Work
+
+
+class Collection:
+    """The handle that models and fits keep. It holds no rows, here or on the workers."""
+
+    def __init__(self, data: Any) -> None:
+        if not (is_dataframe_like(data) or is_series_like(data)):
+            data = _whole_rows(data)
+        self._data = data
+
+    def table(self, weights: Any, categorical: Any, counts: Any) -> Table:
+        """Count the rows, and choose the columns on a sample of them."""
+        if weights is not None:
+            raise ValueError(
+                "weights= cannot be used with a Dask collection. Repeat the rows, or compute the "
+                "weighted table and fit it in memory."
+            )
+        self._partitions = partitions.count(self._data)
+        frame, n_drawn = sample.draw(self._partitions, categorical)
+        table = as_table(frame, categorical=categorical, counts=counts)
+        remote, self._schema = Remote(self._partitions.n_rows, n_drawn, self), table.schema
+        if remote.is_sample:
+            note = (
+                f"All {remote.n_rows:,} rows were fitted with Dask. The start, the plots and what "
+                f"a report says of single rows and cells rest on a sample of {n_drawn:,}."
+            )
+            table = replace(table, schema=replace(table.schema, notes=(*table.schema.notes, note)))
+        return replace(table, remote=remote)
+
+    def apply(self, function: Callable[[Table], Any], schema: Schema) -> Any:
+        return lazy.apply(function, self._data, schema)
+
+    def run_chains(self, work: "Work") -> int:
+        from bayesmix.dask.chains import run_chains
+
+        return run_chains(work, self._partitions, self._schema)
+
+    def prepare_em(self, rows: "Prepared", schema: Schema) -> "Prepared":
+        from bayesmix.dask.em import prepare
+
+        return prepare(rows, self._partitions, schema)
+
+
+def _whole_rows(array: Any) -> Any:
+    """As a matrix whose chunks each hold whole rows."""
+    if not is_arraylike(array):
+        raise TypeError(
+            f"Expected a Dask array or DataFrame, not a {type(array).__name__}. Convert it, or "
+            "call its compute()."
+        )
+    if array.ndim not in (1, 2):
+        raise ValueError(f"Expected rows and columns, but the data have the shape {array.shape}.")
+    if array.dtype.names:
+        raise TypeError("A Dask array of records is not supported. Pass a Dask DataFrame.")
+    if array.ndim == 1:
+        return array[:, None]
+    if not isinstance(array.shape[1], int):
+        raise ValueError("The number of columns is unknown. Call compute_chunk_sizes() first.")
+    return array if array.numblocks[1] == 1 else array.rechunk({1: -1})

@@ -1,0 +1,44 @@
+"""A result per row, as a lazy collection of the input's kind and partitions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesmix.dask.partitions import is_array, numbered_frame
+from bayesmix.data.frames import as_frame
+from bayesmix.data.table import Schema, Table, conform
+
+
+def apply(function: Callable[[Table], Any], data: Any, schema: Schema) -> Any:
+    """`function` turns a table into a Series or a DataFrame on the table's index."""
+    # One blank row shows the result's form, and finds a missing column before any work is done.
+    empty = as_frame(np.empty((0, data.shape[1])) if is_array(data) else data._meta)
+    blank = pd.DataFrame(np.nan, index=[0], columns=empty.columns)
+    form = function(conform(blank, schema)).iloc[:0].set_axis(empty.index)
+    scorer = _Scorer(function, schema, form)
+    if not is_array(data):
+        return data.map_partitions(scorer.on_frame, meta=form)
+    return data.map_blocks(
+        scorer.on_block,
+        starts=tuple(np.cumsum((0, *data.chunks[0])).tolist()),
+        chunks=(data.chunks[0], *((n,) for n in form.shape[1:])),
+        drop_axis=1 if form.ndim == 1 else None,
+        meta=form.to_numpy(),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Scorer:
+    function: Callable[[Table], Any]
+    schema: Schema
+    form: Any
+
+    def on_frame(self, part: Any) -> Any:
+        return self.function(conform(as_frame(part), self.schema)) if len(part) else self.form
+
+    def on_block(self, block: Any, starts: tuple[float, ...], block_id: Any = None) -> Any:
+        start = starts[block_id[0]]
+        return self.on_frame(numbered_frame(block, 0 if np.isnan(start) else int(start))).to_numpy()

@@ -1,0 +1,67 @@
+"""Find the rows that a fit to the sample cannot explain, so that the warm-up can see them.
+
+A rare group may have no row in the sample, and the sweep alone hardly ever opens a cluster for it.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesmix.compiled.evaluate import Components, Evaluator
+from bayesmix.dask.segments import Segment
+from bayesmix.dask.workers import Workers
+from bayesmix.gibbs.chain import Chain
+from bayesmix.gibbs.layout import Layout
+from bayesmix.gibbs.roles import Floats
+
+_TAIL_ROWS = 50
+# About this many rows are taken for misfits where the fit is right.
+_FALSE_ALARMS = 0.1
+_MOST_PER_SEGMENT, _MOST_IN_ALL = 200, 5000
+_ROWS_AT_ONCE = 65_536
+
+
+def find_misfits(pilot: Chain, workers: Workers, n_rows: int) -> Floats:
+    """Rows of lower density than the sample's own tail leads one to expect among `n_rows`."""
+    components = _filled_components(pilot)
+    logs = np.sort(_log_densities(components, pilot.layout))
+    edge = logs[_TAIL_ROWS]
+    # The tail of a log density is close to exponential. Its median ignores misfits in the sample.
+    scale = max(edge - logs[_TAIL_ROWS // 2], np.log(2)) / np.log(2)
+    limit = edge - scale * np.log(_TAIL_ROWS * n_rows / len(logs) / _FALSE_ALARMS)
+    return _at_most(_MOST_IN_ALL, np.concatenate(workers.ask(_below, components, limit)))
+
+
+def _filled_components(chain: Chain) -> Components:
+    chain.allocate()
+    problem, state, r = chain.problem, chain.allocation, chain.problem.n_continuous
+    slots = np.flatnonzero(state.tally[: problem.n_slots, 0])[None]
+    found: dict[str, Any] = {
+        role: chain.get(role)[slots] for role in ("probabilities", "rates") if role in chain.roles
+    }
+    if r:
+        gaussian: Any = chain.parts[0].prior.family
+        found["means"] = gaussian.means[slots] + chain.layout.origin[:r]
+        found["precisions"] = gaussian.precisions[slots]
+    return Components(state.mixture.log_weights[slots], n_levels=problem.n_levels, **found)
+
+
+def _log_densities(components: Components, layout: Layout) -> Floats:
+    evaluator, logs = Evaluator(components), []
+    for start in range(0, layout.n_rows, _ROWS_AT_ONCE):
+        values = layout.recorded_rows(np.arange(start, min(start + _ROWS_AT_ONCE, layout.n_rows)))
+        logs += [each[0] for _, each in evaluator.log_densities(values)]
+    return np.concatenate(logs)
+
+
+def _below(segments: Sequence[Segment], components: Components, limit: float) -> Floats:
+    found = []
+    for layout in (segment.layout for segment in segments):
+        rows = np.flatnonzero(~(_log_densities(components, layout) >= limit))
+        found.append(layout.recorded_rows(_at_most(_MOST_PER_SEGMENT, rows)))
+    return np.concatenate(found)
+
+
+def _at_most(count: int, rows: Any) -> Any:
+    return rows[:: len(rows) // (count + 1) + 1]

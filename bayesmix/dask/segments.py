@@ -1,0 +1,100 @@
+"""What a worker keeps and does for the sampler.
+
+Workers send only the change in the tally, so they must remember each row's label. Dask knows
+nothing of that: a segment that it has computed again, or copied, has forgotten. But labels are a
+function of the last request alone, so answering that request again restores them exactly.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesmix.compiled.rows import to_strips
+from bayesmix.dask.half_sweeps import Request, RowHalf
+from bayesmix.gibbs.latent import find_latent_cells
+from bayesmix.gibbs.layout import Layout
+from bayesmix.gibbs.problem import Problem
+from bayesmix.gibbs.roles import Floats
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What all segments share. The problem holds no rows."""
+
+    problem: Problem
+    origin: Floats
+    spread: Floats
+    seeds: tuple[int, ...]  # one per chain
+
+    def segment(self, values: Floats, first_row: int) -> "Segment":
+        r, resolution = self.problem.n_continuous, self.problem.resolution
+        resolution = np.zeros(r) if resolution is None else resolution
+        latent = find_latent_cells(values[:, :r], self.origin, resolution)
+        strips = to_strips(values, self.origin)
+        return Segment(
+            self, Layout(strips, len(values), self.origin, self.spread, latent), first_row
+        )
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Over (segment, chain), and for the changes then over `slots` and the statistics."""
+
+    slots: NDArray[np.intp]
+    changes: Floats
+    log_likelihoods: Floats
+
+
+class Segment:
+    def __init__(self, plan: Plan, layout: Layout, first_row: int) -> None:
+        self.plan, self.layout, self.first_row = plan, layout, first_row
+        self.chains: list[RowHalf] = []
+        self._sweep = -2  # the last one answered
+
+    def advance(
+        self, sweep: int, requests: Sequence[Request], earlier: Sequence[Request] | None
+    ) -> bool:
+        """Answer a sweep's requests. False if that takes a past which the segment has lost."""
+        if sweep == 0:
+            self._start(requests)
+        elif self._sweep == sweep - 1:
+            self._answer(requests)
+        elif self._sweep != sweep:
+            if earlier is None or self.layout.latent is not None:
+                return False
+            self._start(earlier)
+            self._answer(requests)
+        self._sweep = sweep
+        return True
+
+    def _start(self, requests: Sequence[Request]) -> None:
+        plan = self.plan
+        self.chains = [RowHalf(plan.problem, s, self.layout, self.first_row) for s in plan.seeds]
+        self._answer(requests, is_first=True)
+
+    def _answer(self, requests: Sequence[Request], is_first: bool = False) -> None:
+        for chain, request in zip(self.chains, requests, strict=True):
+            chain.answer(request, is_first)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Segment, (self.plan, self.layout, self.first_row)
+
+    def __sizeof__(self) -> int:
+        return self.layout.strips.nbytes
+
+
+def answer(
+    segments: Sequence[Segment],
+    sweep: int,
+    requests: Sequence[Request],
+    earlier: Sequence[Request] | None,
+) -> Answer | None:
+    if not all(segment.advance(sweep, requests, earlier) for segment in segments):
+        return None
+    changes = np.array([[chain.change for chain in each.chains] for each in segments])
+    slots = np.flatnonzero(changes.any(axis=(0, 1, 3)))
+    log_likelihoods = [[chain.log_likelihood for chain in each.chains] for each in segments]
+    return Answer(slots, changes[:, :, slots], np.array(log_likelihoods))

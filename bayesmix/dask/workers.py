@@ -1,0 +1,93 @@
+"""Keep the rows on the workers, and run a function on all of them in one round trip.
+
+The rows are cut into *segments* by their number alone, and each segment answers for itself. So no
+sum depends on the partitions or on the workers. A thread's segments are one Dask task.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+from dask.base import get_scheduler
+from numpy.typing import NDArray
+
+from bayesmix.dask.homes import Cluster, Recipe, Threads
+from bayesmix.dask.partitions import Partitions
+from bayesmix.data.table import Schema, conform
+from bayesmix.support.arguments import available_cores
+
+Floats = NDArray[np.float64]
+
+_FEWEST_ROWS, _MOST_ROWS = 25_000, 2_000_000
+# These share out evenly among most numbers of threads.
+_SEGMENT_COUNTS = (2, 4, 12, 24, 48)
+
+
+class Workers:
+    """The workers hold the segments for as long as this object lives.
+
+    `build(values, first_row)` makes a segment, which must report its size to `sys.getsizeof`.
+    Without a distributed client, the workers are `cores` threads of this process.
+    """
+
+    def __init__(
+        self,
+        partitions: Partitions,
+        schema: Schema,
+        build: Callable[[Floats, int], Any],
+        bytes_per_row: float,
+        cores: int | None = None,
+    ) -> None:
+        segments: list[Recipe] = [
+            (partial(_join, build, start), _cuts(partitions, schema, start, stop))
+            for start, stop in pairwise(segment_edges(partitions.n_rows))
+        ]
+        client, n_bytes = _current_client(), partitions.n_rows * bytes_per_row
+        self.holder = (
+            Cluster(segments, n_bytes, client)
+            if client
+            else Threads(segments, n_bytes, cores or available_cores())
+        )
+
+    def ask(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """`function(segments, *arguments)` for each thread's segments, in the order of the rows."""
+        return self.holder.map(_Call(function, arguments))
+
+
+class _Call:
+    """Keeps Dask from searching the arguments for tasks."""
+
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        self.function, self.arguments = function, arguments
+
+    def __call__(self, segments: Sequence[Any]) -> Any:
+        return self.function(segments, *self.arguments)
+
+
+def segment_edges(n_rows: int) -> list[int]:
+    most = _SEGMENT_COUNTS[-1]
+    count = max(n for n in _SEGMENT_COUNTS if n == 2 or n * _FEWEST_ROWS <= n_rows)
+    count *= -(-n_rows // (most * _MOST_ROWS))
+    return [n_rows * index // count for index in range(count + 1)]
+
+
+def _current_client() -> Any:
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if hasattr(owner, "scheduler_info") else None
+
+
+def _cuts(partitions: Partitions, schema: Schema, start: int, stop: int) -> list[Any]:
+    read = dask.delayed(partial(_read, schema))
+    return [read(frame, rows) for frame, rows in partitions.covering(start, stop)]
+
+
+def _read(schema: Schema, frame: pd.DataFrame, rows: slice) -> Floats:
+    return conform(frame.iloc[rows], schema).values
+
+
+def _join(build: Callable[[Floats, int], Any], first_row: int, cuts: list[Floats]) -> Any:
+    return build(cuts[0] if len(cuts) == 1 else np.concatenate(cuts), first_row)

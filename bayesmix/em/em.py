@@ -1,0 +1,94 @@
+"""Fit one Gaussian mixture by EM."""
+
+from dataclasses import replace
+from typing import Any
+
+from bayesmix.compiled.structures import structure_named
+from bayesmix.data.table import as_table
+from bayesmix.em.arguments import (
+    checked_options,
+    component_count,
+    require_room,
+)
+from bayesmix.em.em_fit import EMFit
+from bayesmix.em.job import COLLAPSE, fit_structures
+from bayesmix.em.rows import prepare
+from bayesmix.support.progress import progress_bar
+
+# One fit can afford to try more rearrangements than each fit of a grid.
+_N_TRIPLES = 6
+
+
+def fit_em(
+    data: Any,
+    n_components: int,
+    *,
+    covariance: str = "full",
+    weights: Any = None,
+    prior: Any = "default",
+    init: Any = "auto",
+    n_init: int = 12,
+    split_merge: bool | None = None,
+    prune: bool = False,
+    max_iter: int = 500,
+    tol: float = 1e-6,
+    random_seed: Any = None,
+    progressbar: bool = False,
+) -> EMFit:
+    """Fit a Gaussian mixture by MAP or maximum-likelihood EM.
+
+    A search on at most a few thousand rows finds a start, and EM then runs from it on all rows.
+
+    Parameters
+    ----------
+    data : array, or pandas, polars, xarray or Dask object
+        A row per observation. Missing cells are integrated out.
+    n_components : int
+    covariance : {"full", "tied", "diagonal", "spherical"}
+    weights : array, Series or column name, optional
+        How many rows each row stands for.
+    prior : "default", Prior or None
+        None is maximum likelihood, which also takes rounded values as exact.
+    init : str, array, dict or fit
+        "auto" takes turns among "kmeans", "sphered", "principal", "random" and "background".
+        Or one start: a label per row, memberships, means, an earlier fit, or a dict of `weights`,
+        `means` and `covariances`.
+    n_init : int
+        How many starts to try.
+    split_merge : bool, optional
+        Leave local maxima by split-and-merge EM. By default, unless `init` is a start of your own.
+    prune : bool
+        Use Figueiredo and Jain's component-wise EM, which deletes components: the result has at
+        most `n_components`, and the shortest message length that it met.
+    max_iter : int
+        The most steps on all rows.
+    tol : float
+        Stop when a step gains less than this per row. With 0, exactly `max_iter` steps run.
+    random_seed : int or numpy.random.Generator, optional
+    progressbar : bool
+
+    Returns
+    -------
+    EMFit
+    """
+    n_components = component_count(n_components)
+    structure = structure_named(covariance)
+    options = checked_options(prior, init, n_init, split_merge, max_iter, tol, random_seed)
+    options = replace(options, prune=bool(prune), n_triples=_N_TRIPLES)
+    table = as_table(data, weights=weights)
+    rows = prepare(table, structure.dense)
+    if n_components > rows.strips.total_weight:
+        raise ValueError(
+            f"n_components is {n_components}, but there are only "
+            f"{rows.strips.total_weight:.0f} rows to fit."
+        )
+    require_room(rows, [(n_components, structure)], 1)
+    with progress_bar("EM", 1, progressbar) as show:
+        outcome = fit_structures(rows, n_components, (structure,), options)[structure.name]
+        show(1)
+    if outcome is None:
+        remedy = "the default prior, " if prior is None else ""
+        raise ValueError(
+            f"EM failed: {COLLAPSE}. Use {remedy}fewer components or a simpler covariance."
+        )
+    return EMFit(table, outcome)

@@ -1,0 +1,113 @@
+"""The result of `select`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from bayesmix.compiled.structures import STRUCTURES
+from bayesmix.data.schema import Schema
+from bayesmix.em import display
+from bayesmix.em.criteria import CRITERIA
+from bayesmix.em.em_fit import EMFit
+
+Model = tuple[int, str]
+_FACTS = ("log_likelihood", "n_parameters", "n_iter", "converged")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection:
+    """EM fits over numbers of components and covariance structures.
+
+    Attributes
+    ----------
+    fits : dict
+        From (n_components, covariance) to its `EMFit`.
+    failures : dict
+        From each other model to the reason why it has no fit.
+    """
+
+    fits: dict[Model, EMFit]
+    failures: dict[Model, str]
+
+    @property
+    def schema(self) -> Schema:
+        """The columns that were modelled, and those that were set aside."""
+        return next(iter(self.fits.values())).schema
+
+    @property
+    def random_seed(self) -> int:
+        """The seed that repeats the run."""
+        return next(iter(self.fits.values())).random_seed
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row per model. Smaller criteria are better; a model with a `failure` has NaN."""
+        records = []
+        for model in sorted([*self.fits, *self.failures]):
+            record = {"n_components": model[0], "covariance": model[1], "converged": False}
+            if fit := self.fits.get(model):
+                record |= {name: getattr(fit, name) for name in _FACTS} | fit.outcome.criteria
+            records.append(record | {"failure": self.failures.get(model, "")})
+        return pd.DataFrame(
+            records, columns=["n_components", "covariance", *CRITERIA, *_FACTS, "failure"]
+        )
+
+    def best(self, criterion: str = "laplace") -> EMFit:
+        """The fit that a criterion chooses: "laplace", "bic", "icl", "mml", "aic" or "aicc"."""
+        criterion = str(criterion).lower()
+        if criterion not in CRITERIA:
+            raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}; not {criterion!r}.")
+        if criterion not in self._chosen:
+            raise ValueError(
+                f"{criterion} is infinite for every fit, since each has too few rows for its "
+                "components. Try fewer components, or another criterion."
+            )
+        return self._chosen[criterion]
+
+    @property
+    def choices(self) -> pd.DataFrame:
+        """Each criterion's choice, and whether that lies at an edge of the counts tried.
+
+        A criterion that is infinite for every fit has no row.
+        """
+        counts = [count for count, _ in (*self.fits, *self.failures)]
+        edges = {min(counts), max(counts)} - {1} if min(counts) < max(counts) else set()
+        records = [
+            (fit.n_components, fit.covariance, getattr(fit, name), fit.n_components in edges)
+            for name, fit in self._chosen.items()
+        ]
+        index = pd.Index(list(self._chosen), name="criterion")
+        return pd.DataFrame(records, index, ["n_components", "covariance", "value", "at_edge"])
+
+    @property
+    def at_edge(self) -> bool:
+        """Whether the Laplace criterion's choice lies at an edge of the counts tried."""
+        return bool(self.choices["at_edge"].get("laplace", False))
+
+    @property
+    def n_components_probs(self) -> pd.Series:
+        """The approximate posterior of the count, if every model is as likely a priori."""
+        log_evidence = -self.table["laplace"].fillna(np.inf) / 2
+        shares = softmax(log_evidence) if "laplace" in self._chosen else np.nan
+        by_model = pd.Series(shares, self.table["n_components"], name="probability")
+        return by_model.groupby(level=0).sum(min_count=1)
+
+    @cached_property
+    def _chosen(self) -> dict[str, EMFit]:
+        # Structures coincide for one component or one variable; the first listed wins the tie.
+        fits = sorted(self.fits.values(), key=lambda fit: list(STRUCTURES).index(fit.covariance))
+        chosen = {}
+        for name in CRITERIA:
+            values = np.array([fit.outcome.criteria[name] for fit in fits])
+            if np.isfinite(values.min()):
+                chosen[name] = fits[np.argmax(values <= values.min() + 1e-6)]
+        return chosen
+
+    def __repr__(self) -> str:
+        return display.of_selection(self).text()
+
+    def _repr_html_(self) -> str:
+        return display.of_selection(self).html()

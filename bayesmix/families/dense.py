@@ -1,0 +1,170 @@
+"""Conditionals of Gaussian components with full or tied precision matrices."""
+
+import math
+
+from bayesmix.compiled.dense import centred_scatter
+from bayesmix.compiled.jit import entry, kernel
+from bayesmix.compiled.linalg import cholesky, gram, log_diagonal, solve_lower, solve_transposed
+from bayesmix.compiled.records import Matrix, call
+from bayesmix.compiled.variates import normal, uniform, wishart_root
+from bayesmix.compiled.vectors import add_scaled, fill, set_scaled
+from bayesmix.families.gaussian_prior import (
+    GaussianPrior,
+    draw_mean_from_prior,
+    informs,
+    prior_variance,
+    row_mean,
+)
+
+# A far stray's component is a needle, whose precision matrix would be singular to rounding error.
+# Adding this share to a scatter's diagonal keeps every width above 1e-5 of the length. A tied
+# precision goes without: there the needle's width is that of every cluster.
+_RIDGE = 1e-10
+
+
+@kernel
+def add_prior_rate(prior: GaussianPrior, slot: int, scatter: Matrix) -> None:
+    """Turn a scatter into the Cholesky factor of the Wishart rate that it leads to."""
+    rate, r = prior.precision_rate[prior.groups[slot]], len(scatter)
+    for j in range(r if prior.draws_precisions else 0):
+        scatter[j, j] *= 1.0 + _RIDGE
+    set_scaled(scatter, 0.5, scatter, scatter.size)
+    add_scaled(scatter, 1.0, rate, scatter.size)
+    for j in range(r):
+        scatter[j, j] += prior.precision_floor[j]
+    cholesky(scatter, r)
+
+
+@kernel
+def condition_mean(prior: GaussianPrior, slot: int) -> None:
+    """Factorise P = B^-1 + n Q = L L' into work[0], and fill the three vectors.
+
+    They are the rows' mean m, the gap b0 - m, and L^-1 B^-1 (b0 - m). Measuring from m loses no
+    digits when the prior is much wider or much narrower than the likelihood.
+    """
+    factor, r = prior.work[0], prior.family.n_columns
+    middle, gap, pull = prior.vectors[0], prior.vectors[1], prior.vectors[2]
+    row_mean(prior, slot, middle)
+    set_scaled(factor, prior.tally[slot, 0], prior.family.precisions[slot], factor.size)
+    for j in range(r):
+        precision = 1.0 / prior_variance(prior, slot, j)
+        factor[j, j] += precision
+        gap[j] = prior.mean_centre[prior.groups[slot], j] - middle[j]
+        pull[j] = precision * gap[j]
+    cholesky(factor, r)
+    solve_lower(factor, pull, r)
+
+
+@kernel
+def _scatter_about_mean(prior: GaussianPrior, slot: int, out: Matrix) -> None:
+    family, gap = prior.family, prior.vectors[0]
+    centred_scatter(family, prior.tally, slot, out)
+    row_mean(prior, slot, gap)
+    add_scaled(gap, -1.0, family.means[slot], len(gap))
+    for j in range(len(gap)):
+        add_scaled(out[j], prior.tally[slot, 0] * gap[j], gap, j + 1)
+
+
+@entry
+def draw_precision(prior: GaussianPrior, slot: int, shape: float, from_prior: int) -> None:
+    """Given the rate's factor: the prior's own, or the one in work[0]."""
+    factor = prior.rate_factors[prior.groups[slot]] if from_prior else prior.work[0]
+    wishart_root(prior.stream, shape, factor, prior.family.roots[slot])
+    gram(prior.family.roots[slot], prior.family.precisions[slot])
+
+
+@entry
+def draw(prior: GaussianPrior, slot: int) -> None:
+    """The mean comes first, because a split or a merge has integrated it out."""
+    family, size = prior.family, prior.tally[slot, 0]
+    if prior.draws_means and size > 0.0:
+        condition_mean(prior, slot)
+        pull = prior.vectors[2]
+        for j in range(len(pull)):
+            pull[j] += normal(prior.stream)
+        solve_transposed(prior.work[0], pull, len(pull))
+        for j in range(len(pull)):
+            family.means[slot, j] = prior.vectors[0, j] + pull[j]
+    elif prior.draws_means:
+        draw_mean_from_prior(prior, slot)
+    if prior.draws_precisions:
+        if size > 0.0:
+            _scatter_about_mean(prior, slot, prior.work[0])
+            add_prior_rate(prior, slot, prior.work[0])
+        draw_precision(prior, slot, prior.precision_shape[0] + 0.5 * size, int(size == 0.0))
+    call(family.prepare, family, slot)
+
+
+@entry
+def draw_tied_precision(prior: GaussianPrior) -> None:
+    family, pooled, n_rows = prior.family, prior.work[0], 0.0
+    fill(pooled, 0.0, pooled.size)
+    for slot in range(prior.n_slots):
+        if prior.tally[slot, 0] > 0.0:
+            _scatter_about_mean(prior, slot, prior.work[1])
+            add_scaled(pooled, 1.0, prior.work[1], pooled.size)
+            n_rows += prior.tally[slot, 0]
+    add_prior_rate(prior, 0, pooled)
+    draw_precision(prior, 0, prior.precision_shape[0] + 0.5 * n_rows, 0)
+    for slot in range(prior.n_slots):
+        set_scaled(family.roots[slot], 1.0, family.roots[0], pooled.size)
+        set_scaled(family.precisions[slot], 1.0, family.precisions[0], pooled.size)
+        call(family.prepare, family, slot)
+
+
+@kernel
+def _factorise_rate(prior: GaussianPrior, rate: Matrix, factor: Matrix, floor: float) -> float:
+    """Of the rate plus a multiple of the floor. Returns half of the log determinant."""
+    set_scaled(factor, 1.0, rate, rate.size)
+    for j in range(len(rate)):
+        factor[j, j] += floor * prior.precision_floor[j]
+    cholesky(factor, len(rate))
+    return log_diagonal(factor, len(rate))
+
+
+@kernel
+def _draw_rate(prior: GaussianPrior, group: int, count: int) -> None:
+    """C0 ~ W(g0 + K c0, G0 + sum_k Q_k), given that sum in work[0].
+
+    The floor F makes that a proposal, of Metropolis weight (det(C0 + F) / det(C0))^(K c0).
+    """
+    scratch, root, proposal = prior.work[0], prior.work[1], prior.work[2]
+    rate, factor = prior.precision_rate[group], prior.rate_factors[group]
+    power = count * prior.precision_shape[0]
+    add_scaled(scratch, 1.0, prior.precision_hyperrate, scratch.size)
+    cholesky(scratch, len(scratch))
+    wishart_root(prior.stream, prior.precision_hypershape[0] + power, scratch, root)
+    gram(root, proposal)
+    gain = _factorise_rate(prior, proposal, root, 1.0)
+    gain -= _factorise_rate(prior, proposal, scratch, 0.0)
+    gain -= log_diagonal(factor, len(factor)) - _factorise_rate(prior, rate, scratch, 0.0)
+    if math.log(uniform(prior.stream)) < 2.0 * power * gain:
+        set_scaled(rate, 1.0, proposal, rate.size)
+        set_scaled(factor, 1.0, root, rate.size)
+
+
+@entry
+def draw_rates(prior: GaussianPrior) -> None:
+    total = prior.work[0]
+    for group in range(len(prior.precision_rate)):
+        fill(total, 0.0, total.size)
+        count = 0
+        for slot in range(group * prior.group_size, (group + 1) * prior.group_size):
+            if informs(prior, slot, prior.draws_precisions):
+                add_scaled(total, 1.0, prior.family.precisions[slot], total.size)
+                count += 1
+        _draw_rate(prior, group, count)
+
+
+@entry
+def draw_tied_rate(prior: GaussianPrior) -> None:
+    set_scaled(prior.work[0], 1.0, prior.family.precisions[0], prior.work[0].size)
+    _draw_rate(prior, 0, 1)
+
+
+@entry
+def derive(prior: GaussianPrior) -> None:
+    for group in range(len(prior.precision_rate)):
+        _factorise_rate(prior, prior.precision_rate[group], prior.rate_factors[group], 1.0)
+    for slot in range(prior.n_slots):
+        call(prior.family.factorise, prior.family, slot)

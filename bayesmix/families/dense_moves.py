@@ -1,0 +1,111 @@
+"""What a split or a merge asks of Gaussian components with full or tied precision matrices."""
+
+import math
+
+from bayesmix.compiled.dense import centred_scatter
+from bayesmix.compiled.gaussian import HALF_LOG_2PI
+from bayesmix.compiled.jit import entry, kernel
+from bayesmix.compiled.linalg import divide_right, log_diagonal, solve_transposed
+from bayesmix.compiled.records import Matrix, call
+from bayesmix.compiled.rows import Rows, cell
+from bayesmix.compiled.vectors import add_scaled, dot, fill
+from bayesmix.families.dense import add_prior_rate, condition_mean, draw_precision
+from bayesmix.families.gaussian_prior import GaussianPrior, prior_variance, row_mean
+
+
+@kernel
+def _set_expected_root(root: Matrix, shape: float, rate_factor: Matrix) -> None:
+    fill(root, 0.0, root.size)
+    for j in range(len(root)):
+        root[j, j] = math.sqrt(shape)
+    divide_right(root, rate_factor)
+
+
+@kernel
+def _estimate_root(prior: GaussianPrior, slot: int, correlated: bool) -> None:
+    scatter = prior.work[0]
+    centred_scatter(prior.family, prior.tally, slot, scatter)
+    if not correlated:
+        for j in range(len(scatter)):
+            fill(scatter[j], 0.0, j)
+    add_prior_rate(prior, slot, scatter)
+    shape = prior.precision_shape[0] + 0.5 * prior.tally[slot, 0]
+    _set_expected_root(prior.family.roots[slot], shape, scatter)
+
+
+@entry
+def estimate(prior: GaussianPrior, slot: int) -> None:
+    row_mean(prior, slot, prior.family.means[slot])
+    if prior.draws_precisions:
+        _estimate_root(prior, slot, True)
+    call(prior.family.prepare, prior.family, slot)
+
+
+@entry
+def seed(prior: GaussianPrior, slot: int, rows: Rows, row: int, choice: float) -> None:
+    """Centre on the row, with the union's covariance, its variances alone, or the prior's."""
+    family = prior.family
+    for j in range(family.n_columns):
+        family.means[slot, j] = cell(rows, row, j)
+    if prior.draws_precisions and choice < 0.6:
+        _estimate_root(prior, slot, choice < 0.4)
+    elif prior.draws_precisions:
+        factor = prior.rate_factors[prior.groups[slot]]
+        _set_expected_root(family.roots[slot], prior.precision_shape[0], factor)
+    call(family.prepare, family, slot)
+
+
+@kernel
+def _log_normaliser(shape: float, rate_factor: Matrix) -> float:
+    """log det(C)^c / Gamma_r(c), less a constant that cancels."""
+    result = 2.0 * shape * log_diagonal(rate_factor, len(rate_factor))
+    for j in range(len(rate_factor)):
+        result -= math.lgamma(shape - 0.5 * j)
+    return result
+
+
+@entry
+def evidence(prior: GaussianPrior, slot: int, propose: int) -> float:
+    """Z(c0, C0) / Z(cn, Cn) (2 pi)^(-(n-1) r/2) n^(-r/2) N(m | b0, B + Q^-1 / n)
+
+    The mean is integrated out, and Q ~ W(cn, Cn) is proposed or taken as it is. A tied Q is held
+    fixed, so det(Q)^((n-1)/2) exp(-tr(Q T) / 2) takes the place of the first factor.
+    """
+    family, size, scatter = prior.family, prior.tally[slot, 0], prior.work[0]
+    r, precision, root = family.n_columns, family.precisions[slot], family.roots[slot]
+    result = -size * r * HALF_LOG_2PI
+    centred_scatter(family, prior.tally, slot, scatter)
+    if prior.draws_precisions:
+        shape = prior.precision_shape[0] + 0.5 * (size - 1.0)
+        add_prior_rate(prior, slot, scatter)
+        result += _log_normaliser(prior.precision_shape[0], prior.rate_factors[prior.groups[slot]])
+        result -= _log_normaliser(shape, scatter)
+        if propose:
+            draw_precision(prior, slot, shape, 0)
+    else:
+        result += (size - 1.0) * log_diagonal(root, r)
+        for j in range(r):
+            result -= dot(precision[j], scatter[j], j) + 0.5 * precision[j, j] * scatter[j, j]
+    condition_mean(prior, slot)
+    gap, shift = prior.vectors[1], prior.vectors[2]
+    solve_transposed(prior.work[0], shift, r)
+    for j in range(r):
+        # (B + Q^-1 / n)^-1 = n Q P^-1 B^-1, a form without a difference in it.
+        result -= 0.5 * size * dot(precision[j], gap, r) * shift[j]
+        result -= 0.5 * math.log(prior_variance(prior, slot, j))
+    return result + log_diagonal(root, r) - log_diagonal(prior.work[0], r)
+
+
+@entry
+def absorb(prior: GaussianPrior, source: int, target: int) -> None:
+    """Add the source's statistics, moved to the target's anchor."""
+    family, size, move = prior.family, prior.tally[source, 0], prior.vectors[0]
+    r = family.n_columns
+    added, out = prior.tally[source, family.offset :], prior.tally[target, family.offset :]
+    add_scaled(out, 1.0, added, family.n_statistics)
+    for j in range(r):
+        move[j] = family.anchors[source, j] - family.anchors[target, j]
+    for j in range(r):
+        out[j] += size * move[j]
+        add_scaled(out[r * (j + 1) :], added[j] + size * move[j], move, j + 1)
+        add_scaled(out[r * (j + 1) :], move[j], added, j + 1)

@@ -1,0 +1,1 @@
+"""Files as DataFrames, and fits as saved files."""

@@ -1,0 +1,117 @@
+"""A CSV or TSV file as a grid of text cells."""
+
+import csv
+import gzip
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesmix.io.numerals import is_number, is_word
+from bayesmix.io.table_bounds import HEAD_LINES, numeric_columns
+from bayesmix.support.limits import require_variables
+
+
+def read_grid(
+    path: Path, encoding: str, sep: str | None
+) -> tuple[pd.DataFrame, NDArray[np.int64], str]:
+    """The cells, a row to each line; the number of cells on each line; and the separator."""
+    try:
+        with _open(path, encoding) as file:
+            lines = list(islice(file, HEAD_LINES))
+        if any("\0" in line for line in lines):
+            raise UnicodeError("it holds zero bytes")
+        sep = sep or _find_separator([line for line in lines if line.strip()])
+        require_variables(_usual_width(_split(lines[-3:], sep)))
+        with _open(path, encoding) as file:
+            reader = csv.reader(file, delimiter=sep, skipinitialspace=True)
+            widths = np.fromiter(map(len, reader), np.int64)
+        if not widths.any():
+            raise ValueError("The file is empty: it has no rows.")
+        require_variables(int(widths.max()))
+        with _open(path, encoding) as file:
+            grid = pd.read_csv(
+                file,
+                sep=sep,
+                header=None,
+                names=range(widths.max()),
+                dtype=str,
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+            )
+    except UnicodeError as error:
+        raise ValueError(
+            f"{path.name} is not {encoding} text. Name its encoding with the encoding option, "
+            "such as encoding='cp1252' for Excel on Windows, or 'utf-16'."
+        ) from error
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise ValueError(f"{path.name} has a quote that is never closed ({error}).") from error
+    return grid, widths, sep
+
+
+def _open(path: Path, encoding: str) -> TextIO:
+    encoding = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
+    if path.suffix.lower() == ".gz":
+        return gzip.open(path, "rt", encoding=encoding)
+    return path.open(encoding=encoding)
+
+
+def _split(lines: list[str], sep: str) -> list[list[str]]:
+    return list(csv.reader(lines, delimiter=sep, skipinitialspace=True))
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    tallies = Counter(len(row) for row in rows if row)
+    return max(tallies, key=lambda width: (tallies[width], width), default=0)
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The first that cuts out columns of numbers. Commas come late: they may be decimal marks."""
+    top = next((at for at, line in enumerate(lines) if is_number(line)), 0)
+    named = top and len(_split(lines[top - 1 : top], ",")[0]) == 1
+    if named and sum(map(is_word, lines[top:])) < len(lines[top:]) / 2:
+        return ";"  # One name above lines such as 0,13 is one column.
+    splits = {sep: _split(lines, sep) for sep in "\t;|, "}
+    cutting = [sep for sep, rows in splits.items() if _usual_width(rows) > 1]
+    with_numbers = [sep for sep in cutting if len(numeric_columns(splits[sep])) > (sep == " ")]
+    return [*with_numbers, *(sep for sep in cutting if sep != " "), ","][0]
+
+
+def align(
+    grid: pd.DataFrame, widths: NDArray[np.int64], header: int | None, start: int
+) -> pd.DataFrame:
+    """Drop blank lines, and refuse a line whose cells cannot be matched to the columns."""
+    filled = (grid != "").to_numpy(dtype=bool)
+    rows = start + np.flatnonzero(filled[start:].any(axis=1))
+    if not len(rows):
+        return grid
+    width = np.bincount(widths[rows]).argmax()
+    if header is not None:
+        if not filled[header].any():
+            raise ValueError(f"header={header} points at line {header + 1}, which is empty.")
+        named = int(np.flatnonzero(filled[header])[-1]) + 1
+        if widths[header] == width - 1 and filled[rows, width - 1].any():
+            # R writes no name above its row names, which are distinct.
+            if not grid.iloc[rows, 0].is_unique or (widths[rows] != width).any():
+                width -= 1
+            else:
+                grid.iloc[header] = ["", *grid.iloc[header, :-1]]
+        else:
+            width = np.clip(width, named, widths[header])
+    bad = rows[(widths[rows] < width) | filled[rows, width:].any(axis=1)]
+    if len(bad):
+        cells = grid.iloc[bad[0], : widths[bad[0]]].tolist()
+        raise ValueError(
+            f"Line {bad[0] + 1} has {len(cells)} cells where the table has {width}: {cells[:12]}. "
+            "Give each line a cell per column, quote cells that hold the separator, and delete "
+            "notes below the table."
+        )
+    blank = (widths <= 1) & ~filled[:, 0] & (np.arange(len(grid)) >= start)
+    if width == 1:  # Here a blank line is how a missing value looks, except at the end.
+        blank &= (widths == 0) & (np.arange(len(grid)) > rows[-1])
+    return grid[~blank]

@@ -1,0 +1,1 @@
+"""PyMC: the constructors, reading a graph, and the step method."""

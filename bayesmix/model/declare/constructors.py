@@ -1,0 +1,220 @@
+"""The three models."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from bayesmix.compiled.structures import structure_named
+from bayesmix.data.table import Table, as_table
+from bayesmix.model.declare import arguments, defaults
+from bayesmix.model.declare.assembly import assemble
+from bayesmix.model.declare.hierarchy import Hierarchy, resolve
+from bayesmix.model.declare.layout import Layout
+from bayesmix.support import limits
+from bayesmix.support.arguments import whole_number
+
+
+def sparse_mixture(
+    data: Any,
+    *,
+    max_clusters: int | None = None,
+    concentration: Any = None,
+    shrinkage: Any = False,
+    covariance: str = "full",
+    categorical: Sequence[Any] = (),
+    counts: Sequence[Any] = (),
+    weights: Any = None,
+    **hyperparameters: Any,
+) -> pm.Model:
+    """Declare a sparse finite mixture, whose prior empties the components that it does not need.
+
+    Parameters
+    ----------
+    data : table or array
+        One row per observation. Missing cells are allowed.
+    max_clusters : int, default 15
+        The number of components, which caps the number of clusters.
+    concentration : float or PyMC distribution, optional
+        The parameter of the weights' Dirichlet prior. By default it is
+        Gamma(10, 10 * max_clusters); Gamma(1, 20 * max_clusters) if over 2% of the rows have at
+        most two continuous values; or 0.001 with shrinkage.
+    shrinkage : bool, array or PyMC distribution, default False
+        True puts the normal-gamma prior on the means, which pulls them together in variables that
+        do not separate clusters. An array or a distribution replaces its Gamma factors.
+    covariance : {"full", "tied", "diagonal", "spherical"}, default "full"
+        Which entries of the components' covariances are free.
+    categorical, counts : sequence of column names
+        Columns to model as categories and as Poisson counts.
+    weights : array of int, optional
+        How many times each row occurred.
+    **hyperparameters
+        Any hyperparameter of docs/models.md, as a value, a `.dist()` or a variable of the
+        enclosing model.
+
+    Returns
+    -------
+    pymc.Model
+        A new model or, inside ``with pm.Model():``, that model with the mixture added.
+    """
+    table = as_table(data, weights=weights, categorical=categorical, counts=counts)
+    layout = _layout(table, covariance, 15 if max_clusters is None else max_clusters)
+    choices = arguments.concentration_choices(concentration, hyperparameters)
+    learn = not _shrinks(shrinkage) or choices.get("concentration_prior") is not None
+    return _flat(table, layout, defaults.sparse_weights(table, layout, learn), shrinkage, choices)
+
+
+def mixture_of_finite_mixtures(
+    data: Any,
+    *,
+    n_components: Any = None,
+    max_clusters: int | None = None,
+    dynamic: bool = True,
+    concentration: Any = None,
+    shrinkage: Any = False,
+    covariance: str = "full",
+    categorical: Sequence[Any] = (),
+    counts: Sequence[Any] = (),
+    weights: Any = None,
+    **hyperparameters: Any,
+) -> pm.Model:
+    """Declare a mixture with a prior on its number of components, K.
+
+    Parameters
+    ----------
+    data : table or array
+        One row per observation. Missing cells are allowed.
+    n_components : PyMC distribution, array or int, optional
+        The prior on K: a discrete `.dist()`, or the probabilities of K = 1, 2, ... It is cut to 1
+        to `max_clusters` and normalised. A number fixes K. By default K - 1 is beta negative
+        binomial (1, 4, 3).
+    max_clusters : int, optional
+        The largest K. By default it is 30, or the length of a vector of probabilities.
+    dynamic : bool, default True
+        Whether the weights are Dirichlet(concentration / K) rather than Dirichlet(concentration).
+    concentration : float or PyMC distribution, optional
+        By default it is F(6, 3) when dynamic, and otherwise 1.
+    shrinkage, covariance, categorical, counts, weights, **hyperparameters
+        As in `sparse_mixture`.
+
+    Returns
+    -------
+    pymc.Model
+        A new model or, inside ``with pm.Model():``, that model with the mixture added.
+    """
+    table = as_table(data, weights=weights, categorical=categorical, counts=counts)
+    if max_clusters is None:
+        max_clusters = arguments.default_max_components(n_components)
+    layout = _layout(table, covariance, max_clusters, dynamic=arguments.flag("dynamic", dynamic))
+    choices = arguments.concentration_choices(concentration, hyperparameters)
+    choices = arguments.component_choices(n_components, layout.max_clusters, choices)
+    learn = layout.dynamic or choices.get("concentration_prior") is not None
+    return _flat(table, layout, defaults.finite_weights(layout, learn), shrinkage, choices)
+
+
+def mixture_of_mixtures(
+    data: Any,
+    *,
+    max_clusters: int | None = None,
+    subcomponents: int = 4,
+    between_share: float | None = None,
+    within_share: float = 0.1,
+    concentration: Any = None,
+    weights: Any = None,
+    **hyperparameters: Any,
+) -> pm.Model:
+    """Declare a sparse mixture whose clusters are themselves mixtures of Gaussians.
+
+    Parameters
+    ----------
+    data : table or array
+        One row per observation, of continuous variables. Missing cells are allowed.
+    max_clusters : int, default 10
+        The cap on the number of clusters.
+    subcomponents : int, default 4
+        The number of Gaussians in each cluster.
+    between_share : float, optional
+        The share of each variable's variance that is expected between clusters. By default 0.5,
+        or more if the data have many tight groups close together.
+    within_share : float, default 0.1
+        The share of the remaining variance that is expected between a cluster's subcomponents.
+    concentration : float or PyMC distribution, default 1e-8
+        The parameter of the Dirichlet prior on the clusters' weights. The published value is
+        0.001, which tends to open extra clusters in the tails of skewed groups.
+    weights, **hyperparameters
+        As in `sparse_mixture`.
+
+    Returns
+    -------
+    pymc.Model
+        A new model or, inside ``with pm.Model():``, that model with the mixture added.
+    """
+    between = None if between_share is None else arguments.share("between_share", between_share)
+    within = arguments.share("within_share", within_share)
+    n_members = whole_number("subcomponents", subcomponents, 1)
+    table = as_table(data, weights=weights)
+    if table.values.shape[1] > len(table.schema.continuous):
+        names = ", ".join(map(repr, (*table.schema.categorical, *table.schema.counts)))
+        raise ValueError(f"mixture_of_mixtures takes only continuous columns, not {names}.")
+    layout = _layout(table, "full", 10 if max_clusters is None else max_clusters, n_members)
+    choices = arguments.concentration_choices(concentration, hyperparameters)
+    hierarchy = (
+        defaults.likelihood(table, layout)
+        | defaults.sparse_weights(table, layout, choices.get("concentration_prior") is not None)
+        | defaults.nested_gaussians(table, layout, between, within, choices)
+    )
+    return assemble(table, layout, resolve(hierarchy, choices, layout, table.schema))
+
+
+def _layout(
+    table: Table,
+    covariance: str,
+    max_clusters: Any,
+    n_subcomponents: int | None = None,
+    dynamic: bool = False,
+) -> Layout:
+    layout = Layout(
+        structure=structure_named(covariance),
+        max_clusters=whole_number("max_clusters", max_clusters, 1),
+        n_continuous=len(table.schema.continuous),
+        n_subcomponents=n_subcomponents,
+        n_levels=table.schema.n_levels,
+        n_counts=len(table.schema.counts),
+        dynamic=dynamic,
+    )
+    largest = max(
+        math.prod(layout.shape(role)) for role in ("means", "precisions", "probabilities")
+    )
+    limits.require_memory(
+        # A chain holds several working copies of the components.
+        8 * 8 * largest,
+        f"A mixture of {layout.max_clusters:,} components in {layout.n_columns:,} variables",
+        'Lower max_clusters, use fewer columns, or pass covariance="diagonal".',
+    )
+    return layout
+
+
+def _shrinks(shrinkage: Any) -> bool:
+    if type(shrinkage) is int:
+        # As a switch, 1 would turn shrinkage on; as a factor, it would turn it off.
+        raise TypeError(f"shrinkage must be True, False or its factors as floats, not {shrinkage}.")
+    return bool(shrinkage) if isinstance(shrinkage, bool | np.bool_) else shrinkage is not None
+
+
+def _flat(
+    table: Table, layout: Layout, weights: Hierarchy, shrinkage: Any, choices: dict[str, Any]
+) -> pm.Model:
+    shrinks = _shrinks(shrinkage)
+    if shrinks and not layout.n_continuous:
+        raise ValueError("shrinkage acts on continuous columns, and these data have none.")
+    if not isinstance(shrinkage, bool | np.bool_):
+        choices = choices | {"shrinkage": shrinkage}
+    hierarchy = (
+        defaults.likelihood(table, layout)
+        | weights
+        | defaults.flat_gaussians(table, layout, shrinks, choices)
+        | defaults.discrete_columns(table, layout)
+    )
+    return assemble(table, layout, resolve(hierarchy, choices, layout, table.schema))

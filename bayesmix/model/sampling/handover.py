@@ -1,0 +1,97 @@
+"""Runs `pm.sample` for a model with variables of the user's own, with NUTS beside the sweep."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from pymc.model.core import ValueGradFunction
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph.traversal import ancestors
+
+from bayesmix.model.sampling.graph import Roles, dependencies, random_parents
+from bayesmix.model.sampling.step import MixtureGibbs
+from bayesmix.support import stacks
+from bayesmix.support.arguments import repeatable_seed, whole_number
+from bayesmix.support.limits import require_memory
+
+
+def sample_with_pymc(
+    model: pm.Model,
+    roles: Roles,
+    *,
+    draws: int | None,
+    tune: int | None,
+    thin: int | None,
+    chains: int,
+    cores: int | None,
+    random_seed: Any,
+    initial_clusters: int | None,
+    split_merge: bool,
+    progressbar: bool,
+) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
+    """The result's groups and the settings used."""
+    draws = whole_number("draws", 1000 if draws is None else draws, 1)
+    thin = whole_number("thin", 1 if thin is None else thin, 1)
+    tune = whole_number("tune", 1000 if tune is None else tune, 0)
+    random_seed = repeatable_seed(random_seed)
+    chains = whole_number("chains", chains, 1)
+    per_draw = 8 * sum(math.prod(rv.type.shape) for rv in roles.claimed)
+    require_memory(
+        # PyMC keeps every sweep, and copies the kept ones into its result.
+        per_draw * chains * (tune + 2 * draws * thin),
+        "Keeping these draws",
+        "Lower draws, tune, thin, chains or max_clusters.",
+    )
+    sweep = MixtureGibbs(model=model, initial_clusters=initial_clusters, split_merge=split_merge)
+    with model:
+        idata = pm.sample(
+            draws * thin,
+            tune=tune,
+            chains=chains,
+            cores=cores if cores is None else whole_number("cores", cores, 1),
+            random_seed=random_seed,
+            progressbar=progressbar,
+            step=[sweep, *_nuts(model, roles)],
+            # R-hat on draws whose labels switch would only raise false alarms.
+            compute_convergence_checks=False,
+        )
+
+    groups = {name: stacks.group(idata, name) for name in stacks.group_names(idata)}
+    interrupted = groups["posterior"].sizes["draw"] < draws * thin
+    interrupted |= groups["posterior"].sizes["chain"] < chains
+    for name in ("posterior", "sample_stats"):
+        kept = groups[name].isel(draw=slice(None, None, thin))
+        groups[name] = kept.assign_coords(draw=np.arange(kept.sizes["draw"]))
+    sizes = np.array(groups["sample_stats"]["sizes"].to_numpy().tolist())
+    groups["sample_stats"]["sizes"] = ("chain", "draw", "component"), sizes
+    settings = {"draws": groups["posterior"].sizes["draw"], "tune": tune, "thin": thin}
+    return groups, settings | {"random_seed": random_seed, "interrupted": interrupted}
+
+
+def _nuts(model: pm.Model, roles: Roles) -> list[Any]:
+    """NUTS for the user's continuous variables, on only the logp terms that they enter.
+
+    PyMC's own choice would pass over all the rows at every leapfrog step. Variables that are
+    discrete or have no gradient are left to PyMC.
+    """
+    own = [rv for rv in model.free_RVs if rv not in roles.claimed and "float" in rv.dtype]
+    if not own:
+        return []
+    terms = [
+        term
+        for term in (*model.basic_RVs, *model.potentials)
+        if not {term, *random_parents(model, dependencies(model, term))}.isdisjoint(own)
+    ]
+    logp, start = model.logp(terms), model.initial_point()
+    values = [model.rvs_to_values[rv] for rv in own]
+    others = set(ancestors([logp])).difference(values)
+    fixed = {value: start[value.name] for value in model.value_vars if value in others}
+    try:
+        function = ValueGradFunction(
+            [logp], values, fixed, model=model, initial_point=start, ravel_inputs=True
+        )
+    except (NotImplementedError, NullTypeGradError):
+        return []
+    return [pm.NUTS(own, model=model, logp_dlogp_func=function, initial_point=start)]

@@ -1,0 +1,114 @@
+"""`bm.sample`: the sweep on threads, or `pm.sample` where other steps are needed beside it."""
+
+import json
+import time
+from concurrent.futures import Executor
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import pymc as pm
+import xarray as xr
+
+from bayesmix import __version__
+from bayesmix.data.carriage import TICKET
+from bayesmix.gibbs.run import run_chains
+from bayesmix.model.sampling.graph import Roles, find_roles
+from bayesmix.model.sampling.handover import sample_with_pymc
+from bayesmix.model.sampling.reader import read_problem
+from bayesmix.model.sampling.results import result_groups
+from bayesmix.support import stacks
+
+
+def sample(
+    model: pm.Model | None = None,
+    draws: int | None = None,
+    *,
+    tune: int | None = None,
+    thin: int | None = None,
+    chains: int = 4,
+    cores: int | None = None,
+    executor: Executor | None = None,
+    random_seed: Any = None,
+    initial_clusters: int | None = None,
+    split_merge: bool = True,
+    progressbar: bool = True,
+) -> Any:
+    """Draw from a mixture's posterior. Ctrl-C keeps the draws so far.
+
+    A model with variables of your own goes to `pm.sample`, with NUTS beside the sweep.
+
+    Parameters
+    ----------
+    model : pymc.Model, optional
+        From `sparse_mixture`, `mixture_of_mixtures` or `mixture_of_finite_mixtures`; by default
+        the enclosing model.
+    draws, tune, thin : int, optional
+        Per chain, the draws to keep, the sweeps to discard first, and the sweeps per kept draw.
+        The defaults depend on the size of the data.
+    chains : int, default 4
+    cores : int, optional
+        How many threads to use. The draws do not depend on it.
+    executor : concurrent.futures.Executor, optional
+        Runs the chains instead of threads, with the same draws: a task for each, which carries the
+        rows. Ctrl-C then keeps nothing.
+    random_seed : int, optional
+    initial_clusters : int, optional
+        The number of clusters that the warm-up starts from; by default it differs between chains.
+    split_merge : bool, default True
+        Whether each sweep also tries to split or merge clusters.
+    progressbar : bool, default True
+
+    Returns
+    -------
+    arviz.InferenceData or xarray.DataTree
+        The raw draws, in the installed ArviZ's container. Their labels switch freely: pass them to
+        `identify`.
+    """
+    if model is not None and not hasattr(model, "free_RVs"):
+        raise TypeError(
+            f"sample takes a PyMC model, not a {type(model).__name__}. Declare one with "
+            "sparse_mixture(data), or call fit(data)."
+        )
+    model = pm.modelcontext(model).root
+    roles = find_roles(model)
+    if not model.free_RVs:
+        raise ValueError("Every parameter of this mixture is fixed, so there is nothing to sample.")
+    run: Any = partial(_sample_alone, executor=executor)
+    if len(roles.claimed) < len(model.free_RVs):
+        if executor is not None:
+            raise ValueError("executor= cannot run a model with variables of your own. Use cores=.")
+        run = sample_with_pymc
+    started = time.perf_counter()
+    groups, settings = run(
+        model,
+        roles,
+        draws=draws,
+        tune=tune,
+        thin=thin,
+        chains=chains,
+        cores=cores,
+        random_seed=random_seed,
+        initial_clusters=initial_clusters,
+        split_merge=split_merge,
+        progressbar=progressbar,
+    )
+    groups["posterior"].attrs |= {
+        "created_at": datetime.now(UTC).isoformat(),
+        "inference_library": "bayesmix",
+        "inference_library_version": __version__,
+        "pymc_version": pm.__version__,
+        "sampling_time": time.perf_counter() - started,
+        "tuning_steps": settings["tune"],
+        "settings": json.dumps(settings, default=str),
+    }
+    if TICKET in model.coords:
+        groups["constant_data"].encoding[TICKET] = model.coords[TICKET][0]
+    return stacks.container(groups)
+
+
+def _sample_alone(
+    model: pm.Model, roles: Roles, **options: Any
+) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
+    trace = run_chains(read_problem(model, roles), **options)
+    return result_groups(model, roles, trace), trace.settings

@@ -1,0 +1,95 @@
+"""The components' draws as points, which is where relabelling works."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import to_rgba_array
+
+from bayesmix.posterior.draws import Floats
+from bayesmix.posterior.fit import Fit
+from bayesmix.posterior.mixtures import Mixtures, filled_components
+from bayesmix.posterior.moments import cluster_variances
+from bayesmix.present.plots import canvas
+from bayesmix.present.plots.margins import level_probabilities, rates
+from bayesmix.present.plots.scatter import plane
+from bayesmix.present.plots.variables import Variable
+from bayesmix.present.results import as_bayesian
+
+_POINTS = 3000
+
+
+def point_process(fit: Fit, x: Any = None, y: Any = None, *, axes: Any = None) -> np.ndarray:
+    """Plot the drawn parameters of the components, before and after relabelling.
+
+    Each draw with `fit.n_clusters` clusters gives a point for each. Clear clouds mean that the
+    clusters can be identified.
+
+    Parameters
+    ----------
+    fit : Fit
+    x, y : column name, optional
+        An axis shows a continuous column's mean, a count's rate, or the probability of a category's
+        most telling level. With a single variable, the other axis is its spread or the weight.
+    axes : two matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    numpy.ndarray of matplotlib.axes.Axes
+    """
+    fit = as_bayesian(fit, "point_process")
+    columns = [Variable(fit.table, name) for name in plane(fit, x, y)]
+    n_draws = max(20, _POINTS // fit.n_clusters)
+    raw = filled_components(fit.run.draws, fit.n_clusters).thinned(n_draws)
+    names, points = _coordinates(raw, raw, columns)
+    before, after = panels = canvas.own_axes(axes, (9, 4), (2,))
+    style: dict[str, Any] = {"s": 5, "linewidths": 0, "rasterized": True}
+    before.scatter(*points, color=canvas.GREY, alpha=0.4, **style)
+    if fit.identified:
+        relabelled = fit.identification.clusters.thinned(n_draws)
+        colors = to_rgba_array(canvas.cluster_colors(fit.n_clusters), 0.5)
+        colors = np.tile(colors, (len(relabelled), 1))
+        after.scatter(*_coordinates(relabelled, raw, columns)[1], c=colors, **style)
+        canvas.side_legend(after, canvas.cluster_keys(fit.n_clusters))
+    else:
+        message = "The clusters are\nnot identified."
+        after.text(0.5, 0.5, message, ha="center", va="center", transform=after.transAxes)
+    before.set_title("before relabelling", size="medium")
+    after.set_title(f"after ({fit.non_permutation_rate:.0%} of draws discarded)", size="medium")
+    limits = [_limits(values, fit.n_clusters, raw.sizes.ravel()) for values in points]
+    for ax in panels:
+        ax.set(xlim=limits[0], ylim=limits[1])
+        canvas.number_axis(ax.xaxis, names[0], limits[0], 4)
+        canvas.number_axis(ax.yaxis, names[1], limits[1], 6)
+    after.set_ylabel("")
+    after.tick_params(labelleft=False)
+    return panels
+
+
+def _coordinates(
+    mixtures: Mixtures, reference: Mixtures, columns: list[Variable]
+) -> tuple[list[str], list[Floats]]:
+    found = [_parameter(mixtures, reference, column) for column in columns]
+    if len(found) == 1 and columns[0].is_continuous:
+        found.append(("spread", np.sqrt(cluster_variances(mixtures)[..., 0])))
+    elif len(found) == 1:
+        found.append(("weight", mixtures.weights))
+    return [name for name, _ in found], [values.ravel() for _, values in found]
+
+
+def _parameter(mixtures: Mixtures, reference: Mixtures, column: Variable) -> tuple[str, Floats]:
+    name = canvas.shortened(column.name, 22)
+    if column.is_continuous:
+        return f"mean of {name}", mixtures.means[..., column.position]
+    if not column.levels:
+        return f"rate of {name}", rates(mixtures, column)
+    level = level_probabilities(reference, column).var(axis=(0, 1)).argmax()
+    label = f"P({name} = {canvas.shortened(column.levels[level], 14)})"
+    return label, level_probabilities(mixtures, column)[..., level]
+
+
+def _limits(values: Floats, n_clusters: int, sizes: np.ndarray) -> tuple[float, float]:
+    """Without the draws of a lone row's component, or the few wildest of the rest."""
+    tail = 0.01 / n_clusters
+    low, high = np.quantile(values[sizes >= min(2, sizes.max())], [tail, 1 - tail])
+    margin = 0.1 * (high - low) or 0.5
+    return low - margin, high + margin

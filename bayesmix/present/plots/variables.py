@@ -1,0 +1,109 @@
+"""A fit's columns as axes of a plot, and the rows to draw on them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from bayesmix.data.frames import find_columns
+from bayesmix.data.table import Table
+from bayesmix.data.tally import Tally
+from bayesmix.posterior.draws import Floats, Integers
+from bayesmix.posterior.partitions import row_weights
+from bayesmix.present.plots.canvas import VERBATIM, name_ticks, number_axis, shortened, whole_ticks
+from bayesmix.present.results import Clustering
+from bayesmix.support.arguments import whole_number
+
+_FEWEST_PER_CLUSTER = 5
+_JITTER = 0.3
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One modelled column of a table."""
+
+    table: Table
+    name: str
+
+    @property
+    def position(self) -> int:
+        return self.table.schema.columns.index(self.name)
+
+    @property
+    def values(self) -> Floats:
+        return self.table.values[:, self.position]
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.name in self.table.schema.continuous
+
+    @property
+    def levels(self) -> tuple[Any, ...]:
+        """Empty unless the column is categorical."""
+        return self.table.schema.categorical.get(self.name, ())
+
+    @cached_property
+    def tally(self) -> Tally:
+        """Without gross outliers, which would squeeze all other rows into a dot."""
+        tally = Tally.of(self.values, self.table.weights)
+        return tally if self.levels else tally.inliers()
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        if self.levels:
+            return -0.6, len(self.levels) - 0.4
+        margin = 0.08 * self.tally.span + (0 if self.is_continuous else 0.6)
+        margin = max(margin, 0.6 * self.step) or 1.0
+        return self.tally.values[0] - margin, self.tally.values[-1] + margin
+
+    @property
+    def step(self) -> float:
+        """The distance between possible values, where they are few enough to pile up."""
+        return self.table.schema.resolution[self.position] if self.is_continuous else 1.0
+
+    def beyond(self) -> np.ndarray:
+        """Which rows lie outside the limits."""
+        return (self.values < self.limits[0]) | (self.values > self.limits[1])
+
+    def coordinates(self, rows: Integers) -> Floats:
+        """Where to draw these rows, with equal values spread out."""
+        rng = np.random.default_rng(self.position)
+        return self.values[rows] + self.step * rng.uniform(-_JITTER, _JITTER, len(rows))
+
+    def mark(self, ax: Axes, side: str, small: bool = False) -> None:
+        """Give the "x" or "y" axis this variable's name, limits and ticks."""
+        axis = ax.xaxis if side == "x" else ax.yaxis
+        name = shortened(self.name, 18 if small else 36)
+        if self.levels:
+            names = [shortened(level, 12) for level in self.levels] if small else self.levels
+            name_ticks(axis, names, *((8, 18) if small else (24, 50)))
+            axis.set_label_text(name, **VERBATIM)
+        else:
+            number_axis(axis, name, self.limits, 3 if small else 7)
+            if not self.is_continuous:
+                whole_ticks(axis, 4 if small else 8)
+        (ax.set_xlim if side == "x" else ax.set_ylim)(self.limits)
+
+
+def named(fit: Clustering, names: Any, argument: str) -> list[str]:
+    """The modelled columns that an argument refers to."""
+    return find_columns(names, fit.schema.columns, argument)
+
+
+def drawn_rows(fit: Clustering, max_rows: int) -> Integers:
+    """A repeatable sample in random order, in which a row of weight w stands for w rows.
+
+    A few rows are added for any cluster so small that the sample would hide it.
+    """
+    rng, weights = np.random.default_rng(0), row_weights(fit.table)
+    ends = np.cumsum(weights)
+    size = min(whole_number("max_rows", max_rows, 1), ends[-1])
+    rows = np.searchsorted(ends, rng.choice(ends[-1], size, replace=False), side="right")
+    labels = fit.labels.to_numpy()
+    sizes = np.bincount(labels[rows], minlength=fit.n_clusters)
+    for cluster in np.flatnonzero(sizes < _FEWEST_PER_CLUSTER):
+        members = np.flatnonzero((labels == cluster) & (weights > 0))
+        rows = np.append(rows, np.setdiff1d(members[:_FEWEST_PER_CLUSTER], rows))
+    return rows

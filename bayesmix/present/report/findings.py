@@ -1,0 +1,115 @@
+"""What a fit found, in plain sentences."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesmix.em import Selection
+from bayesmix.posterior.fit import Fit
+from bayesmix.posterior.memberships import cluster_sizes
+from bayesmix.posterior.partitions import row_weights
+from bayesmix.present.comparison.display import criteria_verdict
+from bayesmix.present.plots.ranking import relevance_of
+from bayesmix.present.plots.scatter import UNSURE
+from bayesmix.present.results import Clustering, Result, as_clustering, has_parameters
+from bayesmix.support.panels import counted
+from bayesmix.support.wording import chance, joined, to_precision
+
+_RIVAL = 0.05
+_SEPARATES, _IRRELEVANT = 0.1, 0.05
+
+
+def findings(result: Result) -> list[str]:
+    fit = as_clustering(result)
+    sentences = list(_count(result))
+    if fit.n_clusters > 1:
+        sentences += [_sizes(fit), *_unused(fit), *_variables(fit), _certainty(fit)]
+    if isinstance(fit, Fit) and fit.diagnostics.healthy:
+        sentences.append("The checks of the sampler found no problem.")
+    return sentences
+
+
+def problems(result: Result) -> list[str]:
+    """Reasons not to take the findings as they stand."""
+    fit = as_clustering(result)
+    if isinstance(fit, Fit):
+        return list(fit.diagnostics.problems)
+    return [] if fit.converged else [f"EM had not converged after {counted(fit.n_iter, 'step')}."]
+
+
+def describe_data(fit: Clustering) -> list[str]:
+    schema, values = fit.schema, fit.table.values
+    sentences = [
+        f"The data have {counted(fit.table.total_weight, 'row')} of "
+        f"{counted(len(schema.columns), 'variable')}: {joined(map(repr, schema.columns), 12)}."
+    ]
+    if n_missing := int(row_weights(fit.table) @ np.isnan(values).sum(axis=1)):
+        sentences.append(f"Missing cells: {n_missing:,}. No row was dropped.")
+    if schema.set_aside:
+        unused = joined((f"{name!r} ({why})" for name, why in schema.set_aside.items()), 30)
+        sentences.append(f"Not used: {unused}.")
+    return [" ".join(sentences), *schema.notes]
+
+
+def _count(result: Result) -> Iterator[str]:
+    fit = as_clustering(result)
+    clusters = counted(fit.n_clusters, "cluster")
+    if isinstance(result, Selection):
+        yield f"The best of {counted(len(result.fits), 'EM fit')} has {clusters}."
+        yield criteria_verdict(result)
+    elif not isinstance(fit, Fit):
+        yield f"EM was asked for {clusters}; it did not choose that number."
+    else:
+        chances = fit.n_clusters_probs.sort_values(ascending=False, kind="stable")
+        verb = "most likely form" if chances.index[0] == fit.n_clusters else "are shown as"
+        sentence = f"The rows {verb} {clusters} (probability {chance(chances[fit.n_clusters])})."
+        rivals = chances[chances >= _RIVAL].drop(fit.n_clusters, errors="ignore")
+        if len(rivals):
+            others = joined(f"{count} ({chance(share)})" for count, share in rivals.items())
+            sentence += f" Also possible: {others}."
+        yield sentence
+
+
+def _sizes(fit: Clustering) -> str:
+    sizes = cluster_sizes(fit)
+    if sizes.min() == sizes.max():
+        return f"The clusters hold {counted(sizes[0], 'row')} each."
+    if len(sizes) > 8:
+        return f"The clusters hold from {sizes.min():,} to {sizes.max():,} rows."
+    return f"The clusters hold {joined(f'{size:,}' for size in sizes)} of the rows."
+
+
+def _unused(fit: Clustering) -> Iterator[str]:
+    if unused := joined(map(str, np.flatnonzero(cluster_sizes(fit) == 0))):
+        yield f"No row has cluster {unused.replace(' and ', ' or ')} as its most probable one."
+
+
+def _variables(fit: Clustering) -> Iterator[str]:
+    scores = relevance_of(fit)["score"]
+    leading = scores[scores >= _SEPARATES].head(3)
+    if leading.empty:
+        yield "The clusters' averages are alike, so they differ in spread or correlation if at all."
+        return
+    shares = joined(f"{name!r} ({score:.0%})" for name, score in leading.items())
+    most = " most" if len(leading) < len(scores) else ""
+    yield f"By the share of variance that lies between them, the clusters differ{most} in {shares}."
+    if has_parameters(fit) and (name := leading.index[0]) in fit.schema.continuous:
+        # The mean of a cluster of a row or two is mostly its prior's.
+        means = fit.means[name][cluster_sizes(fit) >= 3].sort_values()
+        if len(means) > 1:
+            span = means.iloc[-1] - means.iloc[0]
+            ends = [f"{to_precision(mean, span / 10)} in cluster {k}" for k, mean in means.items()]
+            yield f"The mean of {name!r} runs from {ends[0]} to {ends[-1]}."
+    if len(idle := scores.index[scores < _IRRELEVANT]):
+        yield f"The clusters' averages hardly differ in {joined(map(repr, idle), 6)}."
+
+
+def _certainty(fit: Clustering) -> str:
+    n_unsure = int(row_weights(fit.table) @ (fit.uncertainty.to_numpy() > UNSURE))
+    if not n_unsure:
+        return f"Every row belongs to its cluster with a probability of at least {1 - UNSURE:.0%}."
+    share = n_unsure / fit.table.total_weight
+    return (
+        f"For {counted(n_unsure, 'row')} ({'under 1%' if share < 0.01 else f'{share:.0%}'}) the "
+        f"cluster is in doubt: its probability is under {1 - UNSURE:.0%}."
+    )

@@ -1,0 +1,140 @@
+"""The sections of a report on one fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from bayesmix.em import Selection
+from bayesmix.posterior.fit import Fit
+from bayesmix.posterior.memberships import cluster_sizes
+from bayesmix.posterior.partitions import row_weights
+from bayesmix.present import plots
+from bayesmix.present.comparison.display import choices_table
+from bayesmix.present.plots.ranking import relevance_of, telling_variables
+from bayesmix.present.plots.scatter import DEFAULT_PAIRS
+from bayesmix.present.plots.summaries import MOST_VARIABLES, list_height, profile_size
+from bayesmix.present.report import findings, provenance
+from bayesmix.present.report.blocks import Block, Section, Sentences, listing, picture
+from bayesmix.present.results import (
+    Clustering,
+    Result,
+    as_clustering,
+    deciding_criterion,
+    has_parameters,
+)
+from bayesmix.support.wording import to_precision
+
+_MOST_PARAMETERS = 2000
+
+
+def sections(result: Result) -> list[Section]:
+    fit = as_clustering(result)
+    found = {
+        "Findings": [*verdict(result), Sentences(findings.describe_data(fit))],
+        "The clusters": list(_clusters(fit)),
+        "How many clusters": list(count(result)),
+        "Which variables matter": list(_variables(fit)),
+        "Diagnostics": list(_diagnostics(fit)) if isinstance(fit, Fit) else [],
+        "Model, priors and seed": provenance.method(fit),
+    }
+    return [Section(title, blocks) for title, blocks in found.items() if blocks]
+
+
+def verdict(result: Result) -> list[Block]:
+    return [Sentences(findings.findings(result)), Sentences(findings.problems(result), True)]
+
+
+def count(result: Result) -> Iterator[Block]:
+    if isinstance(result, Fit):
+        caption = "The probability of each number of clusters, before and after seeing the data."
+        yield picture(lambda ax: plots.n_clusters(result, ax=ax), (7, 3), caption)
+    elif isinstance(result, Selection):
+        caption = "Each criterion at its best covariance structure. A ring marks its choice."
+        yield picture(lambda ax: plots.criteria(result, ax=ax), (7, 3.6), caption)
+        deciding = deciding_criterion(result)
+        caption = "The deciding criterion, for each covariance structure."
+        yield picture(lambda ax: plots.criteria(result, deciding, ax=ax), (7, 3.4), caption)
+        yield listing(choices_table(result.choices).rename_axis(None), "Each criterion's choice")
+
+
+def mixing_table(fit: Fit) -> Block:
+    table = fit.diagnostics.table.rename_axis(None)
+    formats = {"R-hat": ("r_hat", "{:.3f}"), "effective draws": ("ess", "{:,.0f}")}
+    columns = {title: table[c].map(f.format, "ignore") for title, (c, f) in formats.items()}
+    caption = "R-hat should be near 1. Of each kind of parameter, the least settled is shown."
+    return listing(pd.DataFrame(columns), caption)
+
+
+def cluster_table(fit: Clustering) -> Block:
+    sizes = cluster_sizes(fit)
+    sureness = row_weights(fit.table) * (1 - fit.uncertainty.to_numpy())
+    average = np.bincount(fit.labels, sureness, fit.n_clusters) / np.where(sizes, sizes, np.nan)
+    table = pd.DataFrame({"rows": sizes}).map("{:,}".format)
+    if has_parameters(fit):
+        table["weight"] = fit.weights.map("{:.3f}".format)
+    table["average certainty"] = pd.Series(average).map("{:.0%}".format, "ignore")
+    return listing(table.rename_axis(columns="cluster"), "Sizes")
+
+
+def _clusters(fit: Clustering) -> Iterator[Block]:
+    n_variables = len(fit.schema.columns)
+    if n_variables > 1:
+        caption = "The rows, on the two variables that show the clusters best."
+        yield picture(lambda ax: plots.clusters(fit, ax=ax), (8.6, 5.4), caption)
+    caption = "The fitted distribution over the data. It should follow them closely."
+    yield picture(lambda ax: plots.density(fit, ax=ax), (8.6, 3.8), caption)
+    if fit.n_clusters > 1:
+        caption = "What each cluster looks like: its averages, and its share of each category."
+        yield picture(lambda ax: plots.profiles(fit, ax=ax), profile_size(fit), caption)
+    yield cluster_table(fit)
+    if has_parameters(fit):
+        yield _parameters(fit)
+    if n_variables > 2:
+        names = telling_variables(fit, DEFAULT_PAIRS)
+        n, caption = len(names), "The variables that show the clusters best, pair by pair."
+        size = (1.4 + 1.8 * n, 1 + 1.6 * n)
+        yield picture(lambda axes: plots.pairs(fit, names, axes=axes), size, caption, (n, n))
+
+
+def _parameters(fit: Clustering) -> Block:
+    table = fit.summary()
+    caption = "Every cluster's parameters" + ", with 95% intervals" * isinstance(fit, Fit)
+    if len(table) > _MOST_PARAMETERS:
+        kept = relevance_of(fit).index[: max(1, _MOST_PARAMETERS // (2 * fit.n_clusters))]
+        names = table.index.get_level_values("variable")
+        is_level = table.index.get_level_values("parameter") == "probability"
+        prefixes = tuple(f"{name}=" for name in kept)
+        table = table[names.isin(["", *kept]) | (is_level & names.str.startswith(prefixes))]
+        caption += f", for the {len(kept)} most relevant variables"
+    return listing(_rounded(table), caption, folded=True)
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """To the second digit of the posterior's standard deviation, where there is one."""
+    if "sd" not in table:
+        return table.map("{:.6g}".format)
+    rows = [[to_precision(value, row.sd) for value in row] for row in table.itertuples(index=False)]
+    return pd.DataFrame(rows, table.index, table.columns)
+
+
+def _variables(fit: Clustering) -> Iterator[Block]:
+    n_variables = len(fit.schema.columns)
+    if fit.n_clusters > 1 and n_variables > 1:
+        size = (7, list_height(min(n_variables, MOST_VARIABLES)))
+        caption = "The longer the bar, the more the clusters' averages differ in that variable."
+        yield picture(lambda ax: plots.relevance(fit, ax=ax), size, caption)
+
+
+def _diagnostics(fit: Fit) -> Iterator[Block]:
+    yield Sentences(fit.diagnostics.sentences)
+    yield mixing_table(fit)
+    caption = "The number of clusters in each draw. The chains should look alike."
+    yield picture(lambda ax: plots.n_clusters_trace(fit, ax=ax), (8.6, 2.2), caption)
+    caption = "The sizes of the components in each draw, from the largest to the smallest."
+    yield picture(lambda ax: plots.sizes_trace(fit, ax=ax), (8.6, 3), caption)
+    if fit.n_clusters > 1:
+        caption = "The components' parameters in each draw. Each cluster should make its own cloud."
+        yield picture(lambda axes: plots.point_process(fit, axes=axes), (8.6, 3.8), caption, (1, 2))
+        caption = "How often two rows share a cluster. Sharp dark blocks mean clear clusters."
+        yield picture(lambda ax: plots.co_clustering(fit, ax=ax), (5.8, 4.8), caption)

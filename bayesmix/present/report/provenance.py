@@ -1,0 +1,110 @@
+"""How a result was made: priors, settings, seed and versions."""
+
+import platform
+import re
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from bayesmix import __version__
+from bayesmix.posterior.fit import Fit
+from bayesmix.present.report.blocks import Block, facts
+from bayesmix.present.results import Clustering, model_name
+
+_LIBRARIES = ("pymc", "arviz", "numba", "numpy", "pandas", "matplotlib")
+_MOST_VALUES = 8
+_NOT_HYPERPARAMETERS = ("data", "row_weights", "table_schema", "table_index", "dynamic")
+# A name in braces must be among the model's variables, or the prior is not this one.
+_PRIORS = {
+    "n_components": "in proportion to exp({component_log_prior})",
+    "log_weights": "log of Dirichlet({concentration})",
+    "concentration": "x^(a-1) exp(-bx) (1 + x/d)^-c, with (a, b, c, d) = {concentration_prior}",
+    "log_subweights": "log of Dirichlet({subconcentration})",
+    "means": "Normal({mean_centre}, {mean_variance})",
+    "mean_centre": "Normal({centre_mean}, {centre_covariance})",
+    "shrinkage": "Gamma({shrinkage_shape}, {shrinkage_rate}); it multiplies mean_variance",
+    "precisions": "Wishart({precision_shape}, {precision_rate})",
+    "precision_rate": "Wishart({precision_hypershape}, {precision_hyperrate})",
+    "probabilities": "Dirichlet({category_concentration})",
+    "rates": "Gamma({count_shape}, {count_rate})",
+    "count_rate": "Gamma({count_hypershape}, {count_hyperrate})",
+}
+
+
+def method(fit: Clustering) -> list[Block]:
+    """The settings and the priors."""
+    if isinstance(fit, Fit):
+        constants = fit.run.constants.drop_vars(_NOT_HYPERPARAMETERS, errors="ignore")
+        fixed = {str(name): _numbers(array.values) for name, array in constants.items()}
+        return [
+            facts(_settings(fit), "Settings"),
+            facts(_priors(fit), "Priors"),
+            facts(fixed, "Hyperparameters, in the data's units"),
+        ]
+    settings = {
+        "model": model_name(fit),
+        "estimate": "maximum likelihood" if fit.prior is None else "posterior mode",
+        "steps": fit.n_iter,
+        "log likelihood": f"{fit.log_likelihood:,.1f}",
+        "random seed": fit.random_seed,
+    }
+    blocks: list[Block] = [facts(settings, "Settings")]
+    if fit.prior is not None:
+        prior = {name: _numbers(value) for name, value in asdict(fit.prior).items()}
+        blocks.append(facts(prior, "Prior: normal and inverse Wishart"))
+    return blocks
+
+
+def versions() -> str:
+    found = {"bayesmix": __version__, "Python": platform.python_version()}
+    found |= {name: version(name) for name in _LIBRARIES}
+    return ", ".join(f"{name} {number}" for name, number in found.items())
+
+
+def _settings(fit: Fit) -> dict[str, Any]:
+    draws, attrs = fit.run.draws, fit.run.posterior.attrs
+    stored = fit.run.settings
+    stopped = ", stopped early" if stored.get("interrupted") else ""
+    library = f"{attrs.get('inference_library', '')} {attrs.get('inference_library_version', '')}"
+    settings = {
+        "model": model_name(fit),
+        "most clusters allowed": fit.max_clusters,
+        "chains": draws.n_chains,
+        "draws per chain": f"{draws.n_draws:,}{stopped}",
+        "tuning sweeps": attrs.get("tuning_steps"),
+        "sweeps per draw": stored.get("thin"),
+        "random seed": stored.get("random_seed", "not recorded"),
+        "sampled by": library.strip() or None,
+    }
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _priors(fit: Fit) -> dict[str, str]:
+    posterior, constants = fit.run.posterior, fit.run.constants
+    known = {str(name): name for name in (*posterior, *constants)}
+    priors = {}
+    for name, form in _PRIORS.items():
+        if name in posterior:
+            is_ours = known.keys() >= set(re.findall(r"{(\w+)}", form))
+            priors[name] = form.format_map(known) if is_ours else "set in the PyMC model"
+    if "log_weights" in priors and "dynamic" in constants and constants["dynamic"].item():
+        priors["log_weights"] = "log of Dirichlet(concentration / n_components)"
+    if "concentration" in priors and "concentration_prior" in constants:
+        a, b, c, _ = constants["concentration_prior"].values
+        priors["concentration"] = priors["concentration"] if c else f"Gamma({a:.4g}, {b:.4g})"
+    others = [str(n) for n in posterior if n not in _PRIORS and f"log_{n}" not in _PRIORS]
+    return priors | dict.fromkeys(others, "set in the PyMC model")
+
+
+def _numbers(value: Any) -> str:
+    values, lead = np.asarray(value, dtype=float), ""
+    if values.ndim == 2 and len(values) == values.shape[1] > 1:
+        is_diagonal = not (values - np.diag(np.diag(values))).any()
+        values, lead = np.diag(values), "diagonal: " if is_diagonal else "matrix with diagonal: "
+    values = values.ravel()
+    if len(values) > 1 and (values == values[0]).all():
+        return f"{lead}all {values[0]:.4g}"
+    more = f", … ({len(values):,} values)" if len(values) > _MOST_VALUES else ""
+    return lead + ", ".join(f"{number:.4g}" for number in values[:_MOST_VALUES]) + more

@@ -1,0 +1,64 @@
+"""What the front ends need of any result: a Bayesian fit, an EM fit or a selection."""
+
+from typing import Any
+
+from bayesmix.em import EMFit, Selection
+from bayesmix.posterior.fit import Fit
+
+Clustering = Fit | EMFit
+Result = Fit | EMFit | Selection
+
+CRITERION_NAMES = {
+    "laplace": "Laplace",
+    "bic": "BIC",
+    "icl": "ICL",
+    "mml": "MML",
+    "aic": "AIC",
+    "aicc": "AICc",
+}
+
+
+def as_clustering(result: Any) -> Clustering:
+    """The chosen fit, with rows that are in this process."""
+    return chosen_fit(result).in_memory
+
+
+def chosen_fit(result: Any) -> Clustering:
+    """The fit itself, or the one that a selection chooses."""
+    if isinstance(result, Selection):
+        return result.best(deciding_criterion(result))
+    if not isinstance(result, Fit | EMFit):
+        raise TypeError(
+            f"Expected the result of bm.fit, bm.fit_em or bm.select, not {type(result).__name__}. "
+            "Pass raw draws through bm.identify first."
+        )
+    return result
+
+
+def deciding_criterion(selection: Selection) -> str:
+    """Laplace, unless the table is so small that it is infinite for every fit."""
+    return next(name for name in CRITERION_NAMES if name in selection.choices.index)
+
+
+def has_parameters(fit: Clustering) -> bool:
+    """Whether the clusters have weights, means and covariances of their own."""
+    return isinstance(fit, EMFit) or fit.identified
+
+
+def model_name(result: Result) -> str:
+    """The kind of model, in a few words."""
+    fit = as_clustering(result)
+    if isinstance(fit, EMFit):
+        kind = "EM"
+    elif fit.run.draws.nested:
+        return f"mixture of mixtures, {fit.run.draws.means.shape[3]} subcomponents"
+    else:
+        kind = "sparse mixture" if fit.n_components_probs is None else "mixture of finite mixtures"
+    return f"{kind}, {fit.covariance} covariances" if fit.schema.continuous else kind
+
+
+def as_bayesian(result: Any, purpose: str) -> Fit:
+    """Refuse a result that has no posterior draws."""
+    if not isinstance(result, Fit):
+        raise TypeError(f"{purpose} needs the result of bm.fit, not {type(result).__name__}.")
+    return result.in_memory

@@ -1,5 +1,0 @@
-"""A fit or a comparison as one HTML file, for a reader who has no Python."""
-
-from bayesmix.reporting.page import report
-
-__all__ = ["report"]

@@ -1,0 +1,1 @@
+"""What any layer may use: argument checks, atomic writes, progress, the two PyMC stacks."""
