@@ -16,7 +16,7 @@ _MODULE_OF = {
     "compare": "present.comparison",
     "fit": "fitting",
     "fit_em": "em",
-    "identify": "posterior.identify",
+    "identify": "posterior.fit",
     "load": "io.storage",
     "mixture_of_finite_mixtures": "model.sampling",
     "mixture_of_mixtures": "model.sampling",

@@ -11,8 +11,7 @@ from bayesmix.compiled.structures import structure_named
 from bayesmix.data.table import Table, as_table
 from bayesmix.gibbs.schedule import least_bytes_per_draw, require_room
 from bayesmix.model.sampling import sample, sparse_mixture
-from bayesmix.posterior.fit import Fit
-from bayesmix.posterior.identify import identify
+from bayesmix.posterior.fit import Fit, identify
 from bayesmix.structure_choice import choose_structure
 from bayesmix.support import stacks
 from bayesmix.support.arguments import repeatable_seed, whole_number

@@ -15,7 +15,7 @@ from bayesmix.em.criteria import count_parameters
 from bayesmix.em.job import Outcome
 from bayesmix.em.prior import Prior
 from bayesmix.em.rows import Floats
-from bayesmix.posterior import memberships
+from bayesmix.posterior.predict import memberships
 
 
 @dataclass(frozen=True, eq=False, repr=False)

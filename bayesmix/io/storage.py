@@ -12,7 +12,7 @@ import xarray as xr
 from bayesmix import __version__
 from bayesmix.posterior.draws import stacked
 from bayesmix.posterior.fit import Fit
-from bayesmix.posterior.identification import Identification
+from bayesmix.posterior.identify.identification import Identification
 from bayesmix.posterior.raw import read_run
 from bayesmix.support import stacks
 from bayesmix.support.atomic import replacing

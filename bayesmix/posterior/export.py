@@ -7,11 +7,11 @@ import xarray as xr
 
 from bayesmix.data.schema import Schema
 from bayesmix.posterior.draws import Floats
-from bayesmix.posterior.identification import Identification
+from bayesmix.posterior.identify.identification import Identification
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.moments import cluster_covariances
-from bayesmix.posterior.parameters import level_names
 from bayesmix.posterior.raw import Run
+from bayesmix.posterior.summarise.parameters import level_names
 from bayesmix.support import stacks
 
 

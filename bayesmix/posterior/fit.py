@@ -9,24 +9,18 @@ import pandas as pd
 
 from bayesmix.data.schema import Schema
 from bayesmix.data.table import Table, by_rows
-from bayesmix.posterior import (
-    counts,
-    display,
-    loo,
-    memberships,
-    parameters,
-    partitions,
-    prediction,
-    relevance,
-    simulation,
-)
-from bayesmix.posterior.diagnostics import Diagnostics, diagnose
+from bayesmix.posterior.diagnose.diagnostics import Diagnostics, diagnose
 from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.export import identified_idata
-from bayesmix.posterior.identification import Identification
+from bayesmix.posterior.identify import count as counts
+from bayesmix.posterior.identify import label_free as partitions
+from bayesmix.posterior.identify.identification import Identification, identify_clusters
 from bayesmix.posterior.mixtures import Mixtures, all_components, filled_components
-from bayesmix.posterior.raw import Run
-from bayesmix.posterior.scoring import Scorer
+from bayesmix.posterior.predict import loo, memberships, prediction, simulation
+from bayesmix.posterior.predict.scoring import Scorer
+from bayesmix.posterior.raw import Run, read_run
+from bayesmix.posterior.summarise import parameters, relevance
+from bayesmix.posterior.summarise import printed as display
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -269,3 +263,26 @@ class Fit:
 
     def _repr_html_(self) -> str:
         return display.panel(self).html()
+
+
+def identify(idata: Any, n_clusters: int | None = None, distance: str = "mahalanobis") -> Fit:
+    """Count the clusters and undo label switching.
+
+    Parameters
+    ----------
+    idata : InferenceData or DataTree
+        What `bm.sample` or `pm.sample` returned for a bayesmix model.
+    n_clusters : int, optional
+        The number of clusters to describe. The default is the posterior mode.
+    distance : {"mahalanobis", "euclidean"}
+        How the draws of the cluster means are grouped. Only the first is free of the columns'
+        units.
+
+    Returns
+    -------
+    Fit
+        If the draws cannot be relabelled, its `identified` is False and its labels come from a
+        label-free partition.
+    """
+    run = read_run(idata)
+    return Fit(run, identify_clusters(run.draws, run.table, n_clusters, distance))

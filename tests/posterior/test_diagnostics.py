@@ -9,7 +9,7 @@ from scipy import integrate, stats
 
 import bayesmix as bm
 from bayesmix.data.table import DataWarning
-from bayesmix.posterior.counts import simulate_prior
+from bayesmix.posterior.identify.count import simulate_prior
 from bayesmix.support import stacks
 from tests.posterior.synthetic import blobs, groups_of, run_of
 

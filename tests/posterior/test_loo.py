@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 import bayesmix as bm
-from bayesmix.posterior.psis import leave_one_out
+from bayesmix.posterior.predict.psis import leave_one_out
 from bayesmix.support import stacks
 from bayesmix.support.stacks import loo_field
 from tests.posterior.synthetic import blobs, groups_of, run_of

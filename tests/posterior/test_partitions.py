@@ -6,7 +6,7 @@ from scipy.stats import entropy
 from sklearn.metrics import mutual_info_score
 
 import bayesmix as bm
-from bayesmix.posterior.variation import Allocations
+from bayesmix.posterior.identify.variation import Allocations
 from bayesmix.support import stacks
 from tests.posterior.oracle import joint, mixed_groups
 from tests.posterior.synthetic import blobs, run_of

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesmix.em import Selection
 from bayesmix.posterior.fit import Fit
-from bayesmix.present.comparison import display
+from bayesmix.present.comparison import printout as display
 from bayesmix.present.comparison.sameness import difference
 from bayesmix.present.comparison.scores import adjusted_rand_index, cross_validate
 from bayesmix.present.results import Clustering, Result, as_clustering, chosen_fit, model_name

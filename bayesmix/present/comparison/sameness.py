@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesmix.data.frames import listed
 from bayesmix.data.table import Table
-from bayesmix.posterior.partitions import row_weights
+from bayesmix.posterior.identify.label_free import row_weights
 
 
 def difference(first: Table, second: Table) -> str | None:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from bayesmix.posterior.draws import Floats, Integers
 from bayesmix.posterior.fit import Fit
-from bayesmix.posterior.partitions import row_weights
-from bayesmix.posterior.psis import MIN_DRAWS
+from bayesmix.posterior.identify.label_free import row_weights
+from bayesmix.posterior.predict.psis import MIN_DRAWS
 from bayesmix.support.panels import counted
 from bayesmix.support.stacks import loo_field
 from bayesmix.support.wording import joined

@@ -12,7 +12,7 @@ from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.mixtures import Mixtures, all_components
 from bayesmix.posterior.moments import affordable, invert
-from bayesmix.posterior.parameters import describe
+from bayesmix.posterior.summarise.parameters import describe
 from bayesmix.present.plots.variables import Variable
 from bayesmix.present.results import Clustering
 

@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgba_array
 
 from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.fit import Fit
-from bayesmix.posterior.partitions import row_weights, some_rows
+from bayesmix.posterior.identify.label_free import row_weights, some_rows
 from bayesmix.present.plots import canvas
 from bayesmix.present.plots.ranking import relevance_of
 from bayesmix.present.plots.variables import Variable

@@ -11,7 +11,7 @@ from bayesmix.data.frames import find_columns
 from bayesmix.data.table import Table
 from bayesmix.data.tally import Tally
 from bayesmix.posterior.draws import Floats, Integers
-from bayesmix.posterior.partitions import row_weights
+from bayesmix.posterior.identify.label_free import row_weights
 from bayesmix.present.plots.canvas import VERBATIM, name_ticks, number_axis, shortened, whole_ticks
 from bayesmix.present.results import Clustering
 from bayesmix.support.arguments import whole_number

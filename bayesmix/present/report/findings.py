@@ -6,9 +6,9 @@ import numpy as np
 
 from bayesmix.em import Selection
 from bayesmix.posterior.fit import Fit
-from bayesmix.posterior.memberships import cluster_sizes
-from bayesmix.posterior.partitions import row_weights
-from bayesmix.present.comparison.display import criteria_verdict
+from bayesmix.posterior.identify.label_free import row_weights
+from bayesmix.posterior.predict.memberships import cluster_sizes
+from bayesmix.present.comparison.printout import criteria_verdict
 from bayesmix.present.plots.ranking import relevance_of
 from bayesmix.present.plots.scatter import UNSURE
 from bayesmix.present.results import Clustering, Result, as_clustering, has_parameters

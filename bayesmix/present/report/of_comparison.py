@@ -7,7 +7,7 @@ from typing import Any
 from bayesmix.posterior.fit import Fit
 from bayesmix.present import plots
 from bayesmix.present.comparison import Comparison
-from bayesmix.present.comparison.display import fits_table
+from bayesmix.present.comparison.printout import fits_table
 from bayesmix.present.plots.choices import agreement_size
 from bayesmix.present.plots.ranking import telling_variables
 from bayesmix.present.plots.summaries import list_height

@@ -7,10 +7,10 @@ import pandas as pd
 
 from bayesmix.em import Selection
 from bayesmix.posterior.fit import Fit
-from bayesmix.posterior.memberships import cluster_sizes
-from bayesmix.posterior.partitions import row_weights
+from bayesmix.posterior.identify.label_free import row_weights
+from bayesmix.posterior.predict.memberships import cluster_sizes
 from bayesmix.present import plots
-from bayesmix.present.comparison.display import choices_table
+from bayesmix.present.comparison.printout import choices_table
 from bayesmix.present.plots.ranking import relevance_of, telling_variables
 from bayesmix.present.plots.scatter import DEFAULT_PAIRS
 from bayesmix.present.plots.summaries import MOST_VARIABLES, list_height, profile_size

@@ -8,10 +8,10 @@ from scipy.special import softmax
 
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Floats, Integers
+from bayesmix.posterior.identify.label_free import row_weights
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.moments import matrix_root
-from bayesmix.posterior.partitions import row_weights
-from bayesmix.posterior.prediction import sized_to
+from bayesmix.posterior.predict.prediction import sized_to
 from bayesmix.support import stacks
 from bayesmix.support.arguments import whole_number
 from bayesmix.support.limits import require_memory

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesmix.data.schema import Schema
 from bayesmix.posterior.draws import Floats
-from bayesmix.posterior.identification import NOT_IDENTIFIED, Identification
+from bayesmix.posterior.identify.identification import NOT_IDENTIFIED, Identification
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.moments import affordable, cluster_covariances, cluster_variances
 from bayesmix.posterior.raw import Run

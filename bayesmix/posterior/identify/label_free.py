@@ -6,10 +6,10 @@ from scipy.optimize import linear_sum_assignment
 
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Floats, Integers
+from bayesmix.posterior.identify.variation import Allocations
 from bayesmix.posterior.mixtures import Mixtures, evenly_spaced
-from bayesmix.posterior.prediction import sized_to
-from bayesmix.posterior.scoring import Scorer
-from bayesmix.posterior.variation import Allocations
+from bayesmix.posterior.predict.prediction import sized_to
+from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support.arguments import whole_number
 
 _ALLOCATIONS = 1_000_000

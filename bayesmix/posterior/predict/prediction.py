@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.data.table import Schema, Table
-from bayesmix.posterior import imputation
 from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.mixtures import Mixtures
-from bayesmix.posterior.scoring import Scorer
+from bayesmix.posterior.predict import imputation
+from bayesmix.posterior.predict.scoring import Scorer
 
 _WORK_BUDGET = 6e9
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 250

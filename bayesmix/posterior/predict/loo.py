@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 
 from bayesmix.data.table import Table
-from bayesmix.posterior.convergence import mixing
+from bayesmix.posterior.diagnose.convergence import mixing
+from bayesmix.posterior.identify.label_free import row_weights
 from bayesmix.posterior.mixtures import Mixtures
-from bayesmix.posterior.partitions import row_weights
-from bayesmix.posterior.psis import MIN_DRAWS, leave_one_out
-from bayesmix.posterior.scoring import Scorer
+from bayesmix.posterior.predict.psis import MIN_DRAWS, leave_one_out
+from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support import stacks
 from bayesmix.support.arguments import whole_number
 

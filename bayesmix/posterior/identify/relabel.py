@@ -5,10 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesmix.posterior.centroids import Centroids, fit_centroids, is_permutation, match
 from bayesmix.posterior.draws import Integers
+from bayesmix.posterior.identify.centroids import Centroids, fit_centroids, is_permutation, match
+from bayesmix.posterior.identify.points import (
+    Coordinates,
+    plain_locations,
+    scaled_locations,
+    with_shapes,
+)
 from bayesmix.posterior.mixtures import Mixtures, evenly_spaced
-from bayesmix.posterior.points import Coordinates, plain_locations, scaled_locations, with_shapes
 
 DISTANCES = ("mahalanobis", "euclidean")
 

@@ -8,9 +8,14 @@ import xarray as xr
 
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Draws
+from bayesmix.posterior.identify.label_free import align_to_partition
+from bayesmix.posterior.identify.relabel import (
+    DISTANCES,
+    equal_chains,
+    relabel,
+    relabel_main_clusters,
+)
 from bayesmix.posterior.mixtures import Mixtures, filled_components
-from bayesmix.posterior.partitions import align_to_partition
-from bayesmix.posterior.relabel import DISTANCES, equal_chains, relabel, relabel_main_clusters
 from bayesmix.support.arguments import whole_number
 
 NOT_IDENTIFIED = (

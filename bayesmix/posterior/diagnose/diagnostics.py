@@ -8,13 +8,13 @@ import pandas as pd
 
 from bayesmix.data.scales import measure
 from bayesmix.data.schema import Schema
-from bayesmix.posterior.convergence import least_settled, mixing
-from bayesmix.posterior.counts import cap_binds
+from bayesmix.posterior.diagnose.convergence import least_settled, mixing
 from bayesmix.posterior.draws import Draws, Floats
-from bayesmix.posterior.identification import Identification
+from bayesmix.posterior.identify.count import cap_binds
+from bayesmix.posterior.identify.identification import Identification
 from bayesmix.posterior.mixtures import FEWEST_ROWS
-from bayesmix.posterior.parameters import cluster_parameters
 from bayesmix.posterior.raw import Run
+from bayesmix.posterior.summarise.parameters import cluster_parameters
 from bayesmix.support.panels import counted
 
 _MAX_R_HAT = 1.1

@@ -8,7 +8,7 @@ from bayesmix.data.schema import Schema
 from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.mixtures import FEWEST_ROWS, Mixtures
 from bayesmix.posterior.moments import affordable, cluster_variances
-from bayesmix.posterior.parameters import describe
+from bayesmix.posterior.summarise.parameters import describe
 
 _DRAWS = 400
 

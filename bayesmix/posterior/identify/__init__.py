@@ -1,0 +1,1 @@
+"""Count the clusters and undo label switching."""

@@ -1,0 +1,1 @@
+"""What the draws say about rows: memberships, densities, missing cells and new rows."""

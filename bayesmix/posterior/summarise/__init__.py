@@ -1,0 +1,1 @@
+"""What the draws say about clusters and columns."""
