@@ -9,9 +9,9 @@ import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from bayesmix.compiled.evaluate import factorise_slots, gaussian_hooks
-from bayesmix.compiled.gaussian import new_gaussian
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import new_block, new_mixture, new_rows, new_tally, to_strips
+from bayesmix.families.gaussian.rows.record import new_gaussian
 from benchmarks.workloads import NAMES, workload
 
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesmix.compiled import dense, diagonal, incomplete
-from bayesmix.compiled.categorical import new_categorical
-from bayesmix.compiled.gaussian import Gaussian, new_gaussian
 from bayesmix.compiled.jit import entry
 from bayesmix.compiled.lanes import LANES
-from bayesmix.compiled.poisson import new_poisson
 from bayesmix.compiled.records import Hook, Indices, Matrix, aligned_zeros, call, hook_address
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import Block, Family, new_block, new_mixture, new_rows, to_strips
 from bayesmix.compiled.vectors import add_scaled, set_scaled
+from bayesmix.families.categorical.rows import new_categorical
+from bayesmix.families.counts.rows import new_poisson
+from bayesmix.families.gaussian.rows import dense, diagonal, incomplete
+from bayesmix.families.gaussian.rows.record import Gaussian, new_gaussian
 
 Floats = NDArray[np.float64]
 

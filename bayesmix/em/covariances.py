@@ -2,12 +2,12 @@
 
 import math
 
-from bayesmix.compiled.dense import centred_scatter
 from bayesmix.compiled.jit import entry
 from bayesmix.compiled.linalg import cholesky, divide_right, gram
 from bayesmix.compiled.records import call
 from bayesmix.compiled.vectors import add_scaled, dot, fill, set_scaled
 from bayesmix.em.state import COLLAPSED, State
+from bayesmix.families.gaussian.rows.dense import centred_scatter
 
 # Less of a variable's variance than this, given the others, is rounding error.
 _SINGULAR = 1e-13

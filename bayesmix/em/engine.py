@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesmix.compiled import dense, diagonal
 from bayesmix.compiled.evaluate import gaussian_hooks
-from bayesmix.compiled.gaussian import HALF_LOG_2PI, new_gaussian
 from bayesmix.compiled.records import aligned_zeros
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import new_block, new_mixture, new_rows, new_tally
@@ -18,6 +16,8 @@ from bayesmix.em.evidence import Evidence
 from bayesmix.em.prior import Prior
 from bayesmix.em.rows import Floats, Prepared, Strips
 from bayesmix.em.state import COLLAPSED, CONVERGED, RUNNING, State
+from bayesmix.families.gaussian.rows import dense, diagonal
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, new_gaussian
 
 _SMALLEST_VARIANCE = 1e-22
 # Python gets a turn, and so sees Ctrl-C, after about this many multiplications.

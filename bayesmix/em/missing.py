@@ -3,15 +3,15 @@
 Both rely on the anchors being the means.
 """
 
-from bayesmix.compiled.dense import add_products
-from bayesmix.compiled.gaussian import Gaussian
-from bayesmix.compiled.incomplete import condition, find_missing
 from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.lanes import LANES, bits, load, lowest_bit, splat, store, total, where
 from bayesmix.compiled.linalg import solve_lower, solve_transposed
 from bayesmix.compiled.records import Matrix
 from bayesmix.compiled.rows import Block, share_column
 from bayesmix.compiled.vectors import fill
+from bayesmix.families.gaussian.rows.dense import add_products
+from bayesmix.families.gaussian.rows.incomplete import condition, find_missing
+from bayesmix.families.gaussian.rows.record import Gaussian
 
 # A smaller share of a row changes no statistic beyond the accuracy of the shares themselves.
 _NEGLIGIBLE = 1e-14

@@ -1,8 +1,8 @@
 """The record that compiled EM works on."""
 
-from bayesmix.compiled.gaussian import Gaussian
 from bayesmix.compiled.records import Cube, Hook, Matrix, Record, Vector
 from bayesmix.compiled.rows import Block
+from bayesmix.families.gaussian.rows.record import Gaussian
 
 RUNNING, CONVERGED, STOPPED, COLLAPSED = range(4)
 

@@ -2,7 +2,6 @@
 
 import math
 
-from bayesmix.compiled.gaussian import HALF_LOG_2PI
 from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.records import ask, call
@@ -10,6 +9,7 @@ from bayesmix.compiled.row_pass import add_batch
 from bayesmix.compiled.rows import BATCH_STRIPS
 from bayesmix.compiled.vectors import add_scaled, dot, fill, set_scaled
 from bayesmix.em.state import COLLAPSED, CONVERGED, RUNNING, STOPPED, State
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI
 
 ADOPT, FROM_TALLY, FROM_SHARES = range(3)
 _SMALLEST_WEIGHT = 1e-100

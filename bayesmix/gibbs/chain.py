@@ -13,11 +13,11 @@ from bayesmix.compiled import row_pass
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.rows import new_block, new_mixture, new_rows
 from bayesmix.compiled.variates import Stream
-from bayesmix.families import FAMILIES
-from bayesmix.gibbs import allocation, latent, prior, split_merge, telescoping, weights
+from bayesmix.families.gaussian.gibbs import latent
+from bayesmix.gibbs import allocation, prior, split_merge, telescoping, weights
 from bayesmix.gibbs.allocation import Allocation
 from bayesmix.gibbs.launch import Launch, new_launch
-from bayesmix.gibbs.layout import Layout, lay_out
+from bayesmix.gibbs.layout import FAMILIES, Layout, lay_out
 from bayesmix.gibbs.prior import N_SPARE_SLOTS, Part
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats, Role, scalar_role

@@ -7,11 +7,16 @@ import numpy as np
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.records import Cube, Indices, Matrix, Vector, aligned_zeros
 from bayesmix.compiled.rows import to_strips
-from bayesmix.gibbs.latent import LatentCells, find_latent_cells
+from bayesmix.families.categorical import gibbs as categorical
+from bayesmix.families.counts import gibbs as poisson
+from bayesmix.families.gaussian.gibbs import part as gaussian
+from bayesmix.families.gaussian.gibbs.latent import LatentCells, find_latent_cells
 from bayesmix.gibbs.problem import Problem
 
 _ROWS_FOR_SCALES = 2048
 _NUMBERS_IN_A_BARE_CHAIN = 8000
+
+FAMILIES = (gaussian, categorical, poisson)
 
 
 @dataclass(frozen=True)

@@ -14,60 +14,60 @@ from tests.gibbs.twins import check_hard_pass, started_chain
 # Name: the model that exposes it, then the arguments of `plant`.
 IN_CONDITIONALS = {
     "Wishart shape": (
-        "standard", "families.dense.draw", "0.5 * size,", "0.5 * max(size - 1.0, 0.0),",
+        "standard", "families.gaussian.gibbs.wishart.draw", "0.5 * size,", "0.5 * max(size - 1.0, 0.0),",
     ),
     "GIG order": (
-        "normal-gamma", "families.gaussian_prior.draw_shrinkage",
+        "normal-gamma", "families.gaussian.gibbs.prior.draw_shrinkage",
         "- 0.5 * count", "- 0.5 * (count - 1)",
     ),
     "concentration's Jacobian": (
-        "standard", "weights._log_concentration_target",
+        "standard", "gibbs.weights._log_concentration_target",
         "prior[0] * math.log", "(prior[0] - 1.0) * math.log", ["draw_concentration"],
     ),
     "floor's Metropolis weight": (
-        "floor", "families.dense._draw_rate", "2.0 * power * gain", "power * gain", ["draw_rates"],
+        "floor", "families.gaussian.gibbs.wishart._draw_rate", "2.0 * power * gain", "power * gain", ["draw_rates"],
     ),
     "diagonal floor's Metropolis weight": (
-        "diagonal", "families.diagonal.draw_rates", "power * gain", "0.0",
+        "diagonal", "families.gaussian.gibbs.gamma.draw_rates", "power * gain", "0.0",
     ),
     "telescoping factorial": (
-        "dynamic K", "telescoping.draw_n_components", "k - n_filled + 1.0", "k - n_filled + 2.0",
+        "dynamic K", "gibbs.telescoping.draw_n_components", "k - n_filled + 1.0", "k - n_filled + 2.0",
     ),
     "renumbering components with given means": (
-        "dynamic K, means held", "telescoping.draw_n_components", "prior.is_free != 0", "True",
+        "dynamic K, means held", "gibbs.telescoping.draw_n_components", "prior.is_free != 0", "True",
     ),
     "missing cell's conditional": (
-        "missing", "latent.draw_cells",
+        "missing", "families.gaussian.gibbs.latent.draw_cells",
         "spread * dot(precision[j], d, r) if is_dense", "d[j] / spread if is_dense",
     ),
     "coarse cell's interval": (
-        "coarse", "latent.draw_cells", "half_widths[j] / spread", "half_widths[j] / spread * 0.9",
+        "coarse", "families.gaussian.gibbs.latent.draw_cells", "half_widths[j] / spread", "half_widths[j] / spread * 0.9",
     ),
     "centre's correlations": (
-        "nested", "families.gaussian_prior.draw_centres",
+        "nested", "families.gaussian.gibbs.prior.draw_centres",
         "solve_transposed(posterior, pull, r)", "solve_lower(posterior, pull, r)",
     ),
     "subweights' counts": (
-        "nested", "weights.draw_subweights", "[0] + size", "[0] + 0.8 * size",
+        "nested", "gibbs.weights.draw_subweights", "[0] + size", "[0] + 0.8 * size",
     ),
     "count rate's shape": (
-        "counts", "families.poisson.draw_count_rate", "shape += prior.count_shape[j]", "shape += 1",
+        "counts", "families.counts.gibbs.draw_count_rate", "shape += prior.count_shape[j]", "shape += 1",
     ),
 }  # fmt: skip
 IN_MOVES = {
     "K - K+ in a split": (
-        "one variable", "split_merge._finish_split",
+        "one variable", "gibbs.split_merge._finish_split",
         "- count_filled(weights)", "- count_filled(weights) + 1", ["attempt"],
     ),
     "g left out": (
-        "full", "split_merge.attempt",
+        "full", "gibbs.split_merge.attempt",
         "= divide(launch, one_row, other_row)", "= 0.0 * divide(launch, one_row, other_row)",
     ),
     "proposal's Wishart shape": (
-        "full", "families.dense_moves.evidence", "0.5 * (size - 1.0)", "0.5 * size",
+        "full", "families.gaussian.gibbs.wishart_moves.evidence", "0.5 * (size - 1.0)", "0.5 * size",
     ),
     "categorical evidence": (
-        "categorical", "families.categorical.evidence", " - math.lgamma(concentration)", "",
+        "categorical", "families.categorical.gibbs.evidence", " - math.lgamma(concentration)", "",
     ),
 }  # fmt: skip
 QUICK = {"Wishart shape", "concentration's Jacobian", "categorical evidence"}
@@ -80,7 +80,7 @@ def cases(bugs):
 @pytest.mark.parametrize("name", cases(IN_CONDITIONALS))
 def test_the_joint_distribution_test_catches(name, monkeypatch):
     story, target, *change = IN_CONDITIONALS[name]
-    plant(monkeypatch, f"gibbs.{target}", *change)
+    plant(monkeypatch, target, *change)
     scores = geweke(STORIES[story]).scores
     assert scores.worst > LIMIT, scores
 
@@ -88,7 +88,7 @@ def test_the_joint_distribution_test_catches(name, monkeypatch):
 @pytest.mark.parametrize("name", cases(IN_MOVES))
 def test_enumeration_catches(name, monkeypatch):
     table, target, *change = IN_MOVES[name]
-    plant(monkeypatch, f"gibbs.{target}", *change)
+    plant(monkeypatch, target, *change)
     for steps in (insides.without_row_pass, insides.whole_sweep):
         scores = compare(sample_partitions(problem_of(table), steps), posterior_of(table), N_ROWS)
         assert scores.worst > LIMIT, scores
@@ -97,7 +97,13 @@ def test_enumeration_catches(name, monkeypatch):
 @pytest.mark.slow
 def test_jumps_alone_expose_a_wrong_marginal(monkeypatch):
     term = " - math.log(precision[0, j])"
-    plant(monkeypatch, "gibbs.latent._log_marginal", term, "", ["_jump", "draw_cells"])
+    plant(
+        monkeypatch,
+        "families.gaussian.gibbs.latent._log_marginal",
+        term,
+        "",
+        ["_jump", "draw_cells"],
+    )
     scores = geweke(STORIES["missing, diagonal"], steps=insides.jumps_alone, n_sweeps=20).scores
     assert scores.worst > LIMIT, scores
 

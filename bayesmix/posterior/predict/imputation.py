@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bayesmix.compiled.incomplete import condition, find_missing
 from bayesmix.compiled.jit import entry
 from bayesmix.compiled.linalg import solve_transposed
 from bayesmix.compiled.records import Cube, Indices, Matrix
+from bayesmix.families.gaussian.rows.incomplete import condition, find_missing
 from bayesmix.posterior.predict.scoring import Scorer
 
 _NEGLIGIBLE = 1e-9

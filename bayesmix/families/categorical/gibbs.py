@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from bayesmix.compiled import categorical
-from bayesmix.compiled.categorical import Categorical
 from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.records import Matrix, Vector
 from bayesmix.compiled.rows import Rows, cell
 from bayesmix.compiled.variates import Stream, log_dirichlet
+from bayesmix.families.categorical import rows as categorical
+from bayesmix.families.categorical.rows import Categorical
 from bayesmix.gibbs.prior import N_SPARE_SLOTS, Part, Prior, absorb_sums
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats, Role

@@ -6,13 +6,13 @@ Each is the one-variable case of the dense family, with a Gamma in place of the 
 
 import math
 
-from bayesmix.compiled.gaussian import HALF_LOG_2PI
 from bayesmix.compiled.jit import entry, inline, kernel
 from bayesmix.compiled.records import call
 from bayesmix.compiled.rows import Rows, cell
 from bayesmix.compiled.variates import gamma, normal, uniform
 from bayesmix.compiled.vectors import fill
-from bayesmix.families.gaussian_prior import GaussianPrior, informs, prior_variance, row_mean
+from bayesmix.families.gaussian.gibbs.prior import GaussianPrior, informs, prior_variance, row_mean
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI
 
 
 @inline

@@ -2,11 +2,11 @@
 
 import math
 
-from bayesmix.compiled.gaussian import HALF_LOG_2PI, Gaussian
 from bayesmix.compiled.jit import entry, inline
 from bayesmix.compiled.lanes import LANES, bits, load, splat, store, total, where
 from bayesmix.compiled.records import call
 from bayesmix.compiled.rows import Block, share_column
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, Gaussian
 
 
 @entry

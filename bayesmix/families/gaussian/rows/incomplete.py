@@ -2,14 +2,14 @@
 
 import math
 
-from bayesmix.compiled.dense import log_density
-from bayesmix.compiled.gaussian import HALF_LOG_2PI, Gaussian
 from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.lanes import LANES, bits, load, lowest_bit, splat, store, where
 from bayesmix.compiled.linalg import cholesky, log_diagonal, solve_lower
 from bayesmix.compiled.records import Indices, Matrix, Vector
 from bayesmix.compiled.rows import Block
 from bayesmix.compiled.vectors import dot
+from bayesmix.families.gaussian.rows.dense import log_density
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, Gaussian
 
 
 @kernel

@@ -2,19 +2,19 @@
 
 import math
 
-from bayesmix.compiled.dense import centred_scatter
 from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.linalg import cholesky, gram, log_diagonal, solve_lower, solve_transposed
 from bayesmix.compiled.records import Matrix, call
 from bayesmix.compiled.variates import normal, uniform, wishart_root
 from bayesmix.compiled.vectors import add_scaled, fill, set_scaled
-from bayesmix.families.gaussian_prior import (
+from bayesmix.families.gaussian.gibbs.prior import (
     GaussianPrior,
     draw_mean_from_prior,
     informs,
     prior_variance,
     row_mean,
 )
+from bayesmix.families.gaussian.rows.dense import centred_scatter
 
 # A far stray's component is a needle, whose precision matrix would be singular to rounding error.
 # Adding this share to a scatter's diagonal keeps every width above 1e-5 of the length. A tied

@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from bayesmix.compiled import dense as dense_rows
-from bayesmix.compiled import diagonal as diagonal_rows
 from bayesmix.compiled.evaluate import gaussian_hooks
-from bayesmix.compiled.gaussian import new_gaussian
 from bayesmix.compiled.records import Matrix
 from bayesmix.compiled.variates import Stream
-from bayesmix.families import dense, dense_moves, diagonal, gaussian_prior
-from bayesmix.families.gaussian_prior import GaussianPrior
+from bayesmix.families.gaussian.gibbs import gamma as diagonal
+from bayesmix.families.gaussian.gibbs import prior as gaussian_prior
+from bayesmix.families.gaussian.gibbs import wishart as dense
+from bayesmix.families.gaussian.gibbs import wishart_moves as dense_moves
+from bayesmix.families.gaussian.gibbs.prior import GaussianPrior
+from bayesmix.families.gaussian.rows import dense as dense_rows
+from bayesmix.families.gaussian.rows import diagonal as diagonal_rows
+from bayesmix.families.gaussian.rows.record import new_gaussian
 from bayesmix.gibbs.prior import N_SPARE_SLOTS, Part
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats, Role, scalar_role, shifted_role

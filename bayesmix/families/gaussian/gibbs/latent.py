@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesmix.compiled.gaussian import HALF_LOG_2PI, Gaussian
-from bayesmix.compiled.incomplete import condition
 from bayesmix.compiled.jit import entry, inline, kernel
 from bayesmix.compiled.lanes import LANES, scramble
 from bayesmix.compiled.linalg import solve_transposed
@@ -15,6 +13,8 @@ from bayesmix.compiled.row_pass import add_row, score_strip
 from bayesmix.compiled.rows import Block, Mixture
 from bayesmix.compiled.variates import Stream, normal, uniform
 from bayesmix.compiled.vectors import add_scaled, dot
+from bayesmix.families.gaussian.rows.incomplete import condition
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, Gaussian
 
 
 @dataclass(frozen=True)

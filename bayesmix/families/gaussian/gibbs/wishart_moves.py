@@ -2,15 +2,15 @@
 
 import math
 
-from bayesmix.compiled.dense import centred_scatter
-from bayesmix.compiled.gaussian import HALF_LOG_2PI
 from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.linalg import divide_right, log_diagonal, solve_transposed
 from bayesmix.compiled.records import Matrix, call
 from bayesmix.compiled.rows import Rows, cell
 from bayesmix.compiled.vectors import add_scaled, dot, fill
-from bayesmix.families.dense import add_prior_rate, condition_mean, draw_precision
-from bayesmix.families.gaussian_prior import GaussianPrior, prior_variance, row_mean
+from bayesmix.families.gaussian.gibbs.prior import GaussianPrior, prior_variance, row_mean
+from bayesmix.families.gaussian.gibbs.wishart import add_prior_rate, condition_mean, draw_precision
+from bayesmix.families.gaussian.rows.dense import centred_scatter
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI
 
 
 @kernel

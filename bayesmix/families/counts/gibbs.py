@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from bayesmix.compiled import poisson
 from bayesmix.compiled.jit import entry, inline
-from bayesmix.compiled.poisson import Poisson
 from bayesmix.compiled.records import Matrix, Vector
 from bayesmix.compiled.rows import Rows, cell
 from bayesmix.compiled.variates import Stream, gamma, log_gamma
+from bayesmix.families.counts import rows as poisson
+from bayesmix.families.counts.rows import Poisson
 from bayesmix.gibbs.prior import N_SPARE_SLOTS, Part, Prior, absorb_sums
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats, Role

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from bayesmix.compiled.gaussian import HALF_LOG_2PI, Gaussian
 from bayesmix.compiled.jit import entry, inline, kernel
 from bayesmix.compiled.lanes import LANES, bits, load, splat, store, total
 from bayesmix.compiled.linalg import log_diagonal, lower_root
 from bayesmix.compiled.records import Matrix, Vector, call
 from bayesmix.compiled.rows import Block, share_column
 from bayesmix.compiled.vectors import add_scaled, dot
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, Gaussian
 
 
 @entry

@@ -2,12 +2,12 @@
 
 import math
 
-from bayesmix.compiled.gaussian import Gaussian
 from bayesmix.compiled.jit import entry, inline, kernel
 from bayesmix.compiled.linalg import cholesky, solve_lower, solve_transposed
 from bayesmix.compiled.records import Cube, Indices, Matrix, Vector
 from bayesmix.compiled.variates import generalised_inverse_gaussian, normal
 from bayesmix.compiled.vectors import fill, set_scaled
+from bayesmix.families.gaussian.rows.record import Gaussian
 from bayesmix.gibbs.prior import Prior
 
 # Keeps the reciprocal of a mean's prior variance finite.

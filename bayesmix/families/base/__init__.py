@@ -1,0 +1,1 @@
+"""The interface that each family implements."""

@@ -1,0 +1,1 @@
+"""The prior and the conditionals of Gaussian components."""

@@ -1,0 +1,1 @@
+"""Scoring and tallying rows under Gaussian components."""
