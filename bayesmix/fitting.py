@@ -13,7 +13,7 @@ from bayesmix.gibbs.schedule import least_bytes_per_draw, require_room
 from bayesmix.model.sampling import sample, sparse_mixture
 from bayesmix.posterior.fit import Fit, identify
 from bayesmix.structure_choice import choose_structure
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from bayesmix.support.arguments import repeatable_seed, whole_number
 
 _FIRST_CAP, _LAST_CAP = 15, 240
@@ -131,8 +131,8 @@ def _declare(table: Table, declaring: dict[str, Any]) -> pm.Model:
 
 def _is_crowded(raw: Any, cap: int) -> bool:
     """The prior already holds the count down before it reaches the cap, so leave a margin."""
-    return bool((stacks.group(raw, "sample_stats")["n_clusters"] > 0.8 * cap).mean() > 0.02)
+    return bool((arviz_api.group(raw, "sample_stats")["n_clusters"] > 0.8 * cap).mean() > 0.02)
 
 
 def _was_interrupted(raw: Any) -> bool:
-    return json.loads(stacks.group(raw, "posterior").attrs["settings"])["interrupted"]
+    return json.loads(arviz_api.group(raw, "posterior").attrs["settings"])["interrupted"]

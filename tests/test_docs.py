@@ -62,8 +62,8 @@ def anchors(page):
 
 def public_objects():
     found = {name: getattr(bm, name) for name in bm.__all__}
-    for module in (bm.datasets, bm.plots):
-        prefix = module.__name__.removeprefix("bayesmix.")
+    for prefix in ("datasets", "plots"):
+        module = getattr(bm, prefix)
         found |= {f"{prefix}.{name}": getattr(module, name) for name in module.__all__}
     return found | {"estimator.BayesianMixture": bm.estimator.BayesianMixture}
 

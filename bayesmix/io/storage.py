@@ -14,7 +14,7 @@ from bayesmix.posterior.draws import stacked
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.identify.identification import Identification
 from bayesmix.posterior.raw import read_run
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from bayesmix.support.atomic import replacing
 
 FORMAT_VERSION = 1
@@ -22,7 +22,9 @@ _DECISION = "identification"
 
 
 def save(fit: Fit, path: str | PathLike[str]) -> None:
-    groups = {name: _storable(stacks.group(fit.raw, name)) for name in stacks.group_names(fit.raw)}
+    groups = {
+        name: _storable(arviz_api.group(fit.raw, name)) for name in arviz_api.group_names(fit.raw)
+    }
     groups[_DECISION] = fit.identification.to_dataset()
     groups["/"] = xr.Dataset(attrs={"bayesmix_format": FORMAT_VERSION, "bayesmix": __version__})
     with replacing(path) as temporary:
@@ -57,7 +59,7 @@ def load(path: str | PathLike[str]) -> Fit:
                     }
                     groups = {name: _with_features(group) for name, group in groups.items()}
                     decision = groups.pop(_DECISION)
-                    return restore(stacks.container(groups), decision)
+                    return restore(arviz_api.container(groups), decision)
         except (OSError, ValueError, KeyError, IndexError, RuntimeError) as error:
             message = f"{path} is truncated, damaged or not a saved bayesmix fit ({error})."
             raise ValueError(message) from error

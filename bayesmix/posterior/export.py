@@ -12,7 +12,7 @@ from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.moments import cluster_covariances
 from bayesmix.posterior.raw import Run
 from bayesmix.posterior.summarise.parameters import level_names
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 
 
 def identified_idata(run: Run, found: Identification) -> Any:
@@ -37,11 +37,11 @@ def identified_idata(run: Run, found: Identification) -> Any:
     for key, variable in shared.data_vars.items():
         variables[key] = (variable.dims, variable.values[chains, positions])
     log_likelihood = (list(sampled), draws.log_likelihood[chains, positions])
-    return stacks.container(
+    return arviz_api.container(
         {
             "posterior": xr.Dataset(variables, coords, run.posterior.attrs),
             "sample_stats": xr.Dataset({"data_log_likelihood": log_likelihood}, sampled),
-            "observed_data": stacks.group(run.idata, "observed_data"),
+            "observed_data": arviz_api.group(run.idata, "observed_data"),
         }
     )
 

@@ -10,7 +10,7 @@ import xarray as xr
 from bayesmix.data.carriage import unpack
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Draws, Floats, read_draws
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 
 _STATISTICS = ("sizes", "data_log_likelihood")
 
@@ -55,7 +55,7 @@ def read_run(idata: Any) -> Run:
         raise TypeError(
             f"Expected the result of bm.sample or pm.sample, not {type(idata).__name__}."
         )
-    present = stacks.group_names(idata)
+    present = arviz_api.group_names(idata)
     groups = {}
     for name in ("posterior", "sample_stats", "observed_data", "constant_data"):
         if name not in present:
@@ -63,7 +63,7 @@ def read_run(idata: Any) -> Run:
                 f"The draws have no `{name}` group. Pass all that bm.sample or pm.sample returned "
                 "for a bayesmix model; for a Fit, that is `fit.raw`."
             )
-        groups[name] = stacks.group(idata, name)
+        groups[name] = arviz_api.group(idata, name)
     stats, observed = groups["sample_stats"], groups["observed_data"]
     mixtures = [str(name) for name in observed.data_vars if str(name).split("::")[-1] == "y"]
     if not mixtures or any(name not in stats for name in _STATISTICS):

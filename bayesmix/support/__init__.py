@@ -1,1 +1,1 @@
-"""What any layer may use: argument checks, atomic writes, progress, the two PyMC stacks."""
+"""What any layer may use: argument checks, atomic writes, progress, the two versions of ArviZ."""

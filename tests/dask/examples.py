@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.dask import workers
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 
 SAMPLE_ROWS = 400
 QUICK = {"draws": 30, "tune": 10, "thin": 1, "chains": 2, "random_seed": 1, "progressbar": False}
@@ -44,7 +44,7 @@ def unsampled_row(n_rows, position=0):
 
 def same_draws(one, other):
     return all(
-        stacks.group(one, name).equals(stacks.group(other, name))
+        arviz_api.group(one, name).equals(arviz_api.group(other, name))
         for name in ("posterior", "sample_stats")
     )
 

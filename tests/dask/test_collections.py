@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import bayesmix as bm
 from bayesmix.dask.workers import segment_edges
 from bayesmix.data.table import DataWarning, as_table
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from tests.dask.examples import (
     QUICK,
     SAMPLE_ROWS,
@@ -70,8 +70,8 @@ def test_parquet_and_arrays_of_unknown_length_give_the_same_draws(fit, tmp_path)
         everything.to_dask_array()[:, :2],
         da.from_array(FRAME.to_numpy(), chunks=(999, 1)),
     ):
-        means = stacks.group(sampled(array), "posterior")["means"]
-        np.testing.assert_array_equal(means, stacks.group(fit.raw, "posterior")["means"])
+        means = arviz_api.group(sampled(array), "posterior")["means"]
+        np.testing.assert_array_equal(means, arviz_api.group(fit.raw, "posterior")["means"])
 
 
 @pytest.mark.parametrize("method", ["predict", "predict_proba", "log_density"])

@@ -8,7 +8,7 @@ from scipy import stats
 from bayesmix.model.declare import variates
 from bayesmix.model.declare.constructors import sparse_mixture
 from bayesmix.model.declare.evaluation import INTERPRETED
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from tests.declare.examples import (
     MODELS,
     constants,
@@ -135,7 +135,7 @@ def test_prior_predictive(name):
     idata = pm.sample_prior_predictive(
         30, model=model, random_seed=1, compile_kwargs={"mode": INTERPRETED}
     )
-    rows = stacks.group(idata, "prior_predictive")["y"]
+    rows = arviz_api.group(idata, "prior_predictive")["y"]
     assert rows.dims == ("chain", "draw", "row", "column")
     assert rows.shape[2:] == constants(model)["data"].shape
     assert np.isfinite(rows).all() and len(np.unique(rows[0, :, 0, 0])) > 1

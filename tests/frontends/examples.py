@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 import bayesmix as bm
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from tests.posterior.synthetic import blobs, groups_of, run_of
 
 HOSTILE = ["<script>", "=1+1", "$x^$"]
@@ -37,7 +37,7 @@ def _unidentified():
     groups = groups_of(data, np.arange(120) % 3, draws=40)
     groups["posterior"]["means"][:] = np.random.default_rng(0).normal(size=(2, 40, 6, 2))
     groups["posterior"]["precisions"][:] = np.eye(2)
-    return bm.identify(stacks.container(groups))
+    return bm.identify(arviz_api.container(groups))
 
 
 def _sampled(declare, **options):

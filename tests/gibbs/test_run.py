@@ -8,12 +8,12 @@ import xarray as xr
 
 import bayesmix as bm
 from bayesmix.gibbs import drivers
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 
 
 def draws(model, **options):
     options = {"draws": 20, "tune": 10, "random_seed": 3, "progressbar": False} | options
-    return stacks.group(bm.sample(model, **options), "posterior")
+    return arviz_api.group(bm.sample(model, **options), "posterior")
 
 
 @pytest.fixture(scope="module")

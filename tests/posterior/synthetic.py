@@ -7,7 +7,7 @@ import xarray as xr
 from bayesmix.compiled.structures import STRUCTURES
 from bayesmix.data.carriage import pack
 from bayesmix.data.table import as_table
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 
 
 def blobs(sizes=(150, 100, 50), r=2, gap=6.0, seed=0):
@@ -81,7 +81,7 @@ def groups_of(data, labels, structure="full", chains=2, draws=100, slots=6, seed
 
 
 def run_of(data, labels, **options):
-    return stacks.container(groups_of(data, labels, **options))
+    return arviz_api.container(groups_of(data, labels, **options))
 
 
 def _gaussian(rng, rows, structure, n_draws):

@@ -10,7 +10,7 @@ from scipy import integrate, stats
 import bayesmix as bm
 from bayesmix.data.table import DataWarning
 from bayesmix.posterior.identify.count import simulate_prior
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from tests.posterior.synthetic import blobs, groups_of, run_of
 
 
@@ -25,7 +25,7 @@ def spliced(other_labels, where, chains=4, draws=200):
     mask[where] = True
     for name in ("posterior", "sample_stats"):
         right[name] = other[name].where(xr.DataArray(mask, dims=("chain", "draw")), right[name])
-    return bm.identify(stacks.container(right))
+    return bm.identify(arviz_api.container(right))
 
 
 def merged(labels):
@@ -56,7 +56,7 @@ def test_chains_that_differ_only_by_their_labels_raise_no_alarm():
         for variable in groups[name].data_vars.values():
             if "component" in variable.dims:
                 variable.values[:] = variable.values[*np.ogrid[:3, :200, :1][:2], order]
-    run = stacks.container(groups)
+    run = arviz_api.container(groups)
     assert float(az.rhat(run, var_names=["means"])["means"].max()) > 1.5
     fit = bm.identify(run)
     assert fit.diagnostics.healthy
@@ -84,7 +84,7 @@ def test_a_chain_stuck_in_another_mode_with_the_same_count_raises_an_alarm():
 def test_a_chain_with_a_lower_likelihood_raises_an_alarm():
     groups = groups_of(*blobs(), chains=4, draws=200)
     groups["sample_stats"]["data_log_likelihood"][3] -= 3
-    assert "for the log_likelihood" in str(bm.identify(stacks.container(groups)).diagnostics)
+    assert "for the log_likelihood" in str(bm.identify(arviz_api.container(groups)).diagnostics)
 
 
 def test_unequal_chains_are_trimmed_and_never_padded():
@@ -177,8 +177,9 @@ def test_a_cluster_of_one_row_is_called_an_outlier():
 def test_the_advice_to_sample_for_longer_keeps_the_thinning():
     groups = groups_of(*blobs(), draws=3)
     assert (
-        "more `tune` and `draws`" in bm.identify(stacks.container(groups)).diagnostics.problems[0]
+        "more `tune` and `draws`"
+        in bm.identify(arviz_api.container(groups)).diagnostics.problems[0]
     )
     groups["posterior"].attrs["settings"] = json.dumps({"draws": 3, "tune": 2000, "thin": 6})
-    (problem,) = bm.identify(stacks.container(groups)).diagnostics.problems
+    (problem,) = bm.identify(arviz_api.container(groups)).diagnostics.problems
     assert problem.endswith("with `draws=250`, `thin=24` and `tune=2000`.")

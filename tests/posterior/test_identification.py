@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayesmix as bm
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from tests.posterior.oracle import with_members
 from tests.posterior.synthetic import blobs, groups_of, run_of
 
@@ -96,7 +96,7 @@ def test_a_stray_row_whose_mean_is_a_prior_draw():
     posterior, stray = groups["posterior"], groups["sample_stats"]["sizes"].values == 1
     posterior["means"].values[stray] = np.random.default_rng(0).normal(6, 12, (600, 2))
     posterior["precisions"].values[stray] *= 1e-12
-    fit = bm.identify(stacks.container(groups))
+    fit = bm.identify(arviz_api.container(groups))
     assert_recovered(fit, most_lost=0.01)
     assert np.mean(fit.labels == labels) > 0.99
     assert fit.labels.iloc[-1] == 3
@@ -111,7 +111,7 @@ def test_wandering_outliers_do_not_spoil_the_main_clusters(tmp_path):
     posterior, strays = groups["posterior"], groups["sample_stats"]["sizes"].values == 2
     posterior["means"].values[strays] = rng.uniform(20, 60, (800, 2))
     posterior["precisions"].values[strays] = rng.gamma(3, 0.003, 800)
-    fit = bm.identify(stacks.container(groups))
+    fit = bm.identify(arviz_api.container(groups))
     assert_recovered(fit)
     np.testing.assert_allclose(fit.means[:3], data.groupby(labels).mean()[:3], atol=0.05)
     assert (fit.labels[300:] >= 3).all()
@@ -136,8 +136,8 @@ def test_categories_and_counts_alone():
 
 def test_nested_clusters_have_the_moments_of_their_mixture():
     groups = groups_of(*blobs())
-    flat = bm.identify(stacks.container({name: g.copy(deep=True) for name, g in groups.items()}))
-    nested = bm.identify(stacks.container(with_members(groups)))
+    flat = bm.identify(arviz_api.container({name: g.copy(deep=True) for name, g in groups.items()}))
+    nested = bm.identify(arviz_api.container(with_members(groups)))
     assert_recovered(nested)
     np.testing.assert_allclose(nested.means, flat.means)
     within, between = 0.3**2 + 0.7**2, 0.3 * 1.4**2 + 0.7 * 0.6**2
@@ -188,7 +188,7 @@ def test_roles_that_were_fixed_come_from_the_constants():
     groups["posterior"] = posterior.drop_vars(["means", "weights"])
     groups["constant_data"]["means"] = (("component", "feature"), [[6.0, 6.0], [0.0, 0.0]])
     groups["constant_data"]["weights"] = ("component", [0.25, 0.75])
-    fit = bm.identify(stacks.container(groups))
+    fit = bm.identify(arviz_api.container(groups))
     assert_recovered(fit)
     np.testing.assert_allclose(fit.means, [[0, 0], [6, 6]])
     np.testing.assert_allclose(fit.weights, [0.75, 0.25])
@@ -198,14 +198,14 @@ def test_roles_that_were_fixed_come_from_the_constants():
 def test_a_precision_that_is_singular_to_rounding():
     groups = groups_of(*blobs((150, 100, 1)))
     groups["posterior"]["precisions"].values[groups["sample_stats"]["sizes"].values <= 1] = 1.0
-    fit = bm.identify(stacks.container(groups))
+    fit = bm.identify(arviz_api.container(groups))
     for result in (fit.summary(), fit.relevance, fit.membership, fit.simulate(2000)):
         assert np.isfinite(result).all(axis=None)
 
 
 def test_errors_name_their_cause():
     groups = groups_of(*blobs(), draws=5)
-    run = stacks.container(groups)
+    run = arviz_api.container(groups)
     with pytest.raises(ValueError, match=r"No draw has 5 clusters\. n_clusters can be 3"):
         bm.identify(run, n_clusters=5)
     with pytest.raises(ValueError, match="n_clusters must be a whole number"):
@@ -218,14 +218,14 @@ def test_errors_name_their_cause():
         bm.identify(bm.identify(run).idata)
     with pytest.raises(ValueError, match="lack precisions"):
         bm.identify(
-            stacks.container(groups | {"posterior": groups["posterior"][["means", "weights"]]})
+            arviz_api.container(groups | {"posterior": groups["posterior"][["means", "weights"]]})
         )
     broken = groups["sample_stats"].assign(
         data_log_likelihood=lambda s: s["sizes"][..., 0] * np.nan
     )
     with pytest.raises(ValueError, match="no finite likelihood"):
-        bm.identify(stacks.container(groups | {"sample_stats": broken}))
+        bm.identify(arviz_api.container(groups | {"sample_stats": broken}))
     with pytest.raises(ValueError, match="do not come from a bayesmix model"):
         bm.identify(
-            stacks.container(groups | {"sample_stats": xr.Dataset({"lp": ("draw", [0.0])})})
+            arviz_api.container(groups | {"sample_stats": xr.Dataset({"lp": ("draw", [0.0])})})
         )

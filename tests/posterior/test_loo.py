@@ -5,8 +5,8 @@ import xarray as xr
 
 import bayesmix as bm
 from bayesmix.posterior.predict.psis import leave_one_out
-from bayesmix.support import stacks
-from bayesmix.support.stacks import loo_field
+from bayesmix.support import arviz_api
+from bayesmix.support.arviz_api import loo_field
 from tests.posterior.synthetic import blobs, groups_of, run_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Pareto")
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*Pareto")
 def arviz_loo(log_likelihood):
     """Of an array over (row, draw)."""
     pointwise = xr.Dataset({"y": (("chain", "draw", "row"), log_likelihood.T[None])})
-    idata = stacks.container({"posterior": pointwise, "log_likelihood": pointwise})
+    idata = arviz_api.container({"posterior": pointwise, "log_likelihood": pointwise})
     return az.loo(idata, pointwise=True, reff=1.0)
 
 
@@ -61,6 +61,6 @@ def test_a_weighted_row_counts_as_its_copies():
         "observed_data": weighted["observed_data"].isel(row=np.arange(70).repeat(weights)),
         "constant_data": weighted["constant_data"].drop_vars("row_weights"),
     }
-    results = [bm.identify(stacks.container(groups)).loo() for groups in (weighted, repeated)]
+    results = [bm.identify(arviz_api.container(groups)).loo() for groups in (weighted, repeated)]
     for name in ("elpd", "se", "p", "n_data_points"):
         assert loo_field(results[0], name) == pytest.approx(loo_field(results[1], name))

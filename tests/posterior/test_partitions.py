@@ -7,7 +7,7 @@ from sklearn.metrics import mutual_info_score
 
 import bayesmix as bm
 from bayesmix.posterior.identify.variation import Allocations
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from tests.posterior.oracle import joint, mixed_groups
 from tests.posterior.synthetic import blobs, run_of
 
@@ -75,7 +75,7 @@ def test_the_partition_numbers_groups_by_size_and_keeps_equal_rows_together():
 
 def test_co_clustering_agrees_with_scipy():
     _, groups = mixed_groups(draws=3)
-    fit = bm.identify(stacks.container(groups))
+    fit = bm.identify(arviz_api.container(groups))
     mass = joint(groups["posterior"], fit.table)[0]
     mass *= groups["sample_stats"]["sizes"].values.reshape(6, 1, -1) > 0
     shares = mass / mass.sum(axis=2, keepdims=True)

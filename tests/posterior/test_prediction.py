@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import bayesmix as bm
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from tests.posterior.oracle import joint, mixed_groups
 from tests.posterior.synthetic import blobs, run_of
 
@@ -15,7 +15,7 @@ MODELS["nested"] = {"nested": True}
 @pytest.fixture(scope="module", params=MODELS)
 def case(request):
     data, groups = mixed_groups(draws=4, **MODELS[request.param])
-    fit = bm.identify(stacks.container(groups))
+    fit = bm.identify(arviz_api.container(groups))
     assert fit.schema.resolution == (0, 1, 0)
     sizes = groups["sample_stats"]["sizes"].values.reshape(8, -1)
     return data, fit, np.argsort(-sizes, axis=1)[:, :2], *joint(groups["posterior"], fit.table)

@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import bayesmix as bm
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from tests.posterior.oracle import mixed_groups
 from tests.posterior.synthetic import blobs, groups_of, run_of
 
@@ -37,11 +37,11 @@ def assert_same(loaded, fit):
 @pytest.mark.parametrize("options", [{"nested": True}, {"structure": "spherical"}])
 def test_a_round_trip_changes_nothing(options, tmp_path):
     _, groups = mixed_groups(weights=1 + np.arange(50) % 3, **options)
-    fit = bm.identify(stacks.container(groups))
+    fit = bm.identify(arviz_api.container(groups))
     fit.save(tmp_path / "fit.nc")
     loaded = bm.load(str(tmp_path / "fit.nc"))
     assert_same(loaded, fit)
-    assert stacks.group(loaded.raw, "posterior").equals(groups["posterior"])
+    assert arviz_api.group(loaded.raw, "posterior").equals(groups["posterior"])
     loaded.save(tmp_path / "fit.nc")
     assert_same(bm.load(tmp_path / "fit.nc"), fit)
     assert_same(pickle.loads(pickle.dumps(fit)), fit)
@@ -55,7 +55,7 @@ def test_any_names_and_index(index, tmp_path):
     groups["posterior"]["my own"] = (("chain", "draw"), np.arange(20.0).reshape(2, 10))
     groups["posterior"].attrs = {"options": {"a": None}, "seed": 2**100, "done": True}
     groups["posterior"].attrs["note"] = "Chose tied covariances."
-    fit = bm.identify(stacks.container(groups))
+    fit = bm.identify(arviz_api.container(groups))
     assert "Chose tied covariances." in fit.diagnostics.notes
     fit.save(tmp_path / "fit.nc")
     assert_same(bm.load(tmp_path / "fit.nc"), fit)

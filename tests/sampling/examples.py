@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 
 import bayesmix as bm
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 
 
 def blobs(centres=((0, 0), (8, 0), (0, 8)), n_each=25, seed=0):
@@ -24,11 +24,11 @@ def run_pymc(model, draws=100, **options):
 
 
 def posterior(idata):
-    return stacks.group(idata, "posterior")
+    return arviz_api.group(idata, "posterior")
 
 
 def statistics(idata):
-    return stacks.group(idata, "sample_stats")
+    return arviz_api.group(idata, "sample_stats")
 
 
 def mean_and_error(draws):

@@ -7,7 +7,7 @@ from scipy import stats
 
 import bayesmix as bm
 from bayesmix.model.sampling import reader
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from tests.sampling.examples import agree, blobs, posterior, run, run_pymc, statistics
 
 X = blobs()
@@ -24,7 +24,7 @@ def test_new_rows_of_another_number_with_missing_cells(sample):
     pm.set_data({"data": rows}, model=model)
     fit = bm.identify(sample(model))
     assert fit.n_clusters == 2 and len(fit.labels) == 90
-    np.testing.assert_array_equal(stacks.group(fit.raw, "observed_data")["y"], rows)
+    np.testing.assert_array_equal(arviz_api.group(fit.raw, "observed_data")["y"], rows)
     np.testing.assert_array_equal(model["mean_variance"].get_value(), before)
 
 

@@ -10,7 +10,7 @@ import xarray as xr
 from scipy.special import logsumexp
 
 import bayesmix as bm
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from tests.declare.examples import MODELS, constants, layout_of, scores
 from tests.sampling.examples import blobs, posterior, run, statistics
 
@@ -35,7 +35,7 @@ def test_groups_names_and_settings_survive_netcdf(tmp_path):
 
 def test_the_result_does_not_share_the_models_arrays():
     model = bm.sparse_mixture(X)
-    stacks.group(run(model, 2), "observed_data")["y"].values[:] = 0
+    arviz_api.group(run(model, 2), "observed_data")["y"].values[:] = 0
     np.testing.assert_array_equal(model["data"].get_value(), X)
 
 
@@ -72,17 +72,17 @@ def test_pointwise_log_likelihood_and_posterior_predictive(name):
     with model:
         pm.compute_log_likelihood(idata, progressbar=False)
         predicted = pm.sample_posterior_predictive(idata, progressbar=False, random_seed=1)
-    pointwise = stacks.group(idata, "log_likelihood")["y"]
+    pointwise = arviz_api.group(idata, "log_likelihood")["y"]
     v = constants(model) | {role: x.values[1, 2] for role, x in posterior(idata).items()}
     expected = logsumexp(scores(v, layout_of(model)), axis=1) * v.get("row_weights", 1)
     assert pointwise.dims == ("chain", "draw", "row")
     np.testing.assert_allclose(pointwise[1, 2], expected, atol=1e-7)
-    rows = stacks.group(predicted, "posterior_predictive")["y"]
+    rows = arviz_api.group(predicted, "posterior_predictive")["y"]
     assert rows.shape == (2, 3, *v["data"].shape) and np.isfinite(rows).all()
 
 
 def near_the_clusters(predicted):
-    rows = stacks.group(predicted, "posterior_predictive")["y"].values.reshape(-1, 1, 2)
+    rows = arviz_api.group(predicted, "posterior_predictive")["y"].values.reshape(-1, 1, 2)
     distances = np.linalg.norm(rows - [[0, 0], [8, 0], [0, 8]], axis=-1)
     return (distances < 3).mean(axis=0)
 
@@ -93,7 +93,7 @@ def test_posterior_predictive_rows_resemble_the_data_in_any_number():
     with model:
         pm.set_data({"data": np.zeros((200, 2))})
         predicted = pm.sample_posterior_predictive(idata, progressbar=False, random_seed=1)
-    assert stacks.group(predicted, "posterior_predictive").sizes["row"] == 200
+    assert arviz_api.group(predicted, "posterior_predictive").sizes["row"] == 200
     np.testing.assert_allclose(near_the_clusters(predicted), 1 / 3, atol=0.07)
 
 
@@ -112,5 +112,5 @@ def test_predictive_sampling_in_the_default_backend():
     with model:
         prior = pm.sample_prior_predictive(300, random_seed=1)
         predicted = pm.sample_posterior_predictive(run(model, 50), progressbar=False, random_seed=1)
-    assert np.isfinite(stacks.group(prior, "prior_predictive")["y"]).all()
+    assert np.isfinite(arviz_api.group(prior, "prior_predictive")["y"]).all()
     np.testing.assert_allclose(near_the_clusters(predicted), 1 / 3, atol=0.07)

@@ -12,7 +12,7 @@ from pytensor.graph.traversal import ancestors
 
 from bayesmix.model.sampling.graph import Roles, dependencies, random_parents
 from bayesmix.model.sampling.step import MixtureGibbs
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from bayesmix.support.arguments import repeatable_seed, whole_number
 from bayesmix.support.limits import require_memory
 
@@ -58,7 +58,7 @@ def sample_with_pymc(
             compute_convergence_checks=False,
         )
 
-    groups = {name: stacks.group(idata, name) for name in stacks.group_names(idata)}
+    groups = {name: arviz_api.group(idata, name) for name in arviz_api.group_names(idata)}
     interrupted = groups["posterior"].sizes["draw"] < draws * thin
     interrupted |= groups["posterior"].sizes["chain"] < chains
     for name in ("posterior", "sample_stats"):

@@ -17,7 +17,7 @@ from bayesmix.model.sampling.graph import Roles, find_roles
 from bayesmix.model.sampling.handover import sample_with_pymc
 from bayesmix.model.sampling.reader import read_problem
 from bayesmix.model.sampling.results import result_groups
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 
 
 def sample(
@@ -104,7 +104,7 @@ def sample(
     }
     if TICKET in model.coords:
         groups["constant_data"].encoding[TICKET] = model.coords[TICKET][0]
-    return stacks.container(groups)
+    return arviz_api.container(groups)
 
 
 def _sample_alone(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesmix.posterior.draws import Floats
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 
 _FEWEST_DRAWS = 8
 
@@ -17,7 +17,7 @@ def mixing(values: np.ndarray) -> tuple[float, float]:
     # ArviZ refuses a single chain, but its halves can be compared.
     chains = (_halves(values) if len(values) == 1 else values).astype(float)
     with np.errstate(divide="ignore", invalid="ignore"):
-        r_hat, ess = stacks.rhat_and_ess(chains)
+        r_hat, ess = arviz_api.rhat_and_ess(chains)
     # The ratio is undefined when chains never move, and these differ.
     return np.inf if np.isnan(r_hat) else r_hat, ess
 

@@ -12,7 +12,7 @@ from bayesmix.posterior.identify.label_free import row_weights
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.predict.psis import MIN_DRAWS, leave_one_out
 from bayesmix.posterior.predict.scoring import Scorer
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from bayesmix.support.arguments import whole_number
 
 _WORK_BUDGET = 4e10
@@ -54,7 +54,7 @@ def loo(mixtures: Mixtures, table: Table, n_draws: int | None) -> Any:
             stacklevel=3,
         )
     coords = {"row": np.arange(n_rows)}
-    return stacks.loo_result(
+    return arviz_api.loo_result(
         elpd=elpd,
         se=float(np.sqrt(weights @ np.square(left_out - elpd / weights.sum()))),
         p=float(weights @ fitted) - elpd,

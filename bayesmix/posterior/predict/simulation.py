@@ -12,7 +12,7 @@ from bayesmix.posterior.identify.label_free import row_weights
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.moments import matrix_root
 from bayesmix.posterior.predict.prediction import sized_to
-from bayesmix.support import stacks
+from bayesmix.support import arviz_api
 from bayesmix.support.arguments import whole_number
 from bayesmix.support.limits import require_memory
 
@@ -46,7 +46,7 @@ def posterior_predictive(
     replicates = rng.permuted(np.arange(len(rows)).reshape(len(mixtures), -1), axis=1)
     coords = {"row": np.arange(len(observed)), "column": list(table.schema.columns)}
     sampled = {"chain": [0], "draw": np.arange(len(mixtures))} | coords
-    return stacks.container(
+    return arviz_api.container(
         {
             "posterior_predictive": xr.Dataset(
                 {"y": (list(sampled), rows[replicates[None]])}, sampled

@@ -11,8 +11,8 @@ from bayesmix.posterior.draws import Floats, Integers
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.identify.label_free import row_weights
 from bayesmix.posterior.predict.psis import MIN_DRAWS
+from bayesmix.support.arviz_api import loo_field
 from bayesmix.support.panels import counted
-from bayesmix.support.stacks import loo_field
 from bayesmix.support.wording import joined
 
 LOO_COLUMNS = ["elpd_loo", "se", "p_loo", "elpd_diff", "diff_se"]
