@@ -7,8 +7,9 @@ from typing import Any
 
 import pymc as pm
 
-from bayesmix.compiled.structures import structure_named
-from bayesmix.data.table import Table, as_table
+from bayesmix.data.table import Table
+from bayesmix.families.gaussian.structures import structure_named
+from bayesmix.families.tables import as_table
 from bayesmix.gibbs.schedule import least_bytes_per_draw, require_room
 from bayesmix.model.sampling import sample, sparse_mixture
 from bayesmix.posterior.fit import Fit, identify

@@ -19,8 +19,8 @@ from scipy.stats import wishart
 from threadpoolctl import threadpool_limits
 
 import bayesmix as bm
-from bayesmix.data.table import as_table
 from bayesmix.em import Prior
+from bayesmix.families.tables import as_table
 
 SMALL, LARGE = (4, 6, 8, 10, 12), (30, 100)
 _MOST_COMPONENTS = 7

@@ -6,7 +6,8 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
-from bayesmix.data.table import DataWarning, as_table
+from bayesmix.data.table import DataWarning
+from bayesmix.families.tables import as_table
 from bayesmix.fitting import FitWarning
 
 _rng = np.random.default_rng(0)

@@ -6,7 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from bayesmix.data.frames import default_names, find_columns, listed
-from bayesmix.data.table import Schema, Table, as_table
+from bayesmix.data.schema import Schema
+from bayesmix.data.table import Table
+from bayesmix.families.tables import as_table
 from bayesmix.io.files import Cells, read_cells
 
 

@@ -10,7 +10,7 @@ from bayesmix.dask.half_sweeps import ParameterHalf, Request
 from bayesmix.dask.misfits import find_misfits
 from bayesmix.dask.partitions import Partitions
 from bayesmix.dask.workers import Workers
-from bayesmix.data.table import Schema
+from bayesmix.data.schema import Schema
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.drivers import Work
 from bayesmix.gibbs.warm_up import warm_up

@@ -8,7 +8,9 @@ from dask.utils import is_arraylike, is_dataframe_like, is_series_like
 
 from bayesmix.dask import lazy, partitions, sample
 from bayesmix.data.remote import Remote
-from bayesmix.data.table import Schema, Table, as_table
+from bayesmix.data.schema import Schema
+from bayesmix.data.table import Table
+from bayesmix.families.tables import as_table
 
 if TYPE_CHECKING:
     from bayesmix.em.rows import Prepared
@@ -23,7 +25,7 @@ class Collection:
             data = _whole_rows(data)
         self._data = data
 
-    def table(self, weights: Any, categorical: Any, counts: Any) -> Table:
+    def table(self, weights: Any, declared: dict[str, Any]) -> Table:
         """Count the rows, and choose the columns on a sample of them."""
         if weights is not None:
             raise ValueError(
@@ -31,8 +33,8 @@ class Collection:
                 "weighted table and fit it in memory."
             )
         self._partitions = partitions.count(self._data)
-        frame, n_drawn = sample.draw(self._partitions, categorical)
-        table = as_table(frame, categorical=categorical, counts=counts)
+        frame, n_drawn = sample.draw(self._partitions, declared.get("categorical"))
+        table = as_table(frame, **declared)
         remote, self._schema = Remote(self._partitions.n_rows, n_drawn, self), table.schema
         if remote.is_sample:
             note = (

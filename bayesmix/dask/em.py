@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesmix.compiled.structures import Structure
 from bayesmix.dask.partitions import Partitions
 from bayesmix.dask.workers import Workers
-from bayesmix.data.table import Schema
+from bayesmix.data.schema import Schema
 from bayesmix.em.engine import Engine, Parameters
 from bayesmix.em.prior import Prior
 from bayesmix.em.rows import Floats, Prepared, Strips, lay_out
+from bayesmix.families.gaussian.structures import Structure
 
 Task = Callable[[Engine, Parameters], Any]
 

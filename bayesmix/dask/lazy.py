@@ -9,7 +9,9 @@ import pandas as pd
 
 from bayesmix.dask.partitions import is_array, numbered_frame
 from bayesmix.data.frames import as_frame
-from bayesmix.data.table import Schema, Table, conform
+from bayesmix.data.schema import Schema
+from bayesmix.data.table import Table
+from bayesmix.families.tables import conform
 
 
 def apply(function: Callable[[Table], Any], data: Any, schema: Schema) -> Any:

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from bayesmix.dask.homes import Cluster, Recipe, Threads
 from bayesmix.dask.partitions import Partitions
-from bayesmix.data.table import Schema, conform
+from bayesmix.data.schema import Schema
+from bayesmix.families.tables import conform
 from bayesmix.support.arguments import available_cores
 
 Floats = NDArray[np.float64]

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayesmix.data.indexes import decode_index, encode_index
 from bayesmix.data.remote import Remote, Ticket, redeem
-from bayesmix.data.table import Schema, Table
+from bayesmix.data.schema import Schema
+from bayesmix.data.table import Table
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -1,15 +1,10 @@
-"""One column's cells as numbers, counts or category codes, or an error that names the cell."""
+"""One column's cells as numbers, or an error that names the cell."""
 
-from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-
-from bayesmix.data.frames import listed
-from bayesmix.data.schema import Level
-from bayesmix.support.limits import MAX_LEVELS
 
 # Squares of these, summed over any real number of rows, stay within float64.
 LARGEST, SMALLEST = 1e145, 1e-145
@@ -34,7 +29,7 @@ def parse(name: str, column: pd.Series) -> tuple[NDArray[np.float64], NDArray[np
         return column.to_numpy(np.float64, na_value=np.nan) + 0.0, np.zeros(len(column), bool)
     if column.dtype.kind in "mM":
         return np.full(len(column), np.nan), column.notna().to_numpy()
-    codes, distinct = _factorize(name, column)
+    codes, distinct = factorize(name, column)
     if any(isinstance(cell, complex | np.complexfloating) for cell in distinct):
         raise ValueError(
             f"Complex data not supported: column {name!r}. Pass the real and imaginary parts as "
@@ -46,7 +41,7 @@ def parse(name: str, column: pd.Series) -> tuple[NDArray[np.float64], NDArray[np
     return numbers[codes], words[codes]
 
 
-def _factorize(name: str, column: pd.Series) -> tuple[NDArray[np.intp], NDArray[np.object_]]:
+def factorize(name: str, column: pd.Series) -> tuple[NDArray[np.intp], NDArray[np.object_]]:
     try:
         codes, distinct = pd.factorize(column)
     except TypeError as error:
@@ -92,51 +87,3 @@ def check_numbers(
 
 def as_numbers(name: str, column: pd.Series) -> NDArray[np.float64]:
     return check_numbers(name, column, *parse(name, column))
-
-
-def as_counts(name: str, column: pd.Series) -> NDArray[np.float64]:
-    numbers = as_numbers(name, column)
-    for bad, kind in ((numbers < 0, "negative"), (numbers % 1 > 0, "fractional")):
-        if bad.any():
-            refuse_cell(name, column, bad, f"counts are whole numbers from 0, never {kind}.")
-    return numbers
-
-
-def find_levels(name: str, column: pd.Series) -> tuple[Level, ...]:
-    """The levels that occur: in a pandas Categorical's own order, otherwise sorted."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        levels = list(map(_level, column.cat.remove_unused_categories().cat.categories))
-    else:
-        levels = list(map(_level, _factorize(name, column)[1]))
-        levels.sort(key=lambda level: (isinstance(level, str), level))
-    if len(levels) > MAX_LEVELS:
-        raise ValueError(
-            f"Column {name!r} has {len(levels):,} levels and the limit is {MAX_LEVELS:,}. "
-            "Merge rare levels, or leave it out of categorical=."
-        )
-    return tuple(dict.fromkeys(level for level in levels if level != ""))
-
-
-def _level(cell: Any) -> Level:
-    if isinstance(cell, bool | np.bool_):
-        return bool(cell)
-    if isinstance(cell, int | np.integer):
-        return int(cell)
-    if isinstance(cell, float | np.floating):
-        # One missing cell turns a column of integers into floats.
-        return int(cell) if float(cell).is_integer() else float(cell)
-    return str(cell).strip()
-
-
-def as_codes(name: str, column: pd.Series, levels: Sequence[Level]) -> NDArray[np.float64]:
-    """Each cell's position among the levels; NaN where it is missing."""
-    # A file can bring the level 1 as "1", or the reverse, so the spelling is a second key.
-    known: dict[Level, float] = {str(level): code for code, level in enumerate(levels)}
-    known |= {level: code for code, level in enumerate(levels)} | {"": np.nan}
-    positions, distinct = _factorize(name, column)
-    found = [known.get(level, known.get(str(level), -1)) for level in map(_level, distinct)]
-    codes = np.array([*found, np.nan])[positions]
-    if (codes < 0).any():
-        problem = f"the fit has not seen this level. It knows {listed(levels)}."
-        refuse_cell(name, column, codes < 0, problem)
-    return codes

@@ -1,10 +1,49 @@
 """What was decided about each column, kept so that new rows are read the same way."""
 
 import json
-from dataclasses import asdict, dataclass, field
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
 
 Level = bool | int | float | str
+
+# The kind of every column that no keyword declares.
+CONTINUOUS = "continuous"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A table's columns of one kind, which lie side by side in its values.
+
+    Attributes
+    ----------
+    kind : str
+        The keyword that declares them.
+    names : tuple of str
+    details : tuple
+        Per column, what its family found in it, such as a rounding step or the levels: None,
+        a number, a string or a tuple of such.
+    start : int
+        The position of the first in the table's values.
+    """
+
+    kind: str
+    names: tuple[str, ...] = ()
+    details: tuple[Any, ...] = ()
+    start: int = 0
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def span(self) -> slice:
+        """Their place in a table: `table.values[:, span]`."""
+        return slice(self.start, self.start + len(self))
+
+    def by_name(self) -> dict[str, Any]:
+        """Each column's detail."""
+        return dict(zip(self.names, self.details, strict=True))
 
 
 @dataclass(frozen=True)
@@ -13,11 +52,8 @@ class Schema:
 
     Attributes
     ----------
-    continuous, counts : tuple of str
-    categorical : dict
-        From column name to its levels, in the order of their codes.
-    resolution : tuple of float
-        Per continuous column, the rounding step if it is coarse, else 0.
+    kinds : tuple of Columns
+        One for each kind that the table has, in the order of its values.
     set_aside : dict
         From unused column to the reason.
     notes : tuple of str
@@ -26,34 +62,73 @@ class Schema:
         Every column of the input in its own order, by which arrays are matched.
     """
 
-    continuous: tuple[str, ...] = ()
-    categorical: dict[str, tuple[Level, ...]] = field(default_factory=dict)
-    counts: tuple[str, ...] = ()
-    resolution: tuple[float, ...] = ()
+    kinds: tuple[Columns, ...] = ()
     set_aside: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     source_columns: tuple[str, ...] = ()
 
-    @property
+    @classmethod
+    def build(cls, details: Mapping[str, Mapping[str, Any]], **findings: Any) -> Self:
+        """From `{kind: {column: detail}}`, in the order of the values."""
+        kinds, start = [], 0
+        for kind, found in details.items():
+            if found:
+                kinds.append(Columns(kind, tuple(found), as_tuples([*found.values()]), start))
+                start += len(found)
+        return cls(tuple(kinds), **findings)
+
+    def of(self, kind: str) -> Columns:
+        """The columns of one kind, which may be none."""
+        return next((each for each in self.kinds if each.kind == kind), Columns(kind))
+
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """The used columns, in the order of a table's values."""
-        return (*self.continuous, *self.categorical, *self.counts)
+        return tuple(name for each in self.kinds for name in each.names)
+
+    @property
+    def continuous(self) -> tuple[str, ...]:
+        """The columns of measurements."""
+        return self.of(CONTINUOUS).names
+
+    @property
+    def resolution(self) -> tuple[float, ...]:
+        """Per continuous column, the rounding step if it is coarse, else 0."""
+        return self.of(CONTINUOUS).details
+
+    @property
+    def categorical(self) -> dict[str, tuple[Level, ...]]:
+        """From each categorical column to its levels, in the order of their codes."""
+        return self.of("categorical").by_name()
 
     @property
     def n_levels(self) -> tuple[int, ...]:
         """The number of levels of each categorical column."""
         return tuple(map(len, self.categorical.values()))
 
+    @property
+    def counts(self) -> tuple[str, ...]:
+        """The columns of counts."""
+        return self.of("counts").names
+
     def to_json(self) -> str:
         """The stored form, in ASCII."""
-        return json.dumps(asdict(self))
+        return json.dumps(
+            {
+                "kinds": {each.kind: each.by_name() for each in self.kinds},
+                "set_aside": self.set_aside,
+                "notes": self.notes,
+                "source_columns": self.source_columns,
+            }
+        )
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         """The inverse of `to_json`."""
         stored = json.loads(text)
-        return cls(
-            categorical={name: tuple(levels) for name, levels in stored.pop("categorical").items()},
-            set_aside=stored.pop("set_aside"),
-            **{name: tuple(items) for name, items in stored.items()},
-        )
+        return cls.build(stored.pop("kinds"), **{key: as_tuples(stored[key]) for key in stored})
+
+
+def as_tuples(value: Any) -> Any:
+    """JSON gives lists for tuples, and lists cannot be hashed."""
+    return tuple(map(as_tuples, value)) if isinstance(value, list) else value

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
-from bayesmix.compiled.structures import Structure
 from bayesmix.em.job import Options
 from bayesmix.em.prior import Prior
 from bayesmix.em.rows import Prepared
 from bayesmix.em.starts import KINDS
+from bayesmix.families.gaussian.structures import Structure
 from bayesmix.support.arguments import repeatable_seed, whole_number
 from bayesmix.support.limits import require_memory
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.special import chdtri
 
-from bayesmix.compiled.structures import Structure
 from bayesmix.em.engine import Run
 from bayesmix.em.rows import Floats
+from bayesmix.families.gaussian.structures import Structure
 
 CRITERIA = ("aic", "aicc", "bic", "icl", "mml", "laplace")
 

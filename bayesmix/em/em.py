@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from bayesmix.compiled.structures import structure_named
-from bayesmix.data.table import as_table
 from bayesmix.em.arguments import (
     checked_options,
     component_count,
@@ -13,6 +11,8 @@ from bayesmix.em.arguments import (
 from bayesmix.em.em_fit import EMFit
 from bayesmix.em.job import COLLAPSE, fit_structures
 from bayesmix.em.rows import prepare
+from bayesmix.families.gaussian.structures import structure_named
+from bayesmix.families.tables import as_table
 from bayesmix.support.progress import progress_bar
 
 # One fit can afford to try more rearrangements than each fit of a grid.

@@ -9,12 +9,13 @@ import pandas as pd
 
 from bayesmix.compiled.evaluate import Components, Evaluator
 from bayesmix.data.schema import Schema
-from bayesmix.data.table import Table, by_rows
+from bayesmix.data.table import Table
 from bayesmix.em import display
 from bayesmix.em.criteria import count_parameters
 from bayesmix.em.job import Outcome
 from bayesmix.em.prior import Prior
 from bayesmix.em.rows import Floats
+from bayesmix.families.tables import by_rows
 from bayesmix.posterior.predict import memberships
 
 

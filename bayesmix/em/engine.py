@@ -10,7 +10,6 @@ from bayesmix.compiled.evaluate import gaussian_hooks
 from bayesmix.compiled.records import aligned_zeros
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import new_block, new_mixture, new_rows, new_tally
-from bayesmix.compiled.structures import Structure
 from bayesmix.em import covariances, missing, steps
 from bayesmix.em.evidence import Evidence
 from bayesmix.em.prior import Prior
@@ -18,6 +17,7 @@ from bayesmix.em.rows import Floats, Prepared, Strips
 from bayesmix.em.state import COLLAPSED, CONVERGED, RUNNING, State
 from bayesmix.families.gaussian.rows import dense, diagonal
 from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, new_gaussian
+from bayesmix.families.gaussian.structures import Structure
 
 _SMALLEST_VARIANCE = 1e-22
 # Python gets a turn, and so sees Ctrl-C, after about this many multiplications.

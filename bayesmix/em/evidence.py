@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from bayesmix.compiled.structures import Structure
 from bayesmix.em.prior import Prior
 from bayesmix.em.rows import Floats
+from bayesmix.families.gaussian.structures import Structure
 
 
 class Evidence:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from time import monotonic
 
-from bayesmix.compiled.structures import STRUCTURES, Structure
 from bayesmix.em.arguments import require_room
 from bayesmix.em.job import COLLAPSE, SIMPLEST_FIRST, Options, Outcome, fit_structures, refit
 from bayesmix.em.rows import Prepared
 from bayesmix.em.search import IMPROVEMENT
 from bayesmix.em.selection import Model
+from bayesmix.families.gaussian.structures import STRUCTURES, Structure
 from bayesmix.support.progress import progress_bar
 
 Task = tuple[int, Callable[[], dict[str, Outcome | None]]]

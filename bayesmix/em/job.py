@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesmix.compiled.structures import STRUCTURES, Structure
 from bayesmix.em import criteria, scaling, search, starts
 from bayesmix.em.engine import Engine, Parameters, Run
 from bayesmix.em.given_start import starting_parameters
 from bayesmix.em.prior import Prior
 from bayesmix.em.pruning import prune
 from bayesmix.em.rows import Floats, Prepared
+from bayesmix.families.gaussian.structures import STRUCTURES, Structure
 
 # Simple structures have few maxima, and their fits are good starts for the richer ones.
 SIMPLEST_FIRST = tuple(STRUCTURES[name] for name in ("spherical", "diagonal", "tied", "full"))

@@ -10,10 +10,10 @@ import math
 import numpy as np
 from scipy.linalg import eigh
 
-from bayesmix.compiled.structures import Structure
 from bayesmix.em.engine import Engine, Parameters
 from bayesmix.em.prior import Prior
 from bayesmix.em.rows import Floats, Prepared
+from bayesmix.families.gaussian.structures import Structure
 
 # These were chosen on the tuning data sets of benchmarks/criteria.py.
 MEAN_STRENGTH = 0.25

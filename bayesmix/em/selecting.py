@@ -8,9 +8,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from bayesmix.compiled.structures import STRUCTURES, Structure, structure_named
 from bayesmix.data.remote import check_executor
-from bayesmix.data.table import as_table
 from bayesmix.em.arguments import (
     checked_options,
     component_counts,
@@ -19,6 +17,8 @@ from bayesmix.em.em_fit import EMFit
 from bayesmix.em.grid import Grid
 from bayesmix.em.rows import prepare
 from bayesmix.em.selection import Selection
+from bayesmix.families.gaussian.structures import STRUCTURES, Structure, structure_named
+from bayesmix.families.tables import as_table
 from bayesmix.support.arguments import available_cores, whole_number
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from bayesmix.compiled.structures import STRUCTURES
 from bayesmix.data.schema import Schema
 from bayesmix.em import display
 from bayesmix.em.criteria import CRITERIA
 from bayesmix.em.em_fit import EMFit
+from bayesmix.families.gaussian.structures import STRUCTURES
 
 Model = tuple[int, str]
 _FACTS = ("log_likelihood", "n_parameters", "n_iter", "converged")

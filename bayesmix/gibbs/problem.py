@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesmix.compiled.structures import Structure
 from bayesmix.data.remote import Remote
+from bayesmix.families.gaussian.structures import Structure
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesmix.compiled.structures import Structure
+from bayesmix.families.gaussian.structures import Structure
 from bayesmix.gibbs.problem import Problem
 from bayesmix.support.arguments import whole_number
 from bayesmix.support.limits import require_memory

@@ -1,5 +1,6 @@
 """A fit as one netCDF file: the raw groups, and one more with what identification decided."""
 
+import json
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -75,7 +76,22 @@ def _with_features(group: xr.Dataset) -> xr.Dataset:
     renamed = [
         name for name in ("variable", "variable_bis", "count_variable") if name in group.dims
     ]
-    return group.rename({name: name.replace("variable", "feature") for name in renamed})
+    group = group.rename({name: name.replace("variable", "feature") for name in renamed})
+    if "schema_json" in group.coords:
+        group = group.assign_coords(schema_json=[_with_kinds(group["schema_json"].item())])
+    return group
+
+
+def _with_kinds(schema: str) -> str:
+    stored = json.loads(schema)
+    if "kinds" not in stored:
+        steps = zip(stored.pop("continuous"), stored.pop("resolution"), strict=True)
+        stored["kinds"] = {
+            "continuous": dict(steps),
+            "categorical": stored.pop("categorical"),
+            "counts": dict.fromkeys(stored.pop("counts")),
+        }
+    return json.dumps(stored)
 
 
 def restore(idata: Any, decision: xr.Dataset) -> Fit:

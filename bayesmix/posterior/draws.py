@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from bayesmix.compiled.structures import STRUCTURES, Structure
+from bayesmix.families.gaussian.structures import STRUCTURES, Structure
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from bayesmix.data.schema import Schema
-from bayesmix.data.table import Table, by_rows
+from bayesmix.data.table import Table
+from bayesmix.families.tables import by_rows
 from bayesmix.posterior.diagnose.diagnostics import Diagnostics, diagnose
 from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.export import identified_idata

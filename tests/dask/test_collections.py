@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 
 import bayesmix as bm
 from bayesmix.dask.workers import segment_edges
-from bayesmix.data.table import DataWarning, as_table
+from bayesmix.data.table import DataWarning
+from bayesmix.families.tables import as_table
 from bayesmix.support import arviz_api
 from tests.dask.examples import (
     QUICK,

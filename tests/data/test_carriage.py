@@ -7,7 +7,7 @@ import xarray as xr
 
 from bayesmix.data.carriage import pack, unpack
 from bayesmix.data.indexes import decode_index, encode_index
-from bayesmix.data.table import as_table
+from bayesmix.families.tables import as_table
 
 TIMES = pd.date_range("2021-03-27", periods=3, tz="Europe/Vienna", name="when")
 

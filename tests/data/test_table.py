@@ -6,7 +6,9 @@ import polars as pl
 import pytest
 import xarray as xr
 
-from bayesmix.data.table import DataWarning, Schema, as_table, conform
+from bayesmix.data.schema import Schema
+from bayesmix.data.table import DataWarning
+from bayesmix.families.tables import as_table, conform
 
 pytestmark = pytest.mark.filterwarnings("error")
 

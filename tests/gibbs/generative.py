@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import special, stats
 
-from bayesmix.compiled.structures import STRUCTURES
+from bayesmix.families.gaussian.structures import STRUCTURES
 from bayesmix.gibbs.problem import Problem
 
 MATRIX_ROLES = ("precisions", "precision_rate")

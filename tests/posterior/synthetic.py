@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesmix.compiled.structures import STRUCTURES
 from bayesmix.data.carriage import pack
-from bayesmix.data.table import as_table
+from bayesmix.families.gaussian.structures import STRUCTURES
+from bayesmix.families.tables import as_table
 from bayesmix.support import arviz_api
 
 

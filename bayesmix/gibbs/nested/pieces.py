@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesmix.compiled.evaluate import Components, Evaluator
-from bayesmix.compiled.structures import STRUCTURES
+from bayesmix.families.gaussian.structures import STRUCTURES
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from bayesmix.compiled.structures import structure_named
-from bayesmix.data.table import Table, as_table
+from bayesmix.data.table import Table
+from bayesmix.families.gaussian.structures import structure_named
+from bayesmix.families.tables import as_table
 from bayesmix.model.declare import arguments, defaults
 from bayesmix.model.declare.assembly import assemble
 from bayesmix.model.declare.hierarchy import Hierarchy, resolve

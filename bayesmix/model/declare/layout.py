@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bayesmix.compiled.structures import Structure
+from bayesmix.families.gaussian.structures import Structure
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bayesmix.data.table import Schema, Table
+from bayesmix.data.schema import Schema
+from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.predict import imputation

@@ -1,0 +1,43 @@
+"""Columns of counts, each Poisson within a component."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesmix.data import cells
+from bayesmix.families.base.spec import Dims, Family
+from bayesmix.support.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Counts(Family):
+    kind = "counts"
+    parameters = ("rates",)
+
+    def roles(self, nested: bool) -> dict[str, Dims]:
+        return {
+            "rates": ("component", "count_feature"),
+            "count_shape": (),
+            "count_rate": ("count_feature",),
+            "count_hypershape": (),
+            "count_hyperrate": ("count_feature",),
+        }
+
+    def coords(self) -> dict[str, Sequence[Any]]:
+        return {"count_feature": self.columns.names}
+
+    @classmethod
+    def read(cls, name: str, column: pd.Series, detail: None) -> Floats:
+        numbers = cells.as_numbers(name, column)
+        for bad, what in ((numbers < 0, "negative"), (numbers % 1 > 0, "fractional")):
+            if bad.any():
+                problem = f"counts are whole numbers from 0, never {what}."
+                cells.refuse_cell(name, column, bad, problem)
+        return numbers
+
+    @classmethod
+    def write(cls, numbers: Floats, detail: None) -> Any:
+        return numbers.astype(np.int64) if (numbers < 2.0**63).all() else numbers

@@ -1,0 +1,115 @@
+"""The one door for data: any table in, checked float64 rows out, each column read by its family."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesmix.data.reading import choose_columns, read_rows
+from bayesmix.data.remote import is_collection, open_collection
+from bayesmix.data.schema import CONTINUOUS, Schema
+from bayesmix.data.table import Table
+from bayesmix.families import FAMILIES, family_of
+from bayesmix.support.arrays import Floats
+
+
+def keywords() -> list[str]:
+    """The arguments that declare columns, such as `categorical`."""
+    return [family.kind for family in FAMILIES if family.kind != CONTINUOUS]
+
+
+def pop_declared(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the arguments of `as_table` out of a call's options."""
+    return {name: options.pop(name) for name in ("weights", *keywords()) if name in options}
+
+
+def as_table(data: Any, *, weights: Any = None, **declared: Any) -> Table:
+    """Check a table and choose the columns to cluster on. No row is ever dropped.
+
+    Parameters
+    ----------
+    data : array, list, or pandas, polars, xarray or Dask object
+        A row per observation. A `Table` is returned as it is.
+    weights : array, Series or column name, optional
+        How many rows each row stands for. A row of weight 0 is labelled but not fitted.
+    **declared : sequence of column names
+        Under a family's keyword, such as `categorical`, the columns that are no measurements.
+
+    Returns
+    -------
+    Table
+
+    Warns
+    -----
+    DataWarning
+        Once, naming the columns set aside and any other finding.
+    """
+    if unknown := declared.keys() - set(keywords()):
+        raise TypeError(f"{min(unknown)}= declares no kind of column: use one of {keywords()}.")
+    if isinstance(data, Table):
+        for name, given in {"weights": weights, **declared}.items():
+            if given is not None and np.size(given):
+                raise ValueError(f"A Table has its {name}= already.")
+        return data
+    if is_collection(data):
+        return open_collection(data).table(weights, declared)
+    by_family = {family_of(kind): declared[kind] for kind in keywords() if kind in declared}
+    return choose_columns(data, weights, by_family.items())
+
+
+def conform(data: Any, schema: Schema) -> Table:
+    """Read new rows as the rows behind a schema were read.
+
+    Parameters
+    ----------
+    data : array, list, or pandas, polars or xarray object
+        Named columns may come in any order, with others among them. An array holds either all
+        the original columns or only the used ones, in their original order.
+    schema : Schema
+
+    Returns
+    -------
+    Table
+    """
+    if not isinstance(data, Table):
+        return read_rows(data, schema, _readers(schema))
+    if (data.schema.columns, data.schema.categorical) != (schema.columns, schema.categorical):
+        raise ValueError("This Table has other columns or levels than the fitted one.")
+    return data
+
+
+def by_rows(function: Callable[[Table], Any], data: Any, schema: Schema) -> Any:
+    """`function` of the conformed rows; lazily, by partition, if they are in a Dask collection."""
+    if is_collection(data):
+        return open_collection(data).apply(function, schema)
+    if isinstance(data, Table) and data.remote and (data.remote.source or data.is_sample):
+        return data.remote.reach().apply(function, schema)
+    return function(conform(data, schema))
+
+
+def check_values(values: Floats, schema: Schema) -> None:
+    """Refuse rows that `conform` could not have made, as those of `pm.set_data` may be."""
+    if values.shape[1:] != (len(schema.columns),):
+        raise ValueError(f"The rows must have {len(schema.columns)} columns, as declared.")
+    for numbers, (name, family, detail) in zip(values.T, _readers(schema), strict=True):
+        family.check(name, numbers, detail)
+
+
+def to_frame(values: Floats, schema: Schema, index: pd.Index) -> pd.DataFrame:
+    """Rows as the user gave them: with their names and levels, in the input's column order."""
+    written = {
+        name: family.write(numbers, detail)
+        for numbers, (name, family, detail) in zip(values.T, _readers(schema), strict=True)
+    }
+    order = schema.source_columns or schema.columns
+    return pd.DataFrame({name: written[name] for name in order if name in written}, index=index)
+
+
+def _readers(schema: Schema) -> list[tuple[str, Any, Any]]:
+    """Each column's name, family and detail."""
+    return [
+        (name, family_of(columns.kind), detail)
+        for columns in schema.kinds
+        for name, detail in columns.by_name().items()
+    ]
