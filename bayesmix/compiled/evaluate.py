@@ -1,16 +1,17 @@
 """Score rows under many parameter sets at once: the row pass as prediction uses it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesmix.compiled.jit import entry
 from bayesmix.compiled.lanes import LANES
-from bayesmix.compiled.records import Hook, Indices, Matrix, aligned_zeros, call, hook_address
+from bayesmix.compiled.records import Indices, Matrix, Record, aligned_zeros
 from bayesmix.compiled.row_pass import share_rows
-from bayesmix.compiled.rows import Block, Family, new_block, new_mixture, new_rows, to_strips
+from bayesmix.compiled.rows import Block, Density, new_block, new_mixture, new_rows, to_strips
 from bayesmix.compiled.vectors import add_scaled, set_scaled
 from bayesmix.families.categorical.rows import new_categorical
 from bayesmix.families.counts.rows import new_poisson
@@ -39,7 +40,7 @@ class Components:
     rates: Floats | None = None
 
 
-def gaussian_hooks(is_dense: bool, has_missing: bool) -> dict[str, Hook]:
+def gaussian_hooks(is_dense: bool, has_missing: bool) -> dict[str, Any]:
     """The hooks that scoring needs."""
     kernels = dense if is_dense else diagonal
     marginal = incomplete.score if is_dense else diagonal.score_incomplete
@@ -51,13 +52,22 @@ def gaussian_hooks(is_dense: bool, has_missing: bool) -> dict[str, Hook]:
 def factorise_slots(family: Gaussian, n_slots: int) -> None:
     """Bring a family up to date after its precisions or means were set from Python."""
     for slot in range(n_slots):
-        call(family.factorise, family, slot)
+        family.factorise(family, slot)
+
+
+class _Draws(Record):
+    """What to do with each draw's soft pass. An empty `sums` or `each` is not wanted."""
+
+    share_rows: Callable[[Block, int], None]
+    log_weights: Matrix
+    groups: Indices  # per slot, its row of `sums`
+    sums: Matrix = _NO_OUTPUT  # of the responsibilities, as (group, row)
+    each: Matrix = _NO_OUTPUT  # log densities, as (draw, row)
 
 
 @entry
-def _run_draws(
-    block: Block, share: int, log_weights: Matrix, groups: Indices, sums: Matrix, each: Matrix
-) -> None:
+def _run_draws(draws: _Draws, block: Block) -> None:
+    log_weights, sums, each = draws.log_weights, draws.sums, draws.each
     mixture, n_components = block.mixture, log_weights.shape[1]
     n_padded = block.last_strip * LANES
     for draw in range(len(log_weights)):
@@ -66,12 +76,12 @@ def _run_draws(
             if log_weights[draw, component] > -np.inf:
                 mixture.order[mixture.n_active] = draw * n_components + component
                 mixture.n_active += 1
-        call(share, block, 0)
+        draws.share_rows(block, 0)
         if len(each):
             set_scaled(each[draw], 1.0, block.log_densities, block.rows.n_rows)
         if len(sums):
             for position in range(mixture.n_active):
-                group = groups[mixture.order[position]]
+                group = draws.groups[mixture.order[position]]
                 add_scaled(sums[group], 1.0, block.shares[position], n_padded)
 
 
@@ -81,7 +91,7 @@ class Evaluator:
     def __init__(self, components: Components) -> None:
         self._log_weights = np.array(components.log_weights, dtype=np.float64, order="C")
         n_slots = self._log_weights.size
-        families: list[Family] = []
+        families: list[Density] = []
         origin, self._gaussian = np.empty(0), None
         if components.means is not None and components.precisions is not None:
             heaviest = np.unravel_index(self._log_weights.argmax(), self._log_weights.shape)
@@ -116,9 +126,7 @@ class Evaluator:
         result = np.empty((len(values), by_slot.max() + 1))
         for chunk, block in self._blocks(values):
             sums = aligned_zeros(result.shape[1], block.shares.shape[1])
-            _run_draws(
-                block, hook_address(share_rows), self._log_weights, by_slot, sums, _NO_OUTPUT
-            )
+            _run_draws(self._draws(groups=by_slot, sums=sums), block)
             result[chunk] = sums[:, : block.rows.n_rows].T / n_draws
         return result
 
@@ -128,10 +136,11 @@ class Evaluator:
         for chunk, block in self._blocks(values):
             block.log_densities = aligned_zeros(block.shares.shape[1])
             each = np.empty((len(self._log_weights), block.rows.n_rows))
-            _run_draws(
-                block, hook_address(share_rows), self._log_weights, no_groups, _NO_OUTPUT, each
-            )
+            _run_draws(self._draws(groups=no_groups, each=each), block)
             yield chunk, each
+
+    def _draws(self, **outputs: Any) -> _Draws:
+        return _Draws(share_rows=share_rows, log_weights=self._log_weights, **outputs)
 
     def _blocks(self, values: Floats) -> Iterator[tuple[slice, Block]]:
         if values.shape[1] != len(self._origin):

@@ -5,15 +5,20 @@ numba's reference counts they compile and run several times faster.
 """
 
 import hashlib
+import linecache
+import pickle
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numba
 from numba import types
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core import config, serialize
+from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,10 +28,11 @@ _OPTIONS = {
     "nopython": True,
     "nogil": True,
     "_nrt": False,
+    "no_cfunc_wrapper": True,
     "error_model": "numpy",
     "fastmath": {"contract", "arcp"},
 }
-_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_NO_WRAPPER = {"no_cpython_wrapper": True}
 _COMPILED = re.compile(rb"from (numba|bayesmix\.compiled\.(jit|records))")
 
 
@@ -36,15 +42,43 @@ class _Dispatcher(CPUDispatcher):
         return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
 
-class _PackageCache(FunctionCache):
-    """A disk cache that expires with any source that the function could have called.
+class _CacheFiles:
+    """A file per compiled variant, sealed by a checksum of its bytes and of what it was made from.
 
-    Numba's own looks at the function's file alone, and so misses a change in a callee.
+    A stale, damaged or half-written file breaks the seal, and is compiled and written again.
+    Numba's own files are trusted as they are, and expire only with the function's own source.
     """
 
+    def __init__(self, stem: Path, source: str) -> None:
+        self._stem, self._source = stem, source
+
+    def load(self, key: Any) -> Any:
+        with suppress(OSError):
+            seal, _, content = self._path(key).read_bytes().partition(b"\n")
+            if seal == self._seal(key, content):
+                return pickle.loads(content)
+        return None
+
+    def save(self, key: Any, compiled: Any) -> None:
+        content = serialize.dumps(compiled)
+        with suppress(OSError):  # A full disk costs the next process a compilation, and no more.
+            self._path(key).write_bytes(self._seal(key, content) + b"\n" + content)
+
+    def _path(self, key: Any) -> Path:
+        signature, processor, _ = key
+        variant = repr((signature, processor, bool(config.BOUNDSCHECK))).encode()
+        return Path(f"{self._stem}.{hashlib.sha256(variant).hexdigest()[:16]}.nbc")
+
+    def _seal(self, key: Any, content: bytes) -> bytes:
+        origin = repr((key, bool(config.BOUNDSCHECK), numba.__version__, _digest(), self._source))
+        return hashlib.sha256(origin.encode() + content).hexdigest().encode()
+
+
+class _PackageCache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file = IndexDataCacheFile(self._cache_path, self._impl.filename_base, _digest())
+        source = _file_digest(function.__code__.co_filename)
+        self._cache_file = _CacheFiles(Path(self._cache_path, self._impl.filename_base), source)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         compiled = super().load_overload(signature, target_context)
@@ -61,18 +95,24 @@ def _digest() -> str:
 
 
 @cache
+def _file_digest(name: str) -> str:
+    """For a function from outside the package, such as a user's own family."""
+    return hashlib.sha256("".join(linecache.getlines(name)).encode()).hexdigest()
+
+
+@cache
 def _announce(news: str) -> None:
     print(f"bayesmix: {news}", file=sys.stderr, flush=True)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that only other compiled code calls."""
-    return cast(Function, _Dispatcher(function, targetoptions=_OPTIONS | _NO_WRAPPERS))
+    return cast(Function, _Dispatcher(function, targetoptions=_OPTIONS | _NO_WRAPPER))
 
 
 def inline(function: Function) -> Function:
     """A `kernel` that is always merged into its caller."""
-    options = _OPTIONS | _NO_WRAPPERS | {"forceinline": True}
+    options = _OPTIONS | _NO_WRAPPER | {"forceinline": True}
     return cast(Function, _Dispatcher(function, targetoptions=options))
 
 

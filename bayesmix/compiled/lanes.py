@@ -12,6 +12,7 @@ from llvmlite import ir
 from numba.core import cgutils, codegen, config, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from bayesmix.compiled.bounds import checked_data
 from bayesmix.compiled.jit import inline
 
 # Those that numba compiles for and keys its cache by, which need not be this machine's.
@@ -88,9 +89,10 @@ for _name, _symbol in (("lt", "<"), ("le", "<="), ("gt", ">"), ("eq", "=="), ("n
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    vector = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
-    return builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer())
+    kind, count = signature.args[0], args[1].type(LANES)
+    vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
+    data = checked_data(context, builder, kind, args[0], args[1], count)
+    return builder.bitcast(data, vector.as_pointer())
 
 
 @intrinsic

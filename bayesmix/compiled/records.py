@@ -1,22 +1,17 @@
-"""Records: Python objects whose fields compiled code reads and writes through one pointer.
-
-A record may hold *hooks*, compiled functions that are called by address. That is how the row pass
-and the sweep run a family without knowing it, and why only the families in use are ever compiled.
-"""
+"""Records: Python objects whose fields compiled code reads and writes through one pointer."""
 
 from collections.abc import Callable
-from functools import cache
-from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_type_hints
+from inspect import get_annotations
+from types import UnionType
+from typing import Annotated, Any, ClassVar, Self, Union, dataclass_transform, get_args, get_origin
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
     infer_getattr,
-    intrinsic,
     lower_getattr_generic,
     lower_setattr_generic,
     models,
@@ -25,23 +20,23 @@ from numba.extending import (
 )
 from numpy.typing import NDArray
 
+from bayesmix.compiled.hooks import SCALARS, HookType, compile_hook
+
 Vector = Annotated[NDArray[np.float64], types.float64[::1]]
 Matrix = Annotated[NDArray[np.float64], types.float64[:, ::1]]
 Cube = Annotated[NDArray[np.float64], types.float64[:, :, ::1]]
 Indices = Annotated[NDArray[np.int64], types.int64[::1]]
 Labels = Annotated[NDArray[np.int32], types.int32[::1]]
-Hook = Annotated[Callable[..., Any] | None, types.int64]
-Hooks = Annotated[tuple[Callable[..., Any], ...], types.int64[::1]]
+NO_HOOK: Any = None  # the default of a hook that only some passes call
 
 _WORD = ir.IntType(64)
-_SCALARS = {int: types.int64, bool: types.int64, float: types.float64}
 
 
 class RecordType(types.Type):
     """A pointer to 8-byte words: one for a scalar, and the address and shape for an array."""
 
-    def __init__(self, name: str, fields: dict[str, Any]) -> None:
-        self.fields = {}
+    def __init__(self, name: str, fields: dict[str, Any], bases: tuple[str, ...] = ()) -> None:
+        self.lineage, self.fields = (name, *bases), {}
         self.n_words = 0
         for field, kind in fields.items():
             self.fields[field] = (self.n_words, kind)
@@ -49,27 +44,25 @@ class RecordType(types.Type):
         super().__init__(name)
 
 
-def _numba_type(annotation: Any) -> Any:
-    if hasattr(annotation, "__metadata__"):
-        return annotation.__metadata__[0]
-    if get_args(annotation):
-        return types.Array(_numba_type(get_args(annotation)[0]), 1, "C")
-    return _SCALARS.get(annotation) or annotation._numba_type_
+def _numba_type(annotation: Any, owner: str, module: str) -> Any:
+    """Of a field of the record `owner`, declared in `module`."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return arguments[1]
+    if origin in (Union, UnionType):
+        return _numba_type(arguments[0], owner, module)
+    if origin is Callable:
+        names = tuple(_type_name(parameter, owner, module) for parameter in arguments[0])
+        return HookType(names, SCALARS.get(arguments[1], types.none))
+    if origin is tuple:
+        return types.Array(_numba_type(arguments[0], owner, module), 1, "C")
+    return SCALARS.get(annotation) or annotation._numba_type_
 
 
-@cache
-def hook_address(hook: Any) -> int:
-    """Compile an `entry` for the types in its annotations."""
-    hints = get_type_hints(hook.py_func, include_extras=True)
-    signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
-    hook.compile(signature)
-    return types.CompileResultWAP(hook.overloads[signature]).address
-
-
-def _address(value: Any) -> int:
-    if value is None:
-        return 0
-    return value.address if isinstance(value, Record) else hook_address(value)
+def _type_name(annotation: Any, owner: str, module: str) -> str:
+    if isinstance(annotation, str):
+        return f"{module}.{annotation}"
+    return {Self: owner, Any: "Record"}.get(annotation) or _numba_type(annotation, "", "").name
 
 
 class _Field:
@@ -77,7 +70,7 @@ class _Field:
 
     def __init__(self, name: str, word: int, kind: Any, annotation: Any) -> None:
         self.name, self.word, self.kind = name, word, kind
-        self.scalar = annotation if annotation in _SCALARS else None
+        self.scalar = annotation if annotation in SCALARS else None
 
     def __get__(self, record: Any, owner: Any = None) -> Any:
         if record is None:
@@ -94,17 +87,30 @@ class _Field:
         if isinstance(self.kind, types.Array):
             array = self._checked_array(value)
             words = (array.ctypes.data, *array.shape)
+        elif isinstance(self.kind, HookType):
+            words = (0 if value is None else self._hook_address(value, record),)
         else:
-            words = (_address(value),)
+            words = (self._record_address(value, self.kind),)
         record._held[self.name] = (value, array)
         record._words[self.word : self.word + len(words)] = words
 
     def _words(self, record: Any) -> Any:
         return record._words.view(np.float64) if self.scalar is float else record._words
 
+    def _hook_address(self, hook: Any, record: Any) -> int:
+        signature, address = compile_hook(hook)
+        if not self.kind.accepts(signature, record._numba_type_):
+            raise TypeError(f"{self.name} must be {self.kind}, but {hook.__name__} is {signature}")
+        return address
+
+    def _record_address(self, value: Any, kind: Any) -> int:
+        if kind.name not in value._numba_type_.lineage:
+            raise TypeError(f"{self.name} must hold {kind}, not {type(value).__name__}")
+        return value.address
+
     def _checked_array(self, value: Any) -> Any:
         if isinstance(value, tuple):
-            return np.array([_address(item) for item in value], dtype=np.int64)
+            return np.array([self._record_address(v, self.kind.dtype) for v in value], np.int64)
         matches = value.ndim == self.kind.ndim and value.dtype == self.kind.dtype.name
         if not (matches and value.flags.c_contiguous):
             raise TypeError(f"{self.name} must be {self.kind}, not {value.dtype}{value.shape}")
@@ -113,16 +119,20 @@ class _Field:
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class Record:
-    """Declare fields as in a dataclass. A subclass can stand in for its base in compiled code."""
+    """Declare fields as in a dataclass. A subclass can stand in for its base in compiled code.
+
+    A field declared as a `Callable` is a hook. Its parameters are records, integers and floats.
+    """
 
     _numba_type_: ClassVar[Any] = RecordType("Record", {})
     _defaults: ClassVar[dict[str, Any]] = {}
 
     def __init_subclass__(cls) -> None:
-        hints = get_type_hints(cls, include_extras=True)
-        hints = {name: hint for name, hint in hints.items() if not name.startswith("_")}
-        kinds = {name: _numba_type(hint) for name, hint in hints.items()}
-        cls._numba_type_ = RecordType(f"{cls.__module__}.{cls.__name__}", kinds)
+        own_name, hints, kinds = f"{cls.__module__}.{cls.__qualname__}", {}, {}
+        for base in reversed(cls.__mro__[: cls.__mro__.index(Record)]):
+            for name, hint in get_annotations(base).items():
+                hints[name], kinds[name] = hint, _numba_type(hint, own_name, base.__module__)
+        cls._numba_type_ = RecordType(own_name, kinds, cls._numba_type_.lineage)
         cls._defaults = cls._defaults | {n: v for n, v in vars(cls).items() if n in hints}
         for name, (word, kind) in cls._numba_type_.fields.items():
             setattr(cls, name, _Field(name, word, kind, hints[name]))
@@ -200,23 +210,3 @@ def _write_field(context: Any, builder: Any, signature: Any, args: Any, name: st
     word, kind = signature.args[0].fields[name]
     value = context.cast(builder, args[1], signature.args[1], kind)
     builder.store(value, _word_pointer(builder, args[0], word, value.type))
-
-
-def _hook_caller(result_type: Any) -> Any:
-    def typer(typing_context: Any, hook: Any, *args: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            arguments = cgutils.unpack_tuple(builder, values[1])
-            result = context.get_value_type(result_type)
-            callee = ir.FunctionType(result, [argument.type for argument in arguments])
-            return builder.call(builder.inttoptr(values[0], callee.as_pointer()), arguments)
-
-        widened = [types.int64 if isinstance(kind, types.Integer) else kind for kind in args]
-        return result_type(types.int64, types.StarArgTuple.from_types(widened)), generate
-
-    return intrinsic(typer)
-
-
-# `call(hook, ...)` runs a hook that returns nothing, `ask(hook, ...)` one that returns a float.
-# Nothing checks the arguments: pass records, integers and floats exactly as the hook declares them.
-call = _hook_caller(types.none)
-ask = _hook_caller(types.float64)

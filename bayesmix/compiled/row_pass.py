@@ -20,7 +20,6 @@ from bayesmix.compiled.lanes import (
     total,
     where,
 )
-from bayesmix.compiled.records import call
 from bayesmix.compiled.rows import BATCH_STRIPS, Block, is_real, share_column
 from bayesmix.compiled.vectors import dot
 
@@ -36,8 +35,8 @@ def score_strip(block: Block, strip: int, first: int, last: int) -> None:
     mixture, scores = block.mixture, block.scores
     for position in range(first, last):
         store(scores, position * LANES, splat(mixture.log_weights[mixture.order[position]]))
-    for family in mixture.families:
-        call(family.score, family, block, strip, first, last)
+    for density in mixture.densities:
+        density.score(density, block, strip, first, last)
 
 
 @inline
@@ -59,8 +58,8 @@ def _exponentiate(block: Block, count: int, column: int) -> tuple[Any, Any]:
 @kernel
 def add_row(block: Block, row: int, slot: int, weight: float) -> None:
     block.tally[slot, 0] += weight
-    for family in block.mixture.families:
-        call(family.add_row, family, block, row, slot, weight)
+    for density in block.mixture.densities:
+        density.add_row(density, block, row, slot, weight)
 
 
 @kernel
@@ -140,8 +139,8 @@ def add_batch(block: Block, strip: int, n_strips: int) -> None:
         for step in range(n_strips):
             size += load(block.shares[position], column + step * LANES)
         block.tally[mixture.order[position], 0] += total(size)
-    for family in mixture.families:
-        call(family.add_batch, family, block, strip, n_strips)
+    for density in mixture.densities:
+        density.add_batch(density, block, strip, n_strips)
 
 
 @entry

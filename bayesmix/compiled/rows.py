@@ -1,14 +1,15 @@
 """The records that the row pass works on."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 
 from bayesmix.compiled.jit import inline
 from bayesmix.compiled.lanes import LANES, lane_numbers
 from bayesmix.compiled.records import (
+    NO_HOOK,
     Cube,
-    Hook,
     Indices,
     Labels,
     Matrix,
@@ -34,7 +35,7 @@ class Rows(Record):
     first_row: int = 0  # where these rows start in a larger table
 
 
-class Family(Record):
+class Density(Record):
     """The distribution of some columns within a component, with parameters for every *slot*.
 
     Its statistics take `n_statistics` entries of a slot's tally, from `offset`; entry 0 of a tally
@@ -50,16 +51,16 @@ class Family(Record):
     offset: int
     n_statistics: int
     log_peaks: Vector  # per slot, a bound on the log density
-    score: Hook
-    add_row: Hook = None
-    add_batch: Hook = None
+    score: Callable[[Self, "Block", int, int, int], None]
+    add_row: Callable[[Self, "Block", int, int, float], None] = NO_HOOK
+    add_batch: Callable[[Self, "Block", int, int], None] = NO_HOOK
 
 
 class Mixture(Record):
-    """Weights and families. The pass sees the slots `order[:n_active]`, by *position* in it."""
+    """Weights and densities. The pass sees the slots `order[:n_active]`, by *position* in it."""
 
     log_weights: Vector
-    families: tuple[Family, ...]
+    densities: tuple[Density, ...]
     order: Indices
     n_active: int
     # The hard pass always scores the first `n_eager` positions, and the others only if it must.
@@ -113,10 +114,10 @@ def new_rows(strips: Cube, n_rows: int, weights: Vector | None = None, first_row
     )
 
 
-def new_mixture(families: tuple[Family, ...], n_slots: int) -> Mixture:
+def new_mixture(densities: tuple[Density, ...], n_slots: int) -> Mixture:
     return Mixture(
         log_weights=np.zeros(n_slots),
-        families=families,
+        densities=densities,
         order=np.arange(n_slots, dtype=np.int64),
         n_active=n_slots,
         log_rest=np.zeros(n_slots + 1),
@@ -124,7 +125,7 @@ def new_mixture(families: tuple[Family, ...], n_slots: int) -> Mixture:
 
 
 def new_tally(mixture: Mixture) -> Matrix:
-    width = max(family.offset + family.n_statistics for family in mixture.families)
+    width = max(density.offset + density.n_statistics for density in mixture.densities)
     return np.zeros((len(mixture.log_weights), width))
 
 

@@ -11,6 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from bayesmix.compiled.bounds import checked_data
 from bayesmix.compiled.lanes import broadcast, horizontal_sum
 
 
@@ -24,9 +25,8 @@ def _in_pieces(builder: Any, n: Any, emit: Callable[[Any, int], None]) -> None:
 
 
 def _piece(context: Any, builder: Any, kind: Any, array: Any, start: Any, width: int) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    vector = ir.VectorType(ir.DoubleType(), width)
-    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+    data = checked_data(context, builder, kind, array, start, start.type(width))
+    return builder.bitcast(data, ir.VectorType(ir.DoubleType(), width).as_pointer())
 
 
 def _scaled_into(keep_target: bool) -> Any:

@@ -13,7 +13,7 @@ from bayesmix.dask.workers import Workers
 from bayesmix.data.schema import Schema
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.drivers import Work
-from bayesmix.gibbs.warm_up import warm_up
+from bayesmix.gibbs.warm_up.stages import warm_up
 
 _MOST_ATTEMPTS = 5
 

@@ -4,18 +4,18 @@ Both halves are a `Chain`, which runs only some of its steps.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, get_type_hints
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesmix.compiled.rows import Mixture, to_strips
+from bayesmix.compiled.sweep import Sweep, run_and_record, run_sweeps
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.layout import Layout
+from bayesmix.gibbs.packing import Layout
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats
-from bayesmix.gibbs.starts import start_from_chain
-from bayesmix.gibbs.sweep import Sweep, run_and_record, run_sweeps
+from bayesmix.gibbs.warm_up.placing import start_from_chain
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,6 @@ class RowHalf(Chain):
 
 def _arrays(mixture: Mixture) -> list[Any]:
     """Every array of the mixture and of its families."""
-    records = (mixture, *mixture.families)
-    values = (getattr(record, name) for record in records for name in get_type_hints(type(record)))
+    records = (mixture, *mixture.densities)
+    values = (getattr(record, name) for record in records for name in record._numba_type_.fields)
     return [value for value in values if isinstance(value, np.ndarray)]

@@ -12,7 +12,7 @@ from bayesmix.compiled.evaluate import Components, Evaluator
 from bayesmix.dask.segments import Segment
 from bayesmix.dask.workers import Workers
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.layout import Layout
+from bayesmix.gibbs.packing import Layout
 from bayesmix.gibbs.roles import Floats
 
 _TAIL_ROWS = 50
@@ -41,7 +41,7 @@ def _filled_components(chain: Chain) -> Components:
         role: chain.get(role)[slots] for role in ("probabilities", "rates") if role in chain.roles
     }
     if r:
-        gaussian: Any = chain.parts[0].prior.family
+        gaussian: Any = chain.parts[0].prior.density
         found["means"] = gaussian.means[slots] + chain.layout.origin[:r]
         found["precisions"] = gaussian.precisions[slots]
     return Components(state.mixture.log_weights[slots], n_levels=problem.n_levels, **found)

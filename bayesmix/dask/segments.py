@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from bayesmix.compiled.rows import to_strips
 from bayesmix.dask.half_sweeps import Request, RowHalf
 from bayesmix.families.gaussian.gibbs.latent import find_latent_cells
-from bayesmix.gibbs.layout import Layout
+from bayesmix.gibbs.packing import Layout
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats
 

@@ -4,7 +4,6 @@ import math
 
 from bayesmix.compiled.jit import entry
 from bayesmix.compiled.linalg import cholesky, divide_right, gram
-from bayesmix.compiled.records import call
 from bayesmix.compiled.vectors import add_scaled, dot, fill, set_scaled
 from bayesmix.em.state import COLLAPSED, State
 from bayesmix.families.gaussian.rows.dense import centred_scatter
@@ -50,7 +49,7 @@ def dense_invert(state: State, slot: int) -> float:
                 state.status = COLLAPSED
         divide_right(root, factor)
         gram(root, precision)
-    call(family.prepare, family, slot)
+    family.prepare(family, slot)
     distance = 0.0
     for i in range(r):
         z = dot(root[i], state.offset, i + 1)
@@ -67,5 +66,5 @@ def diagonal_invert(state: State, slot: int) -> float:
         precision = 1.0 / variances[j]
         family.precisions[slot, 0, j], family.roots[slot, 0, j] = precision, math.sqrt(precision)
         distance += state.offset[j] * precision * state.offset[j]
-    call(family.prepare, family, slot)
+    family.prepare(family, slot)
     return 0.5 * distance

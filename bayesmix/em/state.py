@@ -1,6 +1,9 @@
 """The record that compiled EM works on."""
 
-from bayesmix.compiled.records import Cube, Hook, Matrix, Record, Vector
+from collections.abc import Callable
+from typing import Self
+
+from bayesmix.compiled.records import Cube, Matrix, Record, Vector
 from bayesmix.compiled.rows import Block
 from bayesmix.families.gaussian.rows.record import Gaussian
 
@@ -22,11 +25,11 @@ class State(Record):
 
     block: Block
     family: Gaussian
-    share_rows: Hook
-    update: Hook
-    advance: Hook
-    spread: Hook
-    invert: Hook
+    share_rows: Callable[[Block, int], None]
+    update: Callable[[Self, int], None]
+    advance: Callable[[Self], None]
+    spread: Callable[[Self, int, float], None]
+    invert: Callable[[Self, int], float]
     shared: bool
     isotropic: bool
 

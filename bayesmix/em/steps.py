@@ -4,7 +4,6 @@ import math
 
 from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.lanes import LANES
-from bayesmix.compiled.records import ask, call
 from bayesmix.compiled.row_pass import add_batch
 from bayesmix.compiled.rows import BATCH_STRIPS
 from bayesmix.compiled.vectors import add_scaled, dot, fill, set_scaled
@@ -26,7 +25,7 @@ def _update_components(state: State) -> None:
             mean = family.anchors[slot, j] + tally[slot, 1 + j] / size
             state.offset[j] = mean - state.prior_centre[j]
             family.means[slot, j] = mean - shrinkage * state.offset[j]
-        call(state.spread, state, slot, shrinkage * size)
+        state.spread(state, slot, shrinkage * size)
         add_scaled(state.covariances[slot], size, state.rounding, state.rounding.size)
         state.weights[slot] = size
 
@@ -64,7 +63,7 @@ def _adopt(state: State) -> None:
         for j in range(r):
             family.anchors[slot, j] = family.means[slot, j]
             state.offset[j] = family.means[slot, j] - state.prior_centre[j]
-        distance = ask(state.invert, state, slot)
+        distance = state.invert(state, slot)
         precision, log_root = family.precisions[slot], family.log_peaks[slot] + r * HALF_LOG_2PI
         weights[slot] /= total
         rounding_loss = 0.5 * dot(precision, state.rounding, n)
@@ -103,7 +102,7 @@ def advance(state: State) -> None:
     elif state.n_iter >= state.max_iter:
         state.status = STOPPED
     else:
-        call(state.update, state, FROM_TALLY)
+        state.update(state, FROM_TALLY)
         state.n_iter += 1
 
 
@@ -112,8 +111,8 @@ def iterate(state: State, n_passes: int) -> None:
     for _ in range(n_passes):
         if state.status != RUNNING:
             break
-        call(state.share_rows, state.block, 1)
-        call(state.advance, state)
+        state.share_rows(state.block, 1)
+        state.advance(state)
 
 
 @entry
@@ -123,7 +122,7 @@ def log_certainty(state: State) -> float:
     result = 0.0
     for strip in range(n_strips):
         block.first_strip, block.last_strip = strip, strip + 1
-        call(state.share_rows, block, 0)
+        state.share_rows(block, 0)
         for lane in range(min(LANES, rows.n_rows - strip * LANES)):
             largest = 0.0
             for position in range(len(block.shares)):

@@ -12,17 +12,19 @@ import numpy as np
 from bayesmix.compiled import row_pass
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.rows import new_block, new_mixture, new_rows
+from bayesmix.compiled.sweep import Step, Sweep, Tap, run_and_record, run_sweeps, step
 from bayesmix.compiled.variates import Stream
 from bayesmix.families.gaussian.gibbs import latent
-from bayesmix.gibbs import allocation, prior, split_merge, telescoping, weights
-from bayesmix.gibbs.allocation import Allocation
-from bayesmix.gibbs.launch import Launch, new_launch
-from bayesmix.gibbs.layout import FAMILIES, Layout, lay_out
+from bayesmix.gibbs import prior
+from bayesmix.gibbs.packing import FAMILIES, Layout, lay_out
 from bayesmix.gibbs.prior import N_SPARE_SLOTS, Part
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats, Role, scalar_role
-from bayesmix.gibbs.split_merge import SplitMerge
-from bayesmix.gibbs.sweep import Step, Sweep, Tap, run_and_record, run_sweeps, step
+from bayesmix.gibbs.steps import allocation, split_merge, telescoping
+from bayesmix.gibbs.steps import mixing as weights
+from bayesmix.gibbs.steps.allocation import Allocation
+from bayesmix.gibbs.steps.launch import Launch, new_launch
+from bayesmix.gibbs.steps.split_merge import SplitMerge
 
 # Blocks depend on the number of rows alone, so that results do not depend on the threads.
 _ROWS_PER_BLOCK, _MOST_BLOCKS = 8192, 16
@@ -149,7 +151,7 @@ class Chain:
             if stop > start
         ]
         mixing, roles = weights.new_weights(problem, n_rows, tally, stream)
-        mixture = new_mixture(tuple(part.prior.family for part in parts), problem.n_slots)
+        mixture = new_mixture(tuple(part.prior.density for part in parts), problem.n_slots)
         rows = new_rows(self.layout.working_strips(self.rng), n_rows)
         n_blocks = min(2 ** (n_rows // (2 * _ROWS_PER_BLOCK)).bit_length(), _MOST_BLOCKS)
         edges = np.linspace(0, len(rows.labels) // LANES, n_blocks + 1).astype(int)
@@ -177,7 +179,7 @@ class Chain:
             return []
         # A jump costs about ten draws of a cell, so a large table takes them in turns.
         rate = min(0.03 + 128 / cells.n_incomplete, 1.0) if cells.n_incomplete else 0.0
-        gaussian: Any = self.parts[0].prior.family
+        gaussian: Any = self.parts[0].prior.density
         return [latent.new_latent(cells, block, gaussian, rate) for block in self.allocation.blocks]
 
     def _plan_sweep(self) -> None:

@@ -14,7 +14,7 @@ from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats
 from bayesmix.gibbs.schedule import Schedule
-from bayesmix.gibbs.warm_up import warm_up
+from bayesmix.gibbs.warm_up.stages import warm_up
 
 _SECONDS_PER_TURN = 0.05
 

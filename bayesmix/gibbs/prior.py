@@ -1,14 +1,16 @@
 """What the sweep and its moves ask of a family, beyond the row pass."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 from bayesmix.compiled.jit import entry, kernel
-from bayesmix.compiled.records import Hook, Matrix, Record, call
-from bayesmix.compiled.rows import Family
+from bayesmix.compiled.records import Matrix, Record
+from bayesmix.compiled.rows import Density, Rows
+from bayesmix.compiled.sweep import Step
 from bayesmix.compiled.variates import Stream
 from bayesmix.compiled.vectors import add_scaled, fill, set_scaled
 from bayesmix.gibbs.roles import Role
-from bayesmix.gibbs.sweep import Step
 
 # Past the model's own slots lie the two halves and the union that a split or a merge works on.
 N_SPARE_SLOTS = 3
@@ -28,19 +30,19 @@ class Prior(Record):
     derive()                   if any: bring all that is derived up to date after a change by hand
     """
 
-    family: Family
+    density: Density
     tally: Matrix
     stream: Stream
     n_slots: int
     is_free: bool  # whether the sweep draws all of a component's parameters
-    draw: Hook
-    estimate: Hook
-    seed: Hook
-    evidence: Hook
-    copy: Hook = None
-    absorb: Hook
-    anchor: Hook = None
-    derive: Hook = None
+    draw: Callable[[Self, int], None]
+    estimate: Callable[[Self, int], None]
+    seed: Callable[[Self, int, Rows, int, float], None]
+    evidence: Callable[[Self, int, int], float]
+    absorb: Callable[[Self, int, int], None]
+    copy: Callable[[Self, int, int], None] | None = None
+    anchor: Callable[[Self, int], None] | None = None
+    derive: Callable[[Self], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Part:
 def draw_filled(prior: Prior) -> None:
     for slot in range(prior.n_slots):
         if prior.tally[slot, 0] > 0.0:
-            call(prior.draw, prior, slot)
+            prior.draw(prior, slot)
 
 
 @entry
@@ -64,22 +66,22 @@ def draw_empty(prior: Prior) -> None:
     """Hyperparameters are drawn from the filled slots alone, so this must follow them."""
     for slot in range(prior.n_slots):
         if prior.tally[slot, 0] == 0.0:
-            call(prior.draw, prior, slot)
+            prior.draw(prior, slot)
             if prior.anchor:
-                call(prior.anchor, prior, slot)
+                prior.anchor(prior, slot)
 
 
 @entry
 def derive(prior: Prior) -> None:
     if prior.derive:
-        call(prior.derive, prior)
+        prior.derive(prior)
 
 
 @entry
 def absorb_sums(prior: Prior, source: int, target: int) -> None:
     """The `absorb` hook of a family whose statistics are plain sums."""
-    tally, start = prior.tally, prior.family.offset
-    add_scaled(tally[target, start:], 1.0, tally[source, start:], prior.family.n_statistics)
+    tally, start = prior.tally, prior.density.offset
+    add_scaled(tally[target, start:], 1.0, tally[source, start:], prior.density.n_statistics)
 
 
 @kernel
@@ -88,7 +90,7 @@ def copy_slot(priors: tuple[Prior, ...], source: int, target: int) -> None:
     set_scaled(tally[target], 1.0, tally[source], tally.shape[1])
     for prior in priors:
         if prior.copy:
-            call(prior.copy, prior, source, target)
+            prior.copy(prior, source, target)
 
 
 @kernel
@@ -97,4 +99,4 @@ def restart_tally(priors: tuple[Prior, ...], slot: int) -> None:
     fill(tally[slot], 0.0, tally.shape[1])
     for prior in priors:
         if prior.anchor:
-            call(prior.anchor, prior, slot)
+            prior.anchor(prior, slot)

@@ -11,11 +11,11 @@ import numpy as np
 from bayesmix.data.remote import check_executor
 from bayesmix.gibbs.chain import Chain, summarise
 from bayesmix.gibbs.drivers import Work, on_executor, on_threads
-from bayesmix.gibbs.layout import lay_out, memory_needed
+from bayesmix.gibbs.packing import lay_out, memory_needed
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats
 from bayesmix.gibbs.schedule import least_bytes_per_draw, plan, require_room
-from bayesmix.gibbs.warm_up import most_clusters
+from bayesmix.gibbs.warm_up.stages import most_clusters
 from bayesmix.support.arguments import available_cores, repeatable_seed, whole_number
 from bayesmix.support.limits import require_memory
 from bayesmix.support.progress import progress_bar

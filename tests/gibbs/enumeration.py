@@ -13,9 +13,9 @@ from scipy import special, stats
 from bayesmix.compiled.jit import entry
 from bayesmix.compiled.records import Matrix, Record
 from bayesmix.compiled.rows import Rows
+from bayesmix.compiled.sweep import Sweep, run_sweeps, step
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.starts import start_from_labels
-from bayesmix.gibbs.sweep import Sweep, run_sweeps, step
+from bayesmix.gibbs.warm_up.placing import start_from_labels
 from tests.gibbs import insides
 from tests.gibbs.generative import concentration_distribution
 from tests.gibbs.scores import Scores

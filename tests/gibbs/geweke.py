@@ -14,8 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from bayesmix.compiled.sweep import run_sweeps
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.sweep import run_sweeps
 from tests.gibbs import generative, insides
 from tests.gibbs.scores import Scores
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.row_pass import allocate_rows
-from bayesmix.gibbs.sweep import Sweep
+from bayesmix.compiled.sweep import Sweep
 
 
 def whole_sweep(chain):
@@ -55,7 +55,7 @@ def row_statistics(problem, rows, anchors):
 def anchors_of(chain):
     if not chain.problem.n_continuous:
         return np.zeros((chain.problem.n_slots, 0))
-    return chain.parts[0].prior.family.anchors[: chain.problem.n_slots]
+    return chain.parts[0].prior.density.anchors[: chain.problem.n_slots]
 
 
 def folded(problem, tally):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.warm_up import warm_up
+from bayesmix.gibbs.warm_up.stages import warm_up
 from tests.gibbs import insides
 from tests.gibbs.generative import Story
 

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from bayesmix.gibbs.nested.gaps import Profile, log_shortfall
-from bayesmix.gibbs.nested.islands import _pass_levels, join_pieces
-from bayesmix.gibbs.nested.pieces import Pieces
-from bayesmix.gibbs.nested.start import _most_typical
+from bayesmix.gibbs.warm_up.nested.gaps import Profile, log_shortfall
+from bayesmix.gibbs.warm_up.nested.islands import _pass_levels, join_pieces
+from bayesmix.gibbs.warm_up.nested.pieces import Pieces
+from bayesmix.gibbs.warm_up.nested.start import _most_typical
 
 
 def pieces_of(*parts):

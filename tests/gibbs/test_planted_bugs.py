@@ -11,60 +11,65 @@ from tests.gibbs.small_tables import N_ROWS, posterior_of, problem_of
 from tests.gibbs.stories import STORIES
 from tests.gibbs.twins import check_hard_pass, started_chain
 
+GAUSSIAN, STEPS = "families.gaussian.gibbs", "gibbs.steps"
 # Name: the model that exposes it, then the arguments of `plant`.
 IN_CONDITIONALS = {
     "Wishart shape": (
-        "standard", "families.gaussian.gibbs.wishart.draw", "0.5 * size,", "0.5 * max(size - 1.0, 0.0),",
+        "standard", f"{GAUSSIAN}.wishart.draw", "0.5 * size,", "0.5 * max(size - 1.0, 0.0),",
     ),
     "GIG order": (
-        "normal-gamma", "families.gaussian.gibbs.prior.draw_shrinkage",
-        "- 0.5 * count", "- 0.5 * (count - 1)",
+        "normal-gamma", f"{GAUSSIAN}.prior.draw_shrinkage", "- 0.5 * count", "- 0.5 * (count - 1)",
     ),
     "concentration's Jacobian": (
-        "standard", "gibbs.weights._log_concentration_target",
+        "standard", f"{STEPS}.mixing._log_concentration_target",
         "prior[0] * math.log", "(prior[0] - 1.0) * math.log", ["draw_concentration"],
     ),
     "floor's Metropolis weight": (
-        "floor", "families.gaussian.gibbs.wishart._draw_rate", "2.0 * power * gain", "power * gain", ["draw_rates"],
+        "floor", f"{GAUSSIAN}.wishart._draw_rate",
+        "2.0 * power * gain", "power * gain", ["draw_rates"],
     ),
     "diagonal floor's Metropolis weight": (
-        "diagonal", "families.gaussian.gibbs.gamma.draw_rates", "power * gain", "0.0",
+        "diagonal", f"{GAUSSIAN}.gamma.draw_rates", "power * gain", "0.0",
     ),
     "telescoping factorial": (
-        "dynamic K", "gibbs.telescoping.draw_n_components", "k - n_filled + 1.0", "k - n_filled + 2.0",
+        "dynamic K", f"{STEPS}.telescoping.draw_n_components",
+        "k - n_filled + 1.0", "k - n_filled + 2.0",
     ),
     "renumbering components with given means": (
-        "dynamic K, means held", "gibbs.telescoping.draw_n_components", "prior.is_free != 0", "True",
+        "dynamic K, means held", f"{STEPS}.telescoping.draw_n_components",
+        "prior.is_free != 0", "True",
     ),
     "missing cell's conditional": (
-        "missing", "families.gaussian.gibbs.latent.draw_cells",
+        "missing", f"{GAUSSIAN}.latent.draw_cells",
         "spread * dot(precision[j], d, r) if is_dense", "d[j] / spread if is_dense",
     ),
     "coarse cell's interval": (
-        "coarse", "families.gaussian.gibbs.latent.draw_cells", "half_widths[j] / spread", "half_widths[j] / spread * 0.9",
+        "coarse", f"{GAUSSIAN}.latent.draw_cells",
+        "half_widths[j] / spread", "half_widths[j] / spread * 0.9",
     ),
     "centre's correlations": (
-        "nested", "families.gaussian.gibbs.prior.draw_centres",
+        "nested", f"{GAUSSIAN}.prior.draw_centres",
         "solve_transposed(posterior, pull, r)", "solve_lower(posterior, pull, r)",
     ),
     "subweights' counts": (
-        "nested", "gibbs.weights.draw_subweights", "[0] + size", "[0] + 0.8 * size",
+        "nested", f"{STEPS}.mixing.draw_subweights", "[0] + size", "[0] + 0.8 * size",
     ),
     "count rate's shape": (
-        "counts", "families.counts.gibbs.draw_count_rate", "shape += prior.count_shape[j]", "shape += 1",
+        "counts", "families.counts.gibbs.draw_count_rate",
+        "shape += prior.count_shape[j]", "shape += 1",
     ),
 }  # fmt: skip
 IN_MOVES = {
     "K - K+ in a split": (
-        "one variable", "gibbs.split_merge._finish_split",
+        "one variable", f"{STEPS}.split_merge._finish_split",
         "- count_filled(weights)", "- count_filled(weights) + 1", ["attempt"],
     ),
     "g left out": (
-        "full", "gibbs.split_merge.attempt",
+        "full", f"{STEPS}.split_merge.attempt",
         "= divide(launch, one_row, other_row)", "= 0.0 * divide(launch, one_row, other_row)",
     ),
     "proposal's Wishart shape": (
-        "full", "families.gaussian.gibbs.wishart_moves.evidence", "0.5 * (size - 1.0)", "0.5 * size",
+        "full", f"{GAUSSIAN}.wishart_moves.evidence", "0.5 * (size - 1.0)", "0.5 * size",
     ),
     "categorical evidence": (
         "categorical", "families.categorical.gibbs.evidence", " - math.lgamma(concentration)", "",
@@ -99,7 +104,7 @@ def test_jumps_alone_expose_a_wrong_marginal(monkeypatch):
     term = " - math.log(precision[0, j])"
     plant(
         monkeypatch,
-        "families.gaussian.gibbs.latent._log_marginal",
+        f"{GAUSSIAN}.latent._log_marginal",
         term,
         "",
         ["_jump", "draw_cells"],
@@ -110,8 +115,8 @@ def test_jumps_alone_expose_a_wrong_marginal(monkeypatch):
 
 @pytest.mark.slow
 def test_too_small_a_bound_on_the_empty_mass_is_caught(monkeypatch):
-    peak = "family.log_peaks[slot]"
-    plant(monkeypatch, "gibbs.allocation._order_slots", peak, f"{peak} - 2.0", ["arrange"])
+    peak = "density.log_peaks[slot]"
+    plant(monkeypatch, f"{STEPS}.allocation._order_slots", peak, f"{peak} - 2.0", ["arrange"])
     drawn = sample_partitions(problem_of("one variable"), split_merge=False)
     scores = compare(drawn, posterior_of("one variable"), N_ROWS)
     assert scores.worst > LIMIT, scores

@@ -12,7 +12,7 @@ from scipy import special
 
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import new_block, new_mixture, new_rows
-from bayesmix.gibbs.sweep import run_sweeps
+from bayesmix.compiled.sweep import run_sweeps
 from tests.gibbs import insides
 from tests.gibbs.generative import Story
 from tests.gibbs.stories import MIXED, STORIES
@@ -99,7 +99,7 @@ def test_the_soft_pass_sums_weighted_responsibilities(seed, weighted, **sizes):
     story = replace(MIXED, **sizes, missing=0.1)
     chain, n_rows = started_chain(story, seed), story.n_rows
     weights = np.random.default_rng(seed).gamma(1, size=n_rows) if weighted else np.ones(n_rows)
-    mixture = new_mixture(chain.allocation.mixture.families, story.max_clusters)
+    mixture = new_mixture(chain.allocation.mixture.densities, story.max_clusters)
     mixture.log_weights[:] = chain.get("log_weights")
     rows = new_rows(chain.allocation.rows.values, n_rows, weights if weighted else None)
     block = new_block(rows, mixture, np.zeros_like(chain.allocation.tally))

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.starts import start_from_labels
+from bayesmix.gibbs.warm_up.placing import start_from_labels
 from tests.gibbs import generative, insides
 
 

@@ -16,7 +16,7 @@ from bayesmix.gibbs.roles import Floats, Role
 
 
 class CategoricalPrior(Prior):
-    family: Categorical
+    density: Categorical
     concentration: Vector  # per level
 
 
@@ -25,7 +25,7 @@ def n_statistics(problem: Problem) -> int:
 
 
 def build(problem: Problem, tally: Matrix, stream: Stream, offset: int, origin: Floats) -> Part:
-    family = categorical.new_categorical(
+    density = categorical.new_categorical(
         problem.n_slots + N_SPARE_SLOTS,
         problem.n_levels,
         problem.n_continuous,
@@ -34,7 +34,7 @@ def build(problem: Problem, tally: Matrix, stream: Stream, offset: int, origin: 
         add_batch=categorical.add_batch,
     )
     prior = CategoricalPrior(
-        family=family,
+        density=density,
         tally=tally,
         stream=stream,
         n_slots=problem.n_slots,
@@ -44,10 +44,10 @@ def build(problem: Problem, tally: Matrix, stream: Stream, offset: int, origin: 
         seed=seed,
         evidence=evidence,
         absorb=absorb_sums,
-        concentration=np.ones(family.n_statistics),
+        concentration=np.ones(density.n_statistics),
     )
     roles = {
-        "probabilities": Role(family.log_probabilities[: problem.n_slots], np.exp, np.log),
+        "probabilities": Role(density.log_probabilities[: problem.n_slots], np.exp, np.log),
         "category_concentration": Role(prior.concentration),
     }
     return Part(prior, roles, [])
@@ -55,17 +55,17 @@ def build(problem: Problem, tally: Matrix, stream: Stream, offset: int, origin: 
 
 @kernel
 def _set_posterior_counts(prior: CategoricalPrior, slot: int) -> None:
-    family = prior.family
-    for level in range(family.n_statistics):
-        count = max(prior.tally[slot, family.offset + level], 0.0)
-        family.log_probabilities[slot, level] = prior.concentration[level] + count
+    density = prior.density
+    for level in range(density.n_statistics):
+        count = max(prior.tally[slot, density.offset + level], 0.0)
+        density.log_probabilities[slot, level] = prior.concentration[level] + count
 
 
 @entry
 def draw(prior: CategoricalPrior, slot: int) -> None:
     if prior.is_free:
         _set_posterior_counts(prior, slot)
-        starts, values = prior.family.level_starts, prior.family.log_probabilities[slot]
+        starts, values = prior.density.level_starts, prior.density.log_probabilities[slot]
         for j in range(len(starts) - 1):
             log_dirichlet(prior.stream, values[starts[j] : starts[j + 1]])
 
@@ -73,7 +73,7 @@ def draw(prior: CategoricalPrior, slot: int) -> None:
 @entry
 def estimate(prior: CategoricalPrior, slot: int) -> None:
     _set_posterior_counts(prior, slot)
-    starts, values = prior.family.level_starts, prior.family.log_probabilities[slot]
+    starts, values = prior.density.level_starts, prior.density.log_probabilities[slot]
     for j in range(len(starts) - 1):
         total = 0.0
         for level in range(starts[j], starts[j + 1]):
@@ -86,10 +86,10 @@ def estimate(prior: CategoricalPrior, slot: int) -> None:
 def seed(prior: CategoricalPrior, slot: int, rows: Rows, row: int, choice: float) -> None:
     """Halfway between the union's probabilities and certainty of the row's own levels."""
     estimate(prior, slot)
-    family = prior.family
-    starts, values = family.level_starts, family.log_probabilities[slot]
-    for j in range(family.n_columns):
-        code = cell(rows, row, family.first_column + j)
+    density = prior.density
+    starts, values = density.level_starts, density.log_probabilities[slot]
+    for j in range(density.n_columns):
+        code = cell(rows, row, density.first_column + j)
         if not math.isnan(code):
             for level in range(starts[j], starts[j + 1]):
                 own = level - starts[j] == code
@@ -99,7 +99,7 @@ def seed(prior: CategoricalPrior, slot: int, rows: Rows, row: int, choice: float
 @entry
 def evidence(prior: CategoricalPrior, slot: int, propose: int) -> float:
     """The Dirichlet-multinomial: the probabilities are integrated out."""
-    starts, counts = prior.family.level_starts, prior.tally[slot, prior.family.offset :]
+    starts, counts = prior.density.level_starts, prior.tally[slot, prior.density.offset :]
     result = 0.0
     for j in range(len(starts) - 1):
         prior_total = total = 0.0

@@ -8,10 +8,10 @@ import numpy as np
 from bayesmix.compiled.jit import entry
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.records import Indices, Matrix
-from bayesmix.compiled.rows import Block, Family, cell, share_column
+from bayesmix.compiled.rows import Block, Density, cell, share_column
 
 
-class Categorical(Family):
+class Categorical(Density):
     """The columns' levels lie side by side, in parameters and statistics (counts) alike."""
 
     log_probabilities: Matrix
@@ -35,11 +35,11 @@ def new_categorical(
 
 
 @entry
-def score(family: Categorical, block: Block, strip: int, first: int, last: int) -> None:
+def score(density: Categorical, block: Block, strip: int, first: int, last: int) -> None:
     columns, scores, order = block.rows.values[strip], block.scores, block.mixture.order
-    log_probabilities = family.log_probabilities
-    for j in range(family.n_columns):
-        codes, start = columns[family.first_column + j], family.level_starts[j]
+    log_probabilities = density.log_probabilities
+    for j in range(density.n_columns):
+        codes, start = columns[density.first_column + j], density.level_starts[j]
         for lane in range(LANES):
             if not math.isnan(codes[lane]):
                 level = start + int(codes[lane])
@@ -48,21 +48,21 @@ def score(family: Categorical, block: Block, strip: int, first: int, last: int) 
 
 
 @entry
-def add_row(family: Categorical, block: Block, row: int, slot: int, weight: float) -> None:
-    for j in range(family.n_columns):
-        code = cell(block.rows, row, family.first_column + j)
+def add_row(density: Categorical, block: Block, row: int, slot: int, weight: float) -> None:
+    for j in range(density.n_columns):
+        code = cell(block.rows, row, density.first_column + j)
         if not math.isnan(code):
-            block.tally[slot, family.offset + family.level_starts[j] + int(code)] += weight
+            block.tally[slot, density.offset + density.level_starts[j] + int(code)] += weight
 
 
 @entry
-def add_batch(family: Categorical, block: Block, strip: int, n_strips: int) -> None:
+def add_batch(density: Categorical, block: Block, strip: int, n_strips: int) -> None:
     tally, shares, order = block.tally, block.shares, block.mixture.order
     column = share_column(block, strip)
-    for j in range(family.n_columns):
-        start = family.offset + family.level_starts[j]
+    for j in range(density.n_columns):
+        start = density.offset + density.level_starts[j]
         for step in range(n_strips * LANES):
-            code = cell(block.rows, strip * LANES + step, family.first_column + j)
+            code = cell(block.rows, strip * LANES + step, density.first_column + j)
             if not math.isnan(code):
                 for position in range(block.mixture.n_active):
                     tally[order[position], start + int(code)] += shares[position, column + step]

@@ -8,19 +8,19 @@ import numpy as np
 from bayesmix.compiled.jit import entry, inline
 from bayesmix.compiled.records import Matrix, Vector
 from bayesmix.compiled.rows import Rows, cell
+from bayesmix.compiled.sweep import step
 from bayesmix.compiled.variates import Stream, gamma, log_gamma
 from bayesmix.families.counts import rows as poisson
 from bayesmix.families.counts.rows import Poisson
 from bayesmix.gibbs.prior import N_SPARE_SLOTS, Part, Prior, absorb_sums
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats, Role
-from bayesmix.gibbs.sweep import step
 
 _HYPERPARAMETERS = ("count_shape", "count_rate", "count_hypershape", "count_hyperrate")
 
 
 class PoissonPrior(Prior):
-    family: Poisson
+    density: Poisson
     count_shape: Vector
     count_rate: Vector
     count_hypershape: Vector
@@ -32,7 +32,7 @@ def n_statistics(problem: Problem) -> int:
 
 
 def build(problem: Problem, tally: Matrix, stream: Stream, offset: int, origin: Floats) -> Part:
-    family = poisson.new_poisson(
+    density = poisson.new_poisson(
         problem.n_slots + N_SPARE_SLOTS,
         problem.n_counts,
         problem.n_continuous + len(problem.n_levels),
@@ -40,10 +40,10 @@ def build(problem: Problem, tally: Matrix, stream: Stream, offset: int, origin: 
         add_row=poisson.add_row,
         add_batch=poisson.add_batch,
     )
-    family.rates[:] = 1.0
+    density.rates[:] = 1.0
     hyperparameters: dict[str, Any] = {name: np.ones(problem.n_counts) for name in _HYPERPARAMETERS}
     prior = PoissonPrior(
-        family=family,
+        density=density,
         tally=tally,
         stream=stream,
         n_slots=problem.n_slots,
@@ -57,71 +57,71 @@ def build(problem: Problem, tally: Matrix, stream: Stream, offset: int, origin: 
         **hyperparameters,
     )
     roles = {name: Role(values) for name, values in hyperparameters.items()}
-    roles["rates"] = Role(family.rates[: problem.n_slots])
+    roles["rates"] = Role(density.rates[: problem.n_slots])
     return Part(prior, roles, [step(draw_count_rate, prior)] * ("count_rate" in problem.free))
 
 
 @inline
 def _posterior(prior: PoissonPrior, slot: int, j: int) -> tuple[float, float]:
     """The shape and rate of a Poisson rate's Gamma conditional."""
-    statistics, n_columns = prior.tally[slot, prior.family.offset :], prior.family.n_columns
+    statistics, n_columns = prior.tally[slot, prior.density.offset :], prior.density.n_columns
     return prior.count_shape[j] + statistics[j], prior.count_rate[j] + statistics[n_columns + j]
 
 
 @inline
-def _set_log_rate(family: Poisson, slot: int, j: int, log_rate: float) -> None:
-    family.log_rates[slot, j], family.rates[slot, j] = log_rate, math.exp(log_rate)
+def _set_log_rate(density: Poisson, slot: int, j: int, log_rate: float) -> None:
+    density.log_rates[slot, j], density.rates[slot, j] = log_rate, math.exp(log_rate)
 
 
 @entry
 def draw(prior: PoissonPrior, slot: int) -> None:
     if prior.is_free:
-        for j in range(prior.family.n_columns):
+        for j in range(prior.density.n_columns):
             shape, rate = _posterior(prior, slot, j)
-            _set_log_rate(prior.family, slot, j, log_gamma(prior.stream, shape) - math.log(rate))
+            _set_log_rate(prior.density, slot, j, log_gamma(prior.stream, shape) - math.log(rate))
 
 
 @entry
 def draw_count_rate(prior: PoissonPrior) -> None:
-    for j in range(prior.family.n_columns):
+    for j in range(prior.density.n_columns):
         shape, rate = prior.count_hypershape[j], prior.count_hyperrate[j]
         for slot in range(prior.n_slots):
             if prior.tally[slot, 0] > 0.0 or not prior.is_free:
                 shape += prior.count_shape[j]
-                rate += prior.family.rates[slot, j]
+                rate += prior.density.rates[slot, j]
         prior.count_rate[j] = gamma(prior.stream, shape) / rate
 
 
 @entry
 def derive(prior: PoissonPrior) -> None:
     for slot in range(prior.n_slots):
-        for j in range(prior.family.n_columns):
-            prior.family.log_rates[slot, j] = math.log(prior.family.rates[slot, j])
+        for j in range(prior.density.n_columns):
+            prior.density.log_rates[slot, j] = math.log(prior.density.rates[slot, j])
 
 
 @entry
 def estimate(prior: PoissonPrior, slot: int) -> None:
-    for j in range(prior.family.n_columns):
+    for j in range(prior.density.n_columns):
         shape, rate = _posterior(prior, slot, j)
-        _set_log_rate(prior.family, slot, j, math.log(shape / rate))
+        _set_log_rate(prior.density, slot, j, math.log(shape / rate))
 
 
 @entry
 def seed(prior: PoissonPrior, slot: int, rows: Rows, row: int, choice: float) -> None:
     """Most of the way from the union's rates to the row's counts."""
     estimate(prior, slot)
-    family = prior.family
-    for j in range(family.n_columns):
-        count = cell(rows, row, family.first_column + j)
+    density = prior.density
+    for j in range(density.n_columns):
+        count = cell(rows, row, density.first_column + j)
         if not math.isnan(count):
-            _set_log_rate(family, slot, j, math.log(0.8 * count + 0.2 * family.rates[slot, j]))
+            _set_log_rate(density, slot, j, math.log(0.8 * count + 0.2 * density.rates[slot, j]))
 
 
 @entry
 def evidence(prior: PoissonPrior, slot: int, propose: int) -> float:
     """The rates are integrated out. The factorials of the counts cancel in every move."""
     result = 0.0
-    for j in range(prior.family.n_columns):
+    for j in range(prior.density.n_columns):
         shape, rate = _posterior(prior, slot, j)
         result += prior.count_shape[j] * math.log(prior.count_rate[j]) - shape * math.log(rate)
         result += math.lgamma(shape) - math.lgamma(prior.count_shape[j])

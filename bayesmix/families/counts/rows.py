@@ -8,12 +8,12 @@ import numpy as np
 from bayesmix.compiled.jit import entry
 from bayesmix.compiled.lanes import LANES, load, splat, store, total, where
 from bayesmix.compiled.records import Matrix
-from bayesmix.compiled.rows import Block, Family, cell, share_column
+from bayesmix.compiled.rows import Block, Density, cell, share_column
 
 _LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(256)])
 
 
-class Poisson(Family):
+class Poisson(Density):
     """The statistics are each column's sum, then each column's number of observed cells."""
 
     rates: Matrix
@@ -37,10 +37,10 @@ def new_poisson(
 
 
 @entry
-def score(family: Poisson, block: Block, strip: int, first: int, last: int) -> None:
+def score(density: Poisson, block: Block, strip: int, first: int, last: int) -> None:
     scores, log_factorials = block.scores, block.scratch[0]
-    for j in range(family.n_columns):
-        column = block.rows.values[strip, family.first_column + j]
+    for j in range(density.n_columns):
+        column = block.rows.values[strip, density.first_column + j]
         for lane in range(LANES):
             count = column[lane]
             small = count < len(_LOG_FACTORIALS)
@@ -48,32 +48,32 @@ def score(family: Poisson, block: Block, strip: int, first: int, last: int) -> N
         x = load(column, 0)
         for position in range(first, last):
             slot = block.mixture.order[position]
-            term = where(x > 0.0, x * family.log_rates[slot, j] - load(log_factorials, 0), 0.0)
-            density = where(x == x, term - family.rates[slot, j], 0.0)
-            store(scores, position * LANES, load(scores, position * LANES) + density)
+            term = where(x > 0.0, x * density.log_rates[slot, j] - load(log_factorials, 0), 0.0)
+            logs = where(x == x, term - density.rates[slot, j], 0.0)
+            store(scores, position * LANES, load(scores, position * LANES) + logs)
 
 
 @entry
-def add_row(family: Poisson, block: Block, row: int, slot: int, weight: float) -> None:
-    out = block.tally[slot][family.offset :]
-    for j in range(family.n_columns):
-        count = cell(block.rows, row, family.first_column + j)
+def add_row(density: Poisson, block: Block, row: int, slot: int, weight: float) -> None:
+    out = block.tally[slot][density.offset :]
+    for j in range(density.n_columns):
+        count = cell(block.rows, row, density.first_column + j)
         if not math.isnan(count):
             out[j] += weight * count
-            out[family.n_columns + j] += weight
+            out[density.n_columns + j] += weight
 
 
 @entry
-def add_batch(family: Poisson, block: Block, strip: int, n_strips: int) -> None:
+def add_batch(density: Poisson, block: Block, strip: int, n_strips: int) -> None:
     column = share_column(block, strip)
     for position in range(block.mixture.n_active):
-        out = block.tally[block.mixture.order[position]][family.offset :]
-        for j in range(family.n_columns):
+        out = block.tally[block.mixture.order[position]][density.offset :]
+        for j in range(density.n_columns):
             counts, observed = splat(0.0), splat(0.0)
             for step in range(n_strips):
-                x = load(block.rows.values[strip + step, family.first_column + j], 0)
+                x = load(block.rows.values[strip + step, density.first_column + j], 0)
                 share = load(block.shares[position], column + step * LANES)
                 counts += where(x == x, x * share, 0.0)
                 observed += where(x == x, share, 0.0)
             out[j] += total(counts)
-            out[family.n_columns + j] += total(observed)
+            out[density.n_columns + j] += total(observed)

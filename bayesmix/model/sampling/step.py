@@ -10,7 +10,7 @@ from pymc.util import get_random_generator, get_value_vars_from_user_vars
 
 from bayesmix.data.carriage import find_remote
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.warm_up import warm_up
+from bayesmix.gibbs.warm_up.stages import warm_up
 from bayesmix.model.declare.evaluation import constant_value
 from bayesmix.model.declare.layout import Layout
 from bayesmix.model.sampling.detached import PriorDraws

@@ -7,7 +7,6 @@ Each is the one-variable case of the dense family, with a Gamma in place of the 
 import math
 
 from bayesmix.compiled.jit import entry, inline, kernel
-from bayesmix.compiled.records import call
 from bayesmix.compiled.rows import Rows, cell
 from bayesmix.compiled.variates import gamma, normal, uniform
 from bayesmix.compiled.vectors import fill
@@ -23,38 +22,38 @@ def _prior_rate(prior: GaussianPrior, slot: int, start: int) -> float:
 @kernel
 def _centred_rate(prior: GaussianPrior, slot: int, start: int) -> float:
     """The prior rate plus half of a run's scatter about the mean of its rows."""
-    size, statistics = prior.tally[slot, 0], prior.tally[slot, prior.family.offset :]
+    size, statistics = prior.tally[slot, 0], prior.tally[slot, prior.density.offset :]
     scatter = 0.0
     if size > 0.0:
         for j in range(start, start + prior.run_length):
-            scatter += statistics[prior.family.n_columns + j] - statistics[j] ** 2 / size
+            scatter += statistics[prior.density.n_columns + j] - statistics[j] ** 2 / size
     return _prior_rate(prior, slot, start) + 0.5 * max(scatter, 0.0)
 
 
 @inline
 def _set_run(prior: GaussianPrior, slot: int, start: int, precision: float) -> None:
-    fill(prior.family.precisions[slot, 0, start:], precision, prior.run_length)
+    fill(prior.density.precisions[slot, 0, start:], precision, prior.run_length)
 
 
 @entry
 def draw(prior: GaussianPrior, slot: int) -> None:
-    family, size, middle = prior.family, prior.tally[slot, 0], prior.vectors[0]
-    means, centre = family.means[slot], prior.mean_centre[prior.groups[slot]]
+    density, size, middle = prior.density, prior.tally[slot, 0], prior.vectors[0]
+    means, centre = density.means[slot], prior.mean_centre[prior.groups[slot]]
     row_mean(prior, slot, middle)
     if prior.draws_means:
-        for j in range(family.n_columns):
+        for j in range(density.n_columns):
             pull = 1.0 / prior_variance(prior, slot, j)
-            precision = pull + size * family.precisions[slot, 0, j]
+            precision = pull + size * density.precisions[slot, 0, j]
             noise = math.sqrt(precision) * normal(prior.stream)
             means[j] = middle[j] + (pull * (centre[j] - middle[j]) + noise) / precision
     if prior.draws_precisions:
         shape = prior.precision_shape[0] + 0.5 * size * prior.run_length
-        for start in range(0, family.n_columns, prior.run_length):
+        for start in range(0, density.n_columns, prior.run_length):
             rate = _centred_rate(prior, slot, start)
             for j in range(start, start + prior.run_length):
                 rate += 0.5 * size * (middle[j] - means[j]) ** 2
             _set_run(prior, slot, start, gamma(prior.stream, shape) / rate)
-    call(family.factorise, family, slot)
+    density.factorise(density, slot)
 
 
 @entry
@@ -67,7 +66,7 @@ def draw_rates(prior: GaussianPrior) -> None:
             for slot in range(group * prior.group_size, (group + 1) * prior.group_size):
                 if informs(prior, slot, prior.draws_precisions):
                     power += prior.precision_shape[0]
-                    total += prior.family.precisions[slot, 0, start]
+                    total += prior.density.precisions[slot, 0, start]
             proposal = gamma(prior.stream, prior.precision_hypershape[0] + power) / total
             floor = prior.precision_floor[start]
             gain = math.log((1.0 + floor / proposal) / (1.0 + floor / rates[start]))
@@ -78,34 +77,34 @@ def draw_rates(prior: GaussianPrior) -> None:
 @entry
 def derive(prior: GaussianPrior) -> None:
     for slot in range(prior.n_slots):
-        call(prior.family.factorise, prior.family, slot)
+        prior.density.factorise(prior.density, slot)
 
 
 @entry
 def estimate(prior: GaussianPrior, slot: int) -> None:
-    row_mean(prior, slot, prior.family.means[slot])
+    row_mean(prior, slot, prior.density.means[slot])
     shape = prior.precision_shape[0] + 0.5 * prior.tally[slot, 0] * prior.run_length
-    for start in range(0, prior.family.n_columns, prior.run_length):
+    for start in range(0, prior.density.n_columns, prior.run_length):
         _set_run(prior, slot, start, shape / _centred_rate(prior, slot, start))
-    call(prior.family.factorise, prior.family, slot)
+    prior.density.factorise(prior.density, slot)
 
 
 @entry
 def seed(prior: GaussianPrior, slot: int, rows: Rows, row: int, choice: float) -> None:
     """Centre on the row, with the union's variances or the prior's."""
     estimate(prior, slot)
-    for j in range(prior.family.n_columns):
-        prior.family.means[slot, j] = cell(rows, row, j)
+    for j in range(prior.density.n_columns):
+        prior.density.means[slot, j] = cell(rows, row, j)
         if choice < 0.5:
             expected = prior.precision_shape[0] / _prior_rate(prior, slot, j)
-            prior.family.precisions[slot, 0, j] = expected
-    call(prior.family.factorise, prior.family, slot)
+            prior.density.precisions[slot, 0, j] = expected
+    prior.density.factorise(prior.density, slot)
 
 
 @entry
 def evidence(prior: GaussianPrior, slot: int, propose: int) -> float:
-    family, size, middle = prior.family, prior.tally[slot, 0], prior.vectors[0]
-    r, prior_shape = family.n_columns, prior.precision_shape[0]
+    density, size, middle = prior.density, prior.tally[slot, 0], prior.vectors[0]
+    r, prior_shape = density.n_columns, prior.precision_shape[0]
     shape = prior_shape + 0.5 * (size - 1.0) * prior.run_length
     result = r // prior.run_length * (math.lgamma(shape) - math.lgamma(prior_shape))
     for start in range(0, r, prior.run_length):
@@ -115,7 +114,7 @@ def evidence(prior: GaussianPrior, slot: int, propose: int) -> float:
             _set_run(prior, slot, start, gamma(prior.stream, shape) / rate)
     row_mean(prior, slot, middle)
     for j in range(r):
-        variance = prior_variance(prior, slot, j) + 1.0 / (size * family.precisions[slot, 0, j])
+        variance = prior_variance(prior, slot, j) + 1.0 / (size * density.precisions[slot, 0, j])
         gap = middle[j] - prior.mean_centre[prior.groups[slot], j]
         result -= 0.5 * (math.log(size * variance) + gap * gap / variance)
     return result - size * r * HALF_LOG_2PI
@@ -124,9 +123,9 @@ def evidence(prior: GaussianPrior, slot: int, propose: int) -> float:
 @entry
 def absorb(prior: GaussianPrior, source: int, target: int) -> None:
     """Add the source's statistics, moved to the target's anchor."""
-    family, size, r = prior.family, prior.tally[source, 0], prior.family.n_columns
-    added, out = prior.tally[source, family.offset :], prior.tally[target, family.offset :]
+    density, size, r = prior.density, prior.tally[source, 0], prior.density.n_columns
+    added, out = prior.tally[source, density.offset :], prior.tally[target, density.offset :]
     for j in range(r):
-        move = family.anchors[source, j] - family.anchors[target, j]
+        move = density.anchors[source, j] - density.anchors[target, j]
         out[j] += added[j] + size * move
         out[r + j] += added[r + j] + move * (2.0 * added[j] + size * move)

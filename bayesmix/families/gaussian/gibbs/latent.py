@@ -50,7 +50,7 @@ class Latent(Record):
     """The latent cells of one block."""
 
     block: Block
-    family: Gaussian
+    density: Gaussian
     rows: Indices
     starts: Indices
     columns: Labels
@@ -60,11 +60,11 @@ class Latent(Record):
     places_all: bool = False  # for the warm-up: see `_place`
 
 
-def new_latent(cells: LatentCells, block: Block, family: Gaussian, jump_rate: float) -> Latent:
+def new_latent(cells: LatentCells, block: Block, density: Gaussian, jump_rate: float) -> Latent:
     first, last = np.searchsorted(cells.rows, [block.first_strip * LANES, block.last_strip * LANES])
     return Latent(
         block=block,
-        family=family,
+        density=density,
         rows=cells.rows[first:last],
         starts=cells.starts[first : last + 1],
         columns=cells.columns,
@@ -85,13 +85,13 @@ def _slice_step(stream: Stream, x: float, low: float, high: float) -> float:
 @kernel
 def _log_marginal(latent: Latent, row: int, position: int, count: int) -> float:
     """A row's log density at a position, with the cells in `block.indices` integrated out."""
-    block, family = latent.block, latent.family
+    block, density = latent.block, latent.density
     slot, missing, d = block.mixture.order[position], block.indices, block.scratch[0]
     score_strip(block, row // LANES, position, position + 1)
     result = block.scores[position, row % LANES] - block.mixture.log_weights[slot]
-    for j in range(family.n_columns):
-        d[j] = block.rows.values[row // LANES, j, row % LANES] - family.means[slot, j]
-    precision = family.precisions[slot]
+    for j in range(density.n_columns):
+        d[j] = block.rows.values[row // LANES, j, row % LANES] - density.means[slot, j]
+    precision = density.precisions[slot]
     if len(precision) > 1:
         return result + condition(precision, d, missing, count, block.scratch[2:], block.scratch[1])
     for j in missing[:count]:
@@ -129,7 +129,7 @@ def _jump(latent: Latent, index: int) -> None:
     The row pass sees the values last drawn for the missing cells, which can pin a row to its
     cluster. If the move is accepted, they are drawn again, jointly, for the new one.
     """
-    block, family, row = latent.block, latent.family, latent.rows[index]
+    block, density, row = latent.block, latent.density, latent.rows[index]
     mixture, missing, count = block.mixture, block.indices, 0
     for place in range(latent.starts[index], latent.starts[index + 1]):
         if math.isnan(latent.recorded[place]):
@@ -147,15 +147,15 @@ def _jump(latent: Latent, index: int) -> None:
         return
     slot, pull = mixture.order[proposed], block.scratch[1]
     columns, lane = block.rows.values[row // LANES], row % LANES
-    if family.precisions.shape[1] > 1:
+    if density.precisions.shape[1] > 1:
         for a in range(count):
             pull[a] += normal(block.stream)
         solve_transposed(block.scratch[2:], pull, count)
     else:
         for a in range(count):
             j = missing[a]
-            pull[a] = normal(block.stream) / family.roots[slot, 0, j]
-            pull[a] += family.means[slot, j] - columns[j, lane]
+            pull[a] = normal(block.stream) / density.roots[slot, 0, j]
+            pull[a] += density.means[slot, j] - columns[j, lane]
     add_row(block, row, mixture.order[current], -1.0)
     for a in range(count):
         columns[missing[a], lane] += pull[a]
@@ -166,19 +166,19 @@ def _jump(latent: Latent, index: int) -> None:
 @entry
 def draw_cells(latent: Latent) -> None:
     """Draw each latent cell given its row's other cells and slot, and update the tally."""
-    block, family, stream = latent.block, latent.family, latent.block.stream
+    block, density, stream = latent.block, latent.density, latent.block.stream
     stream.state = scramble(
         block.mixture.key - 1 - block.rows.first_row - block.first_strip * LANES
     )
-    r, is_dense = family.n_columns, family.precisions.shape[1] > 1
+    r, is_dense = density.n_columns, density.precisions.shape[1] > 1
     d, anchored = block.scratch[0], block.scratch[1]
     for index in range(len(latent.rows)):
         row = latent.rows[index]
         if latent.places_all or (latent.jump_rate > 0.0 and uniform(stream) < latent.jump_rate):
             _jump(latent, index)
         slot, columns, lane = block.rows.labels[row], block.rows.values[row // LANES], row % LANES
-        precision, out = family.precisions[slot], block.tally[slot, family.offset :]
-        mean, anchor = family.means[slot], family.anchors[slot]
+        precision, out = density.precisions[slot], block.tally[slot, density.offset :]
+        mean, anchor = density.means[slot], density.anchors[slot]
         for j in range(r):
             d[j], anchored[j] = columns[j, lane] - mean[j], columns[j, lane] - anchor[j]
         for place in range(latent.starts[index], latent.starts[index + 1]):

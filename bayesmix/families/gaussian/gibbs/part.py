@@ -4,6 +4,7 @@ import numpy as np
 
 from bayesmix.compiled.evaluate import gaussian_hooks
 from bayesmix.compiled.records import Matrix
+from bayesmix.compiled.sweep import Step, step
 from bayesmix.compiled.variates import Stream
 from bayesmix.families.gaussian.gibbs import gamma as diagonal
 from bayesmix.families.gaussian.gibbs import prior as gaussian_prior
@@ -16,7 +17,6 @@ from bayesmix.families.gaussian.rows.record import new_gaussian
 from bayesmix.gibbs.prior import N_SPARE_SLOTS, Part
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.roles import Floats, Role, scalar_role, shifted_role
-from bayesmix.gibbs.sweep import Step, step
 
 
 def n_statistics(problem: Problem) -> int:
@@ -29,19 +29,19 @@ def build(problem: Problem, tally: Matrix, stream: Stream, offset: int, origin: 
     block = structure.block_shape(r)
     row_kernels = dense_rows if structure.dense else diagonal_rows
     conditionals, moves = (dense, dense_moves) if structure.dense else (diagonal, diagonal)
-    family = new_gaussian(
+    density = new_gaussian(
         n_slots + N_SPARE_SLOTS,
         block,
         add_row=row_kernels.add_row,
         add_batch=row_kernels.add_batch,
         **gaussian_hooks(structure.dense, has_missing=False),
     )
-    family.offset = offset
+    density.offset = offset
     group_size = problem.n_subcomponents or n_slots
     n_groups = n_slots // group_size
     centre_rows = r if np.ndim(problem.given.get("centre_covariance", 0)) == 2 else 1
     prior = GaussianPrior(
-        family=family,
+        density=density,
         tally=tally,
         stream=stream,
         n_slots=n_slots,
@@ -79,7 +79,7 @@ def build(problem: Problem, tally: Matrix, stream: Stream, offset: int, origin: 
 
 
 def _roles(problem: Problem, prior: GaussianPrior, origin: Floats) -> dict[str, Role]:
-    structure, r, family = problem.structure, problem.n_continuous, prior.family
+    structure, r, density = problem.structure, problem.n_continuous, prior.density
     nested = problem.n_subcomponents is not None
     slots = (problem.max_clusters, -1) if nested else (-1,)
 
@@ -93,7 +93,7 @@ def _roles(problem: Problem, prior: GaussianPrior, origin: Floats) -> dict[str, 
         return Role(storage, structure.from_blocks, lambda value: structure.to_blocks(value, r))
 
     def to_all_slots(value: Floats) -> Floats:
-        family.precisions[:] = value
+        density.precisions[:] = value
         return value
 
     def invert(covariance: Floats) -> Floats:
@@ -102,15 +102,15 @@ def _roles(problem: Problem, prior: GaussianPrior, origin: Floats) -> dict[str, 
         scales = np.sqrt(np.outer(np.diag(covariance), np.diag(covariance)))
         return np.linalg.inv(covariance / scales) / scales
 
-    tied = Role(family.precisions[0], from_model=to_all_slots)
+    tied = Role(density.precisions[0], from_model=to_all_slots)
     vectors = ("mean_variance", "shrinkage_shape", "shrinkage_rate", "precision_floor")
     return {name: Role(getattr(prior, name)) for name in vectors} | {
-        "means": shifted_role(per_slot(family.means), origin),
+        "means": shifted_role(per_slot(density.means), origin),
         "mean_centre": shifted_role(per_group(prior.mean_centre), origin),
         "shrinkage": Role(per_group(prior.shrinkage)),
         "centre_mean": shifted_role(prior.centre_mean, origin),
         "centre_covariance": Role(prior.centre_precision, from_model=invert),
-        "precisions": tied if structure.shared else matrix_role(per_slot(family.precisions)),
+        "precisions": tied if structure.shared else matrix_role(per_slot(density.precisions)),
         "precision_shape": scalar_role(prior.precision_shape),
         "precision_rate": matrix_role(per_group(prior.precision_rate)),
         "precision_hypershape": scalar_role(prior.precision_hypershape),

@@ -20,7 +20,7 @@ class GaussianPrior(Prior):
     Fields are named for their roles. Scalars are vectors of one entry, and matrices are blocks.
     """
 
-    family: Gaussian
+    density: Gaussian
     groups: Indices
     group_size: int
     mean_centre: Matrix
@@ -57,10 +57,10 @@ def prior_variance(prior: GaussianPrior, slot: int, j: int) -> float:
 @kernel
 def row_mean(prior: GaussianPrior, slot: int, out: Vector) -> None:
     """The mean of a slot's rows, or its anchor if it has none."""
-    family, size = prior.family, prior.tally[slot, 0]
+    density, size = prior.density, prior.tally[slot, 0]
     inverse = 1.0 / size if size > 0.0 else 0.0
-    for j in range(family.n_columns):
-        out[j] = family.anchors[slot, j] + prior.tally[slot, family.offset + j] * inverse
+    for j in range(density.n_columns):
+        out[j] = density.anchors[slot, j] + prior.tally[slot, density.offset + j] * inverse
 
 
 @kernel
@@ -68,29 +68,29 @@ def draw_mean_from_prior(prior: GaussianPrior, slot: int) -> None:
     centre = prior.mean_centre[prior.groups[slot]]
     for j in range(len(centre)):
         spread = math.sqrt(prior_variance(prior, slot, j))
-        prior.family.means[slot, j] = centre[j] + spread * normal(prior.stream)
+        prior.density.means[slot, j] = centre[j] + spread * normal(prior.stream)
 
 
 @entry
 def anchor(prior: GaussianPrior, slot: int) -> None:
-    family = prior.family
-    set_scaled(family.anchors[slot], 1.0, family.means[slot], family.n_columns)
+    density = prior.density
+    set_scaled(density.anchors[slot], 1.0, density.means[slot], density.n_columns)
 
 
 @entry
 def copy(prior: GaussianPrior, source: int, target: int) -> None:
-    family = prior.family
-    for vectors in (family.means, family.anchors, family.shifts):
-        set_scaled(vectors[target], 1.0, vectors[source], family.n_columns)
-    for blocks in (family.precisions, family.roots):
+    density = prior.density
+    for vectors in (density.means, density.anchors, density.shifts):
+        set_scaled(vectors[target], 1.0, vectors[source], density.n_columns)
+    for blocks in (density.precisions, density.roots):
         set_scaled(blocks[target], 1.0, blocks[source], blocks[source].size)
-    family.log_peaks[target] = family.log_peaks[source]
+    density.log_peaks[target] = density.log_peaks[source]
 
 
 @entry
 def draw_shrinkage(prior: GaussianPrior) -> None:
     """lambda_j ~ GIG(nu1 - K/2, 2 nu2, sum_k (mu_kj - b0_j)^2 / B0_j)"""
-    means = prior.family.means
+    means = prior.density.means
     for group in range(len(prior.shrinkage)):
         for j in range(len(prior.mean_variance)):
             count, squares = 0, 0.0
@@ -121,7 +121,7 @@ def draw_centres(prior: GaussianPrior) -> None:
                 for j in range(r):
                     precision = 1.0 / prior_variance(prior, slot, j)
                     posterior[j if is_dense else 0, j] += precision
-                    pull[j] += precision * (prior.family.means[slot, j] - prior.centre_mean[j])
+                    pull[j] += precision * (prior.density.means[slot, j] - prior.centre_mean[j])
         if is_dense:
             cholesky(posterior, r)
             solve_lower(posterior, pull, r)

@@ -4,7 +4,7 @@ import math
 
 from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.linalg import cholesky, gram, log_diagonal, solve_lower, solve_transposed
-from bayesmix.compiled.records import Matrix, call
+from bayesmix.compiled.records import Matrix
 from bayesmix.compiled.variates import normal, uniform, wishart_root
 from bayesmix.compiled.vectors import add_scaled, fill, set_scaled
 from bayesmix.families.gaussian.gibbs.prior import (
@@ -42,10 +42,10 @@ def condition_mean(prior: GaussianPrior, slot: int) -> None:
     They are the rows' mean m, the gap b0 - m, and L^-1 B^-1 (b0 - m). Measuring from m loses no
     digits when the prior is much wider or much narrower than the likelihood.
     """
-    factor, r = prior.work[0], prior.family.n_columns
+    factor, r = prior.work[0], prior.density.n_columns
     middle, gap, pull = prior.vectors[0], prior.vectors[1], prior.vectors[2]
     row_mean(prior, slot, middle)
-    set_scaled(factor, prior.tally[slot, 0], prior.family.precisions[slot], factor.size)
+    set_scaled(factor, prior.tally[slot, 0], prior.density.precisions[slot], factor.size)
     for j in range(r):
         precision = 1.0 / prior_variance(prior, slot, j)
         factor[j, j] += precision
@@ -57,10 +57,10 @@ def condition_mean(prior: GaussianPrior, slot: int) -> None:
 
 @kernel
 def _scatter_about_mean(prior: GaussianPrior, slot: int, out: Matrix) -> None:
-    family, gap = prior.family, prior.vectors[0]
-    centred_scatter(family, prior.tally, slot, out)
+    density, gap = prior.density, prior.vectors[0]
+    centred_scatter(density, prior.tally, slot, out)
     row_mean(prior, slot, gap)
-    add_scaled(gap, -1.0, family.means[slot], len(gap))
+    add_scaled(gap, -1.0, density.means[slot], len(gap))
     for j in range(len(gap)):
         add_scaled(out[j], prior.tally[slot, 0] * gap[j], gap, j + 1)
 
@@ -69,14 +69,14 @@ def _scatter_about_mean(prior: GaussianPrior, slot: int, out: Matrix) -> None:
 def draw_precision(prior: GaussianPrior, slot: int, shape: float, from_prior: int) -> None:
     """Given the rate's factor: the prior's own, or the one in work[0]."""
     factor = prior.rate_factors[prior.groups[slot]] if from_prior else prior.work[0]
-    wishart_root(prior.stream, shape, factor, prior.family.roots[slot])
-    gram(prior.family.roots[slot], prior.family.precisions[slot])
+    wishart_root(prior.stream, shape, factor, prior.density.roots[slot])
+    gram(prior.density.roots[slot], prior.density.precisions[slot])
 
 
 @entry
 def draw(prior: GaussianPrior, slot: int) -> None:
     """The mean comes first, because a split or a merge has integrated it out."""
-    family, size = prior.family, prior.tally[slot, 0]
+    density, size = prior.density, prior.tally[slot, 0]
     if prior.draws_means and size > 0.0:
         condition_mean(prior, slot)
         pull = prior.vectors[2]
@@ -84,7 +84,7 @@ def draw(prior: GaussianPrior, slot: int) -> None:
             pull[j] += normal(prior.stream)
         solve_transposed(prior.work[0], pull, len(pull))
         for j in range(len(pull)):
-            family.means[slot, j] = prior.vectors[0, j] + pull[j]
+            density.means[slot, j] = prior.vectors[0, j] + pull[j]
     elif prior.draws_means:
         draw_mean_from_prior(prior, slot)
     if prior.draws_precisions:
@@ -92,12 +92,12 @@ def draw(prior: GaussianPrior, slot: int) -> None:
             _scatter_about_mean(prior, slot, prior.work[0])
             add_prior_rate(prior, slot, prior.work[0])
         draw_precision(prior, slot, prior.precision_shape[0] + 0.5 * size, int(size == 0.0))
-    call(family.prepare, family, slot)
+    density.prepare(density, slot)
 
 
 @entry
 def draw_tied_precision(prior: GaussianPrior) -> None:
-    family, pooled, n_rows = prior.family, prior.work[0], 0.0
+    density, pooled, n_rows = prior.density, prior.work[0], 0.0
     fill(pooled, 0.0, pooled.size)
     for slot in range(prior.n_slots):
         if prior.tally[slot, 0] > 0.0:
@@ -107,9 +107,9 @@ def draw_tied_precision(prior: GaussianPrior) -> None:
     add_prior_rate(prior, 0, pooled)
     draw_precision(prior, 0, prior.precision_shape[0] + 0.5 * n_rows, 0)
     for slot in range(prior.n_slots):
-        set_scaled(family.roots[slot], 1.0, family.roots[0], pooled.size)
-        set_scaled(family.precisions[slot], 1.0, family.precisions[0], pooled.size)
-        call(family.prepare, family, slot)
+        set_scaled(density.roots[slot], 1.0, density.roots[0], pooled.size)
+        set_scaled(density.precisions[slot], 1.0, density.precisions[0], pooled.size)
+        density.prepare(density, slot)
 
 
 @kernel
@@ -151,14 +151,14 @@ def draw_rates(prior: GaussianPrior) -> None:
         count = 0
         for slot in range(group * prior.group_size, (group + 1) * prior.group_size):
             if informs(prior, slot, prior.draws_precisions):
-                add_scaled(total, 1.0, prior.family.precisions[slot], total.size)
+                add_scaled(total, 1.0, prior.density.precisions[slot], total.size)
                 count += 1
         _draw_rate(prior, group, count)
 
 
 @entry
 def draw_tied_rate(prior: GaussianPrior) -> None:
-    set_scaled(prior.work[0], 1.0, prior.family.precisions[0], prior.work[0].size)
+    set_scaled(prior.work[0], 1.0, prior.density.precisions[0], prior.work[0].size)
     _draw_rate(prior, 0, 1)
 
 
@@ -167,4 +167,4 @@ def derive(prior: GaussianPrior) -> None:
     for group in range(len(prior.precision_rate)):
         _factorise_rate(prior, prior.precision_rate[group], prior.rate_factors[group], 1.0)
     for slot in range(prior.n_slots):
-        call(prior.family.factorise, prior.family, slot)
+        prior.density.factorise(prior.density, slot)

@@ -4,7 +4,7 @@ import math
 
 from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.linalg import divide_right, log_diagonal, solve_transposed
-from bayesmix.compiled.records import Matrix, call
+from bayesmix.compiled.records import Matrix
 from bayesmix.compiled.rows import Rows, cell
 from bayesmix.compiled.vectors import add_scaled, dot, fill
 from bayesmix.families.gaussian.gibbs.prior import GaussianPrior, prior_variance, row_mean
@@ -24,35 +24,35 @@ def _set_expected_root(root: Matrix, shape: float, rate_factor: Matrix) -> None:
 @kernel
 def _estimate_root(prior: GaussianPrior, slot: int, correlated: bool) -> None:
     scatter = prior.work[0]
-    centred_scatter(prior.family, prior.tally, slot, scatter)
+    centred_scatter(prior.density, prior.tally, slot, scatter)
     if not correlated:
         for j in range(len(scatter)):
             fill(scatter[j], 0.0, j)
     add_prior_rate(prior, slot, scatter)
     shape = prior.precision_shape[0] + 0.5 * prior.tally[slot, 0]
-    _set_expected_root(prior.family.roots[slot], shape, scatter)
+    _set_expected_root(prior.density.roots[slot], shape, scatter)
 
 
 @entry
 def estimate(prior: GaussianPrior, slot: int) -> None:
-    row_mean(prior, slot, prior.family.means[slot])
+    row_mean(prior, slot, prior.density.means[slot])
     if prior.draws_precisions:
         _estimate_root(prior, slot, True)
-    call(prior.family.prepare, prior.family, slot)
+    prior.density.prepare(prior.density, slot)
 
 
 @entry
 def seed(prior: GaussianPrior, slot: int, rows: Rows, row: int, choice: float) -> None:
     """Centre on the row, with the union's covariance, its variances alone, or the prior's."""
-    family = prior.family
-    for j in range(family.n_columns):
-        family.means[slot, j] = cell(rows, row, j)
+    density = prior.density
+    for j in range(density.n_columns):
+        density.means[slot, j] = cell(rows, row, j)
     if prior.draws_precisions and choice < 0.6:
         _estimate_root(prior, slot, choice < 0.4)
     elif prior.draws_precisions:
         factor = prior.rate_factors[prior.groups[slot]]
-        _set_expected_root(family.roots[slot], prior.precision_shape[0], factor)
-    call(family.prepare, family, slot)
+        _set_expected_root(density.roots[slot], prior.precision_shape[0], factor)
+    density.prepare(density, slot)
 
 
 @kernel
@@ -71,10 +71,10 @@ def evidence(prior: GaussianPrior, slot: int, propose: int) -> float:
     The mean is integrated out, and Q ~ W(cn, Cn) is proposed or taken as it is. A tied Q is held
     fixed, so det(Q)^((n-1)/2) exp(-tr(Q T) / 2) takes the place of the first factor.
     """
-    family, size, scatter = prior.family, prior.tally[slot, 0], prior.work[0]
-    r, precision, root = family.n_columns, family.precisions[slot], family.roots[slot]
+    density, size, scatter = prior.density, prior.tally[slot, 0], prior.work[0]
+    r, precision, root = density.n_columns, density.precisions[slot], density.roots[slot]
     result = -size * r * HALF_LOG_2PI
-    centred_scatter(family, prior.tally, slot, scatter)
+    centred_scatter(density, prior.tally, slot, scatter)
     if prior.draws_precisions:
         shape = prior.precision_shape[0] + 0.5 * (size - 1.0)
         add_prior_rate(prior, slot, scatter)
@@ -99,12 +99,12 @@ def evidence(prior: GaussianPrior, slot: int, propose: int) -> float:
 @entry
 def absorb(prior: GaussianPrior, source: int, target: int) -> None:
     """Add the source's statistics, moved to the target's anchor."""
-    family, size, move = prior.family, prior.tally[source, 0], prior.vectors[0]
-    r = family.n_columns
-    added, out = prior.tally[source, family.offset :], prior.tally[target, family.offset :]
-    add_scaled(out, 1.0, added, family.n_statistics)
+    density, size, move = prior.density, prior.tally[source, 0], prior.vectors[0]
+    r = density.n_columns
+    added, out = prior.tally[source, density.offset :], prior.tally[target, density.offset :]
+    add_scaled(out, 1.0, added, density.n_statistics)
     for j in range(r):
-        move[j] = family.anchors[source, j] - family.anchors[target, j]
+        move[j] = density.anchors[source, j] - density.anchors[target, j]
     for j in range(r):
         out[j] += size * move[j]
         add_scaled(out[r * (j + 1) :], added[j] + size * move[j], move, j + 1)

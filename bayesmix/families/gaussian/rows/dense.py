@@ -5,34 +5,34 @@ from typing import Any
 from bayesmix.compiled.jit import entry, inline, kernel
 from bayesmix.compiled.lanes import LANES, bits, load, splat, store, total
 from bayesmix.compiled.linalg import log_diagonal, lower_root
-from bayesmix.compiled.records import Matrix, Vector, call
+from bayesmix.compiled.records import Matrix, Vector
 from bayesmix.compiled.rows import Block, share_column
 from bayesmix.compiled.vectors import add_scaled, dot
 from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, Gaussian
 
 
 @entry
-def prepare(family: Gaussian, slot: int) -> None:
-    root, r = family.roots[slot], family.n_columns
+def prepare(density: Gaussian, slot: int) -> None:
+    root, r = density.roots[slot], density.n_columns
     for i in range(r):
-        family.shifts[slot, i] = dot(root[i], family.means[slot], i + 1)
-    family.log_peaks[slot] = log_diagonal(root, r) - r * HALF_LOG_2PI
+        density.shifts[slot, i] = dot(root[i], density.means[slot], i + 1)
+    density.log_peaks[slot] = log_diagonal(root, r) - r * HALF_LOG_2PI
 
 
 @entry
-def factorise(family: Gaussian, slot: int) -> None:
-    lower_root(family.precisions[slot], family.roots[slot])
-    call(family.prepare, family, slot)
+def factorise(density: Gaussian, slot: int) -> None:
+    lower_root(density.precisions[slot], density.roots[slot])
+    density.prepare(density, slot)
 
 
 @inline
-def log_density(family: Gaussian, slot: int, columns: Matrix, floors: Any, may_stop: bool) -> Any:
+def log_density(density: Gaussian, slot: int, columns: Matrix, floors: Any, may_stop: bool) -> Any:
     """log peak - |root x - shift|^2 / 2, two rows of the root at a time to halve the loads.
 
     Each row of the root can only lower it, so it may stop once all lanes are below their floors.
     An empty component's mean is a prior draw, far from the data, and stops after a few.
     """
-    root, shift, r = family.roots[slot], family.shifts[slot], family.n_columns
+    root, shift, r = density.roots[slot], density.shifts[slot], density.n_columns
     distance = splat(0.0)
     if r % 2:
         first = load(columns, 0) * root[0, 0] - shift[0]
@@ -46,28 +46,28 @@ def log_density(family: Gaussian, slot: int, columns: Matrix, floors: Any, may_s
             upper += x * upper_row[j]
             lower += x * lower_row[j]
         distance = distance + upper * upper + lower * lower
-        if may_stop and not bits(family.log_peaks[slot] - 0.5 * distance > floors):
+        if may_stop and not bits(density.log_peaks[slot] - 0.5 * distance > floors):
             break
-    return family.log_peaks[slot] - 0.5 * distance
+    return density.log_peaks[slot] - 0.5 * distance
 
 
 @entry
-def score(family: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
+def score(density: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
     columns, scores, order = block.rows.values[strip], block.scores, block.mixture.order
     for position in range(first, last):
         so_far = load(scores, position * LANES)
         if block.has_floors:
             floors = load(block.floors, 0) - so_far
-            density = log_density(family, order[position], columns, floors, True)
+            logs = log_density(density, order[position], columns, floors, True)
         else:
-            density = log_density(family, order[position], columns, so_far, False)
-        store(scores, position * LANES, so_far + density)
+            logs = log_density(density, order[position], columns, so_far, False)
+        store(scores, position * LANES, so_far + logs)
 
 
 @entry
-def add_row(family: Gaussian, block: Block, row: int, slot: int, weight: float) -> None:
-    r, out, d = family.n_columns, block.tally[slot, family.offset :], block.scratch[0]
-    columns, lane, anchor = block.rows.values[row // LANES], row % LANES, family.anchors[slot]
+def add_row(density: Gaussian, block: Block, row: int, slot: int, weight: float) -> None:
+    r, out, d = density.n_columns, block.tally[slot, density.offset :], block.scratch[0]
+    columns, lane, anchor = block.rows.values[row // LANES], row % LANES, density.anchors[slot]
     for j in range(r):
         d[j] = columns[j, lane] - anchor[j]
     for j in range(r):
@@ -99,14 +99,14 @@ def add_products(left: Matrix, right: Matrix, r: int, n_strips: int, out: Vector
 
 
 @entry
-def add_batch(family: Gaussian, block: Block, strip: int, n_strips: int) -> None:
-    r, values, column = family.n_columns, block.rows.values, share_column(block, strip)
+def add_batch(density: Gaussian, block: Block, strip: int, n_strips: int) -> None:
+    r, values, column = density.n_columns, block.rows.values, share_column(block, strip)
     plain, weighted = block.scratch, block.scratch[r:]
     for position in range(block.mixture.n_active):
         slot, shares = block.mixture.order[position], block.shares[position]
-        out = block.tally[slot, family.offset :]
+        out = block.tally[slot, density.offset :]
         for j in range(r):
-            anchor, running = family.anchors[slot, j], splat(0.0)
+            anchor, running = density.anchors[slot, j], splat(0.0)
             for step in range(n_strips):
                 d = load(values[strip + step], j * LANES) - anchor
                 share = d * load(shares, column + step * LANES)
@@ -118,9 +118,9 @@ def add_batch(family: Gaussian, block: Block, strip: int, n_strips: int) -> None
 
 
 @kernel
-def centred_scatter(family: Gaussian, tally: Matrix, slot: int, out: Matrix) -> None:
+def centred_scatter(density: Gaussian, tally: Matrix, slot: int, out: Matrix) -> None:
     """The lower triangle of a slot's scatter about the mean of its rows."""
-    r, statistics, size = family.n_columns, tally[slot, family.offset :], tally[slot, 0]
+    r, statistics, size = density.n_columns, tally[slot, density.offset :], tally[slot, 0]
     products, inverse = statistics[r:], 1.0 / size if size > 0.0 else 0.0
     for i in range(r):
         row = out[i]

@@ -44,19 +44,19 @@ def condition(
 
 
 @entry
-def score(family: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
+def score(density: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
     """Score with each missing cell at the mean, then correct the rows that have any."""
-    r, columns, scores = family.n_columns, block.rows.values[strip], block.scores
+    r, columns, scores = density.n_columns, block.rows.values[strip], block.scores
     scratch, missing = block.scratch, block.indices
     complete = -1
     for position in range(first, last):
         slot = block.mixture.order[position]
         for j in range(r):
             x = load(columns, j * LANES)
-            store(scratch, j * LANES, where(x == x, x, family.means[slot, j]))
+            store(scratch, j * LANES, where(x == x, x, density.means[slot, j]))
             complete &= bits(x == x)
-        density = log_density(family, slot, scratch, splat(0.0), False)
-        store(scores, position * LANES, load(scores, position * LANES) + density)
+        logs = log_density(density, slot, scratch, splat(0.0), False)
+        store(scores, position * LANES, load(scores, position * LANES) + logs)
     remaining = ~complete & (2**LANES - 1)
     d, pull, factor = scratch[0], scratch[1], scratch[2:]
     while remaining and first < last:
@@ -65,10 +65,10 @@ def score(family: Gaussian, block: Block, strip: int, first: int, last: int) -> 
         count = find_missing(columns, lane, r, missing)
         for position in range(first, last):
             slot = block.mixture.order[position]
-            mean = family.means[slot]
+            mean = density.means[slot]
             for j in range(r):
                 d[j] = columns[j, lane] - mean[j]
             for a in range(count):
                 d[missing[a]] = 0.0
-            gain = condition(family.precisions[slot], d, missing, count, factor, pull)
+            gain = condition(density.precisions[slot], d, missing, count, factor, pull)
             scores[position, lane] += gain

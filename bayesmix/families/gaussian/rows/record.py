@@ -1,17 +1,18 @@
 """The Gaussian family's record, shared by its dense and diagonal kernels."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 
-from bayesmix.compiled.records import Cube, Hook, Matrix
-from bayesmix.compiled.rows import Family
+from bayesmix.compiled.records import NO_HOOK, Cube, Matrix
+from bayesmix.compiled.rows import Density
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
 
-class Gaussian(Family):
+class Gaussian(Density):
     """Gaussian columns, which come first in a table. Matrices are blocks: see `Structure`.
 
     The statistics are the sums of d and of d d', where d is a row less the slot's anchor: a point
@@ -25,8 +26,8 @@ class Gaussian(Family):
     roots: Cube  # lower triangular or diagonal, with precision = root' root
     shifts: Matrix  # root @ mean
     anchors: Matrix
-    prepare: Hook = None  # (family, slot): derive `shifts` and `log_peaks` from root and mean
-    factorise: Hook = None  # (family, slot): derive the root from the precision, then prepare
+    prepare: Callable[[Self, int], None]  # derive a slot's `shifts` and `log_peaks` from its root
+    factorise: Callable[[Self, int], None] = NO_HOOK  # derive the root first, from the precision
 
 
 def new_gaussian(n_slots: int, block_shape: tuple[int, int], **hooks: Any) -> Gaussian:

@@ -11,8 +11,8 @@ from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import new_block, new_mixture, new_rows
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.roles import Floats
-from bayesmix.gibbs.split_merge import slot_evidence
-from bayesmix.gibbs.weights import log_allocation_prior
+from bayesmix.gibbs.steps.mixing import log_allocation_prior
+from bayesmix.gibbs.steps.split_merge import slot_evidence
 
 _ROWS_PER_CHUNK = 16_384
 _LEAST_SHARE = 1e-100
@@ -26,10 +26,10 @@ def soft_pass(chain: Chain, completed: bool = False) -> Iterator[tuple[slice, Fl
     """
     state, n_rows = chain.allocation, chain.layout.n_rows
     integrate = chain.layout.has_missing and not completed
-    first_family, is_dense = state.mixture.families[0], chain.problem.structure.dense
+    first_family, is_dense = state.mixture.densities[0], chain.problem.structure.dense
     usual = first_family.score
     filled = np.flatnonzero(state.weights.sizes)
-    mixture = new_mixture(state.mixture.families, len(filled))
+    mixture = new_mixture(state.mixture.densities, len(filled))
     mixture.log_weights, mixture.order = state.mixture.log_weights, filled
     for start in range(0, n_rows, _ROWS_PER_CHUNK):
         count = min(_ROWS_PER_CHUNK, n_rows - start)

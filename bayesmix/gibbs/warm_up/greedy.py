@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.evidence import log_evidence, removal_losses, soft_pass
-from bayesmix.gibbs.split_merge import attempt, log_merge_bound
-from bayesmix.gibbs.starts import start_from_chain
+from bayesmix.gibbs.steps.split_merge import attempt, log_merge_bound
+from bayesmix.gibbs.warm_up.merit import log_evidence, removal_losses, soft_pass
+from bayesmix.gibbs.warm_up.placing import start_from_chain
 
 _EM_STEPS = 20
 _MOST_ROUNDS = 30

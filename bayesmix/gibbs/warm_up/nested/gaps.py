@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri, rel_entr
 
-from bayesmix.gibbs.nested.pieces import Pieces
 from bayesmix.gibbs.roles import Floats
+from bayesmix.gibbs.warm_up.nested.pieces import Pieces
 
 Mask = NDArray[np.bool_]
 

@@ -10,9 +10,9 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesmix.gibbs.nested.gaps import Mask, log_shortfall, profiles_between
-from bayesmix.gibbs.nested.pieces import Pieces
 from bayesmix.gibbs.roles import Floats
+from bayesmix.gibbs.warm_up.nested.gaps import Mask, log_shortfall, profiles_between
+from bayesmix.gibbs.warm_up.nested.pieces import Pieces
 
 # Depths of a pass, as the ratio of its density to that of the lower peak.
 _SHALLOW = 0.7  # above this it is no gap, however many the rows

@@ -1,14 +1,20 @@
 """The chain loop. A sweep is a list of steps, and the loop knows nothing else about it."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from bayesmix.compiled.hooks import compile_hook
 from bayesmix.compiled.jit import entry
-from bayesmix.compiled.records import Hook, Matrix, Record, Vector, call
+from bayesmix.compiled.records import Matrix, Record, Vector
 from bayesmix.compiled.vectors import set_scaled
+
+Subject = TypeVar("Subject", bound=Record)
 
 
 class Step(Record):
     """A compiled function and the record that it runs on."""
 
-    run: Hook
+    run: Callable[[Any], None]
     subject: Record
 
 
@@ -24,7 +30,9 @@ class Sweep(Record):
     taps: tuple[Tap, ...] = ()
 
 
-def step(run: Hook, subject: Record) -> Step:
+def step(run: Callable[[Subject], None], subject: Subject) -> Step:
+    if (wanted := compile_hook(run)[0].args[0].name) not in subject._numba_type_.lineage:
+        raise TypeError(f"{run.__name__} runs on {wanted}, not on {type(subject).__name__}")
     return Step(run=run, subject=subject)
 
 
@@ -32,7 +40,7 @@ def step(run: Hook, subject: Record) -> Step:
 def run_sweeps(sweep: Sweep, n_sweeps: int) -> None:
     for _ in range(n_sweeps):
         for current in sweep.steps:
-            call(current.run, current.subject)
+            current.run(current.subject)
 
 
 @entry

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.nested.islands import join_pieces
-from bayesmix.gibbs.nested.pieces import Pieces, current_pieces
-from bayesmix.gibbs.starts import start_from_labels
+from bayesmix.gibbs.warm_up.nested.islands import join_pieces
+from bayesmix.gibbs.warm_up.nested.pieces import Pieces, current_pieces
+from bayesmix.gibbs.warm_up.placing import start_from_labels
 
 Integers = NDArray[np.int64]
 

@@ -8,7 +8,7 @@ from bayesmix.compiled.rows import Block, Mixture, Rows
 from bayesmix.compiled.variates import Stream, random_word
 from bayesmix.compiled.vectors import add_scaled, fill
 from bayesmix.gibbs.prior import Prior, restart_tally
-from bayesmix.gibbs.weights import Weights
+from bayesmix.gibbs.steps.mixing import Weights
 
 # Tallies follow the rows that move, and are summed afresh this often to shed rounding error.
 SWEEPS_PER_RECOUNT = 256
@@ -38,8 +38,8 @@ def _order_slots(mixture: Mixture, tally: Matrix, n_slots: int) -> None:
     for slot in range(n_slots):
         if tally[slot, 0] == 0.0 and mixture.log_weights[slot] > -math.inf:
             bound, position = mixture.log_weights[slot], count
-            for family in mixture.families:
-                bound += family.log_peaks[slot]
+            for density in mixture.densities:
+                bound += density.log_peaks[slot]
             while position > n_filled and bounds[position - 1] < bound:
                 order[position], bounds[position] = order[position - 1], bounds[position - 1]
                 position -= 1

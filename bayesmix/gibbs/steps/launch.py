@@ -1,17 +1,18 @@
 """The launch of a split or a merge: a way to divide the union of one or two clusters in two."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from bayesmix.compiled.jit import kernel
 from bayesmix.compiled.lanes import LANES, bits, load, lowest_bit
-from bayesmix.compiled.records import Hook, Labels, Record, aligned_zeros, call
+from bayesmix.compiled.records import Labels, Record, aligned_zeros
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import Block, new_block, new_mixture, new_rows
 from bayesmix.compiled.variates import uniform
-from bayesmix.gibbs.allocation import Allocation
 from bayesmix.gibbs.prior import copy_slot, restart_tally
+from bayesmix.gibbs.steps.allocation import Allocation
 
 
 class Launch(Record):
@@ -22,12 +23,12 @@ class Launch(Record):
     members: Labels  # the union's rows in the whole table
     n_members: int = 0
     sample_size: int  # the two halves are fitted to about this many of them
-    share_rows: Hook
+    share_rows: Callable[[Block, int], None]
 
 
 def new_launch(allocation: Allocation, sample_size: int) -> Launch:
     rows, first_spare = allocation.rows, allocation.priors[0].n_slots
-    halves = new_mixture(allocation.mixture.families, first_spare + 2)
+    halves = new_mixture(allocation.mixture.densities, first_spare + 2)
     halves.order, halves.n_active = halves.order[first_spare:], 2
     union_rows = new_rows(aligned_zeros(*rows.values.shape), rows.n_rows)
     return Launch(
@@ -75,7 +76,7 @@ def seed_halves(launch: Launch, whole: int, one_row: int, other_row: int) -> Non
         copy_slot(allocation.priors, whole, slot)
         halves.log_weights[slot] = 0.0
         for prior in allocation.priors:
-            call(prior.seed, prior, slot, allocation.rows, other_row if side else one_row, choice)
+            prior.seed(prior, slot, allocation.rows, other_row if side else one_row, choice)
 
 
 @kernel
@@ -84,7 +85,7 @@ def estimate_halves(launch: Launch) -> None:
     for slot in halves.order:
         halves.log_weights[slot] = math.log(allocation.tally[slot, 0] + 1.0)
         for prior in allocation.priors:
-            call(prior.estimate, prior, slot)
+            prior.estimate(prior, slot)
 
 
 @kernel
@@ -96,11 +97,11 @@ def share_out(launch: Launch, n_steps: int) -> None:
         for slot in launch.union.mixture.order:
             restart_tally(launch.allocation.priors, slot)
         if done < n_steps:
-            call(launch.share_rows, launch.union, 1)
+            launch.share_rows(launch.union, 1)
             estimate_halves(launch)
     if stride > 1:
         _gather(launch, 1)
-    call(launch.share_rows, launch.union, 0)
+    launch.share_rows(launch.union, 0)
 
 
 @kernel

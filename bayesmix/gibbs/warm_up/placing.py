@@ -6,11 +6,11 @@ from numpy.typing import NDArray
 from bayesmix.compiled.jit import entry
 from bayesmix.compiled.records import Indices
 from bayesmix.compiled.row_pass import add_row
-from bayesmix.gibbs.allocation import Allocation
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.prior import restart_tally
 from bayesmix.gibbs.roles import Floats
-from bayesmix.gibbs.weights import count_sizes
+from bayesmix.gibbs.steps.allocation import Allocation
+from bayesmix.gibbs.steps.mixing import count_sizes
 
 
 @entry

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesmix.gibbs import greedy
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.evidence import log_evidence
-from bayesmix.gibbs.nested import start as nested
-from bayesmix.gibbs.nested.pieces import flat_problem
-from bayesmix.gibbs.starts import coordinates, start_from_chain, start_from_labels
+from bayesmix.gibbs.warm_up import greedy
+from bayesmix.gibbs.warm_up.merit import log_evidence
+from bayesmix.gibbs.warm_up.nested import start as nested
+from bayesmix.gibbs.warm_up.nested.pieces import flat_problem
+from bayesmix.gibbs.warm_up.placing import coordinates, start_from_chain, start_from_labels
 from bayesmix.support.kmeans import kmeans
 
 _GROWTH = 8

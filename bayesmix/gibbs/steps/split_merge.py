@@ -6,14 +6,16 @@ reciprocal. What was integrated out is drawn again before the sweep ends.
 """
 
 import math
+from collections.abc import Callable
 
 from bayesmix.compiled.jit import entry, kernel
-from bayesmix.compiled.records import Hook, Record, ask, call
+from bayesmix.compiled.records import Record
 from bayesmix.compiled.row_pass import add_batch
 from bayesmix.compiled.rows import BATCH_STRIPS
 from bayesmix.compiled.variates import index_below, uniform
-from bayesmix.gibbs.allocation import Allocation
-from bayesmix.gibbs.launch import (
+from bayesmix.gibbs.prior import copy_slot, restart_tally
+from bayesmix.gibbs.steps.allocation import Allocation
+from bayesmix.gibbs.steps.launch import (
     Launch,
     divide,
     estimate_halves,
@@ -21,8 +23,7 @@ from bayesmix.gibbs.launch import (
     seed_halves,
     share_out,
 )
-from bayesmix.gibbs.prior import copy_slot, restart_tally
-from bayesmix.gibbs.weights import count_filled, count_sizes, dirichlet_parameter
+from bayesmix.gibbs.steps.mixing import count_filled, count_sizes, dirichlet_parameter
 
 _MOST_EM_STEPS = 5
 
@@ -30,14 +31,14 @@ _MOST_EM_STEPS = 5
 class SplitMerge(Record):
     launch: Launch
     attempts_per_sweep: float
-    attempt: Hook
+    attempt: Callable[[Launch, int, int, int], float]
 
 
 @entry
 def slot_evidence(allocation: Allocation, slot: int, propose: int) -> float:
     result = 0.0
     for prior in allocation.priors:
-        result += ask(prior.evidence, prior, slot, propose)
+        result += prior.evidence(prior, slot, propose)
     return result
 
 
@@ -56,7 +57,7 @@ def log_merge_bound(allocation: Allocation, one: int, other: int) -> float:
     tally, whole, weights = allocation.tally, len(allocation.tally) - 1, allocation.weights
     copy_slot(allocation.priors, one, whole)
     for prior in allocation.priors:
-        call(prior.absorb, prior, other, whole)
+        prior.absorb(prior, other, whole)
     tally[whole, 0] += tally[other, 0]
     result = log_weight(allocation, whole, 1)
     result -= log_weight(allocation, one, 0) + log_weight(allocation, other, 0)
@@ -134,4 +135,4 @@ def split_or_merge(move: SplitMerge) -> None:
     for _ in range(int(move.attempts_per_sweep + uniform(stream)) * (n_rows > 1)):
         one_row = index_below(stream, n_rows)
         other_row = (one_row + 1 + index_below(stream, n_rows - 1)) % n_rows
-        ask(move.attempt, move.launch, one_row, other_row, 1 + index_below(stream, _MOST_EM_STEPS))
+        move.attempt(move.launch, one_row, other_row, 1 + index_below(stream, _MOST_EM_STEPS))
