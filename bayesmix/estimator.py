@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayesmix.data.frames import as_frame
+from bayesmix.posterior.diagnose.advice import called_from
 from bayesmix.presets import fit_preset
 
 
@@ -83,7 +84,8 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
             if options[kind] is not None and isinstance(rows, pd.DataFrame):
                 labels = np.array(options[kind], dtype=object, ndmin=1)
                 options[kind] = [_column(rows, label) for label in labels]
-        self.fit_ = fit_preset(model, rows, random_seed=seed, progressbar=False, **options)
+        with called_from("estimator"):
+            self.fit_ = fit_preset(model, rows, random_seed=seed, progressbar=False, **options)
         self.n_clusters_ = self.fit_.n_clusters
         self.labels_ = self.fit_.labels.to_numpy(copy=True)
         return self

@@ -12,6 +12,7 @@ from bayesmix.families.gaussian.structures import structure_named
 from bayesmix.families.tables import as_table
 from bayesmix.gibbs.schedule import least_bytes_per_draw, require_room
 from bayesmix.model.sampling import sample, sparse_mixture
+from bayesmix.posterior.diagnose.advice import record_caller
 from bayesmix.posterior.fit import Fit, identify
 from bayesmix.structure_choice import choose_structure
 from bayesmix.support import arviz_api
@@ -55,7 +56,7 @@ def fit(
     Warns
     -----
     FitWarning
-        If the chains disagree, the cap binds or the clusters cannot be identified.
+        If the chains disagree, the cap binds, the run was cut short or identification fails.
     """
     sampling = {name: options.pop(name) for name in (_SAMPLING.keys() - {"model"}) & options.keys()}
     if isinstance(data, pm.Model):
@@ -69,6 +70,7 @@ def fit(
         table = as_table(data, **{name: options.pop(name) for name in _READING if name in options})
         sampling["random_seed"] = repeatable_seed(sampling.get("random_seed"))
         raw = _sample_table(table, options, sampling)
+    record_caller(raw, "model" if isinstance(data, pm.Model) else "table")
     result = identify(raw, n_clusters, distance)
     if result.diagnostics.problems:
         warnings.warn(" ".join(result.diagnostics.problems), FitWarning, stacklevel=2)

@@ -18,8 +18,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             # Only now, so that --help and mistakes in the arguments need no NumPy.
             from bayesmix.cli import commands
+            from bayesmix.posterior.diagnose.advice import called_from
 
-            getattr(commands, options.command)(options)
+            with called_from("command"):
+                getattr(commands, options.command)(options)
             sys.stdout.flush()
         except BrokenPipeError:
             # A reader such as `head` has had enough; Python would flush again on its way out.

@@ -88,7 +88,7 @@ class Fit:
 
     @property
     def n_clusters_probs(self) -> pd.Series:
-        """The posterior probability of each number of clusters."""
+        """The share of draws with each count: its probability, unless `diagnostics` doubt it."""
         return counts.frequencies(self.run.draws.n_clusters, "n_clusters")
 
     @cached_property
@@ -228,10 +228,10 @@ class Fit:
         """Pareto-smoothed leave-one-out cross-validation, as ArviZ's `ELPDData`.
 
         It uses `n_draws` evenly spaced draws: by default all, or fewer for a large table. A row of
-        weight w counts as w rows, and its pointwise value is their sum.
+        weight w counts as w rows, and has w pointwise values.
         """
         self.table.require_all_rows("loo", "Score held-out rows with log_density instead.")
-        return loo.loo(all_components(self.run.draws), self.table, n_draws)
+        return loo.leave_rows_out(all_components(self.run.draws), self.table, n_draws).for_arviz()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file for `bm.load`. If that fails, an existing file stays as it was."""

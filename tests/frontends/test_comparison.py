@@ -36,7 +36,8 @@ def test_weighted_rows_count_as_repeated_rows():
     weights = np.arange(300) % 4
     fits = {"two": lumped(weights=weights), "three": example("weighted")}
     two, three = (loo_field(fit.loo(), "elpd_i").to_numpy() for fit in fits.values())
-    gaps = np.repeat((two - three) / np.maximum(weights, 1), weights)
+    gaps = two - three
+    assert len(gaps) == weights.sum()
     row = bm.compare(fits).table.loc["two"]
     assert row["elpd_diff"] == pytest.approx(gaps.sum())
     assert row["diff_se"] == pytest.approx(gaps.std() * np.sqrt(len(gaps)))

@@ -99,9 +99,27 @@ def test_unequal_chains_are_trimmed_and_never_padded():
 
 def test_short_runs_say_so():
     assert "too few draws" in str(bm.identify(run_of(*blobs(), draws=3)).diagnostics)
-    diagnostics = bm.identify(run_of(*blobs(r=20), draws=15)).diagnostics
-    assert diagnostics.chains_agree
-    assert "effective draws" in str(diagnostics)
+
+
+def test_a_high_r_hat_in_short_chains_is_blamed_on_their_length_and_never_passes():
+    """These draws are independent and from one posterior, so "the chains disagree" would be false.
+
+    Yet R-hat passes 1.1 by chance in many such runs. What is true of them is that they are short.
+    """
+    runs = [run_of(*blobs(r=20), chains=4, draws=20, seed=seed) for seed in range(10)]
+    verdicts = [bm.identify(run).diagnostics for run in runs]
+    high = [verdict for verdict in verdicts if verdict.table["r_hat"].max() > 1.1]
+    assert len(high) >= 3
+    for verdict in high:
+        assert verdict.chains_agree
+        assert not verdict.healthy
+        assert "Sample for longer" in verdict.problems[0]
+
+
+def test_short_chains_that_are_far_apart_still_disagree():
+    groups = groups_of(*blobs(), chains=4, draws=20)
+    groups["sample_stats"]["data_log_likelihood"][2:] -= 10
+    assert not bm.identify(arviz_api.container(groups)).diagnostics.chains_agree
 
 
 @pytest.mark.parametrize(("slots", "binds"), [(3, True), (4, False)])
@@ -177,7 +195,7 @@ def test_a_cluster_of_one_row_is_called_an_outlier():
 def test_the_advice_to_sample_for_longer_keeps_the_thinning():
     groups = groups_of(*blobs(), draws=3)
     assert (
-        "more `tune` and `draws`"
+        "with `draws=1000` and `tune=250`."  # pm.sample has no `thin`.
         in bm.identify(arviz_api.container(groups)).diagnostics.problems[0]
     )
     groups["posterior"].attrs["settings"] = json.dumps({"draws": 3, "tune": 2000, "thin": 6})

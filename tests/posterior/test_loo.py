@@ -1,5 +1,6 @@
 import arviz as az
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -53,14 +54,18 @@ def test_the_result_is_arviz_own():
         fit.loo(n_draws=5)
 
 
-def test_a_weighted_row_counts_as_its_copies():
-    data, labels = blobs((40, 30))
-    weights = np.arange(70) % 4
-    weighted = groups_of(data, labels, weights=weights)
-    repeated = weighted | {
-        "observed_data": weighted["observed_data"].isel(row=np.arange(70).repeat(weights)),
-        "constant_data": weighted["constant_data"].drop_vars("row_weights"),
-    }
-    results = [bm.identify(arviz_api.container(groups)).loo() for groups in (weighted, repeated)]
-    for name in ("elpd", "se", "p", "n_data_points"):
-        assert loo_field(results[0], name) == pytest.approx(loo_field(results[1], name))
+def test_arviz_compares_weighted_rows_as_it_does_their_copies():
+    data, labels = blobs((40, 30), gap=2.0)
+    weights = np.arange(70) % 4 * 5
+    weighted, repeated = {}, {}
+    for name, groups in {"two": labels, "one": 0 * labels}.items():
+        run = groups_of(data, groups, weights=weights)
+        weighted[name] = bm.identify(arviz_api.container(run)).loo()
+        run["observed_data"] = run["observed_data"].isel(row=np.arange(70).repeat(weights))
+        run["constant_data"] = run["constant_data"].drop_vars("row_weights")
+        repeated[name] = bm.identify(arviz_api.container(run)).loo()
+    pd.testing.assert_frame_equal(az.compare(weighted), az.compare(repeated), atol=1e-6)
+    for name in ("elpd", "se", "p", "n_data_points", "elpd_i", "pareto_k"):
+        np.testing.assert_allclose(
+            loo_field(weighted["two"], name), loo_field(repeated["two"], name)
+        )

@@ -5,7 +5,11 @@ import numpy as np
 from bayesmix.posterior.draws import Floats
 from bayesmix.support import arviz_api
 
+MIN_ESS = 40
 _FEWEST_DRAWS = 8
+_FEWEST_DRAWS_TO_SEE_MODES = 40
+# Chains that merely mix slowly differ from each other by a few times as much as from themselves.
+_APART = 25
 
 
 def mixing(values: np.ndarray) -> tuple[float, float]:
@@ -30,6 +34,16 @@ def least_settled(values: Floats) -> int:
     between = halves.mean(axis=1).var(axis=0)
     within = halves.var(axis=1).mean(axis=0)
     return int(np.argmax(between / (between + within + np.finfo(float).tiny)))
+
+
+def stay_apart(values: np.ndarray) -> bool:
+    """Whether chains differ from each other far more than any of them moves during its run."""
+    n_chains, n_draws = values.shape
+    if n_chains == 1 or n_draws < _FEWEST_DRAWS_TO_SEE_MODES:
+        return False
+    quarters = values[:, n_draws % 4 :].reshape(n_chains, 4, -1).mean(axis=2)
+    moved = quarters.var(axis=1, ddof=1).mean() / 4
+    return bool(quarters.mean(axis=1).var(ddof=1) > _APART * moved)
 
 
 def _halves(values: np.ndarray) -> np.ndarray:

@@ -8,7 +8,9 @@ import pandas as pd
 
 from bayesmix.data.scales import measure
 from bayesmix.data.schema import Schema
-from bayesmix.posterior.diagnose.convergence import least_settled, mixing
+from bayesmix.posterior.diagnose import advice
+from bayesmix.posterior.diagnose.claim import CountClaim, claim_count
+from bayesmix.posterior.diagnose.convergence import MIN_ESS, least_settled, mixing, stay_apart
 from bayesmix.posterior.draws import Draws, Floats
 from bayesmix.posterior.identify.count import cap_binds
 from bayesmix.posterior.identify.identification import Identification
@@ -20,10 +22,8 @@ from bayesmix.support.panels import counted
 _MAX_R_HAT = 1.1
 # By chance alone, the largest of many R-hats exceeds 1 by up to this over the length of a chain.
 _R_HAT_NOISE = 8
-_MIN_ESS = 40
 _MAX_COUNT_GAP = 0.5
 _NOTABLE_RATE = 0.05
-_LONGER_BY = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,8 @@ class Diagnostics:
         Whether the number of clusters came up against `max_clusters`.
     set_aside : dict
         Each unused column, with the reason.
+    count : CountClaim
+        The `probability` of the number of clusters, or NaN and the `doubts` that forbid one.
     """
 
     table: pd.DataFrame
@@ -56,6 +58,7 @@ class Diagnostics:
     dropped_chains: tuple[int, ...]
     cap_binds: bool
     set_aside: dict[str, str]
+    count: CountClaim
 
     @property
     def healthy(self) -> bool:
@@ -80,21 +83,30 @@ def diagnose(run: Run, found: Identification) -> Diagnostics:
         index=pd.Index(list(quantities), name="quantity"),
         columns=["r_hat", "ess"],
     )
-    disagreements = list(_disagreements(found, table))
-    problems = list(disagreements) or list(_shortfalls(table))
-    if problems:
-        problems[-1] += f" Sample for longer, with {_longer_run(run)}."
-    if disagreements and run.table.schema.continuous and not draws.nested:
+    lengths = np.array([values.shape[1] for values in quantities.values()])
+    beyond_chance = table["r_hat"] > np.maximum(_MAX_R_HAT, 1 + _R_HAT_NOISE / lengths)
+    disagreements = list(_disagreements(found, table["r_hat"][beyond_chance]))
+    shortfalls = [] if disagreements else list(_shortfalls(table.drop("n_clusters")))
+    binds, problems = cap_binds(draws), []
+    if interrupted := run.settings.get("interrupted"):
         problems.append(
-            "If the groups are skewed or bent, Gaussians can cut them up in many ways: try "
-            "`mixture_of_mixtures`."
+            f"Sampling was interrupted after {counted(draws.n_draws, 'draw')} per chain. Run it "
+            "again to its end."
         )
-    binds = cap_binds(draws)
     if binds:
         problems.append(
-            f"The clusters use up, or nearly, all {draws.max_clusters} components, so there may "
-            "be more of them. Raise `max_clusters`."
+            f"The clusters use up, or nearly, all {counted(draws.max_clusters, 'component')}, so "
+            f"there may be more of them. {advice.raise_cap(run)}"
         )
+    problems += disagreements + shortfalls
+    # Too few components are enough to make chains disagree, on which groups must share one.
+    if disagreements and not binds and not interrupted:
+        suspects = {"n_clusters", "log_likelihood", *table.index[beyond_chance]}
+        in_modes = any(stay_apart(quantities[name]) for name in suspects)
+        problems[-1] += f" {advice.weigh_modes(run) if in_modes else advice.run_longer(run)}"
+        problems += advice.allow_any_shape(run)
+    elif shortfalls and not interrupted:
+        problems[-1] += f" {advice.run_longer(run)}"
     if not found.identified:
         problems.append(
             f"The clusters are not identified: {_discarded(found)}. Labels come from a label-free "
@@ -108,16 +120,13 @@ def diagnose(run: Run, found: Identification) -> Diagnostics:
         dropped_chains=found.dropped_chains,
         cap_binds=binds,
         set_aside=dict(schema.set_aside),
-    )
-
-
-def _longer_run(run: Run) -> str:
-    """Name the arguments, since `draws` alone turns thinning off and can shorten the run."""
-    if "thin" not in run.settings:
-        return "more `tune` and `draws`"
-    draws, thin = max(run.draws.n_draws, 250), _LONGER_BY * run.settings["thin"]
-    return (
-        f"`draws={draws}`, `thin={thin}` and `tune={max(draws * thin // 4, run.settings['tune'])}`"
+        count=claim_count(
+            run,
+            found.clusters.n_clusters,
+            cap_binds=binds,
+            chains_agree=not disagreements,
+            enough_draws=not shortfalls,
+        ),
     )
 
 
@@ -187,7 +196,8 @@ def _least_settled_parameters(
         yield f"{name}{of} in cluster {cluster}", values[..., worst]
 
 
-def _disagreements(found: Identification, table: pd.DataFrame) -> Iterator[str]:
+def _disagreements(found: Identification, r_hat: pd.Series) -> Iterator[str]:
+    """`r_hat` has only the values that are too high for chance."""
     draws, count = found.clusters.draws, found.clusters.n_clusters
     if _count_gap(draws) > _MAX_COUNT_GAP:
         modes = ", ".join(str(np.bincount(chain).argmax()) for chain in draws.n_clusters)
@@ -197,13 +207,12 @@ def _disagreements(found: Identification, table: pd.DataFrame) -> Iterator[str]:
         kept = np.mean(draws.n_clusters == count)
         why = "hardly visits" if visits < kept / 2 else "disagrees with the others on what are the"
         yield f"Chain {chain} {why} {count} clusters, and was dropped from the clusters' results."
-    r_hat = table["r_hat"].drop("n_clusters")
-    shortest = len(found.clusters) / len(found.chains) if found.identified else draws.n_draws
-    if (r_hat > max(_MAX_R_HAT, 1 + _R_HAT_NOISE / shortest)).any():
+    r_hat = r_hat.drop("n_clusters", errors="ignore")
+    if len(r_hat):
         who = "The chains disagree" if draws.n_chains > 1 else "The chain drifts"
         yield (
             f"{who}: R-hat is {r_hat.max():.2f} for the {r_hat.idxmax()}, where it should be "
-            "near 1. A chain may be stuck in another mode."
+            "near 1."
         )
 
 
@@ -217,8 +226,13 @@ def _count_gap(draws: Draws) -> float:
 
 
 def _shortfalls(table: pd.DataFrame) -> Iterator[str]:
-    ess = table["ess"].drop("n_clusters")
+    ess, r_hat = table["ess"], table["r_hat"]
     if ess.isna().any():
         yield "There are too few draws to judge the chains."
-    elif ess.min() < _MIN_ESS:
+    elif ess.min() < MIN_ESS:
         yield f"The {ess.idxmin()} has only {ess.min():.0f} effective draws."
+    elif r_hat.max() > _MAX_R_HAT:
+        yield (
+            f"R-hat is {r_hat.max():.2f} for the {r_hat.idxmax()}, and there are too few draws to "
+            "tell whether that is chance."
+        )

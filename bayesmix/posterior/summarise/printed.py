@@ -24,17 +24,16 @@ def _headline(fit: "Fit") -> str:
     if draws.nested:
         model = f"{counted(draws.means.shape[3], 'subcomponent')} each; "
     return (
-        f"{counted(fit.n_clusters, 'cluster')} "
-        f"(probability {fit.n_clusters_probs[fit.n_clusters]:.2f}) "
+        f"{fit.diagnostics.count.phrase} "
         f"in {counted(fit.table.total_weight, 'row')} of {counted(n_variables, 'variable')}: "
         f"{model}{counted(draws.n_chains, 'chain')} of {counted(draws.n_draws, 'draw')}"
     )
 
 
 def _tables(fit: "Fit") -> dict[str, pd.DataFrame]:
-    probabilities = fit.n_clusters_probs
-    probabilities = probabilities[probabilities >= min(_SMALLEST_SHOWN, probabilities.max())]
-    tables = {"Number of clusters": probabilities.map("{:.2f}".format).to_frame().T}
+    count = fit.diagnostics.count
+    shares = count.shares[count.shares >= min(_SMALLEST_SHOWN, count.shares.max())]
+    tables = {"Number of clusters": shares.map("{:.2f}".format).to_frame(count.measure).T}
     sizes = cluster_sizes(fit)
     clusters = pd.DataFrame({"rows": sizes}).rename_axis("cluster")
     scores = fit.relevance["score"]

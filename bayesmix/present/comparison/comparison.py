@@ -27,9 +27,10 @@ class Comparison:
     fits : dict
         From each name to its `Fit`, `EMFit` or `Selection`.
     table : pandas.DataFrame
-        A row per fit, best LOO first: `model`, `n_clusters` and that count's `probability`;
-        `elpd_loo` (larger is better), its `se` and `p_loo`; and `elpd_diff`, the distance from the
-        best, with its `diff_se`. LOO is NaN for EM, and wherever it cannot be compared.
+        A row per fit, best LOO first: `model`, `n_clusters` and that count's `probability`, if the
+        run supports one; `elpd_loo` (larger is better), its `se` and `p_loo`; and `elpd_diff`, the
+        distance from the best, with its `diff_se`. LOO is NaN for EM, and wherever it cannot be
+        compared.
     choices : pandas.DataFrame
         The model that each criterion chooses in each selection, by (fit, criterion).
     agreement : pandas.DataFrame
@@ -85,7 +86,9 @@ def compare(fits: Mapping[Any, Result] | Iterable[Result]) -> Comparison:
     bayesian = {name: fit for name, fit in named.items() if isinstance(fit, Fit)}
     scores, caveats = cross_validate(bayesian)
     for name, fit in bayesian.items():
-        caveats += [f"{name!r}: {problem}" for problem in fit.diagnostics.problems[:1]]
+        count, problems = fit.diagnostics.count, fit.diagnostics.problems
+        if sentences := problems or (count.sentence,) * bool(count.doubts):
+            caveats.append(f"{name!r}: {' '.join(sentences)}")
     table = pd.DataFrame(
         [
             (model_name(fit), fit.n_clusters, _probability(named[n]))
@@ -119,9 +122,9 @@ def _named(fits: Any) -> dict[str, Result]:
 
 
 def _probability(result: Result) -> float:
-    if isinstance(result, Selection):
+    if isinstance(result, Selection) and not result.at_edge:
         return result.n_components_probs[as_clustering(result).n_clusters]
-    return result.n_clusters_probs[result.n_clusters] if isinstance(result, Fit) else np.nan
+    return result.diagnostics.count.probability if isinstance(result, Fit) else np.nan
 
 
 def _choices(named: dict[str, Result]) -> pd.DataFrame:

@@ -21,7 +21,8 @@ _TRACE_POINTS = 1200
 def n_clusters(fit: Fit | Selection, *, prior: bool = True, ax: Axes | None = None) -> Axes:
     """Plot the posterior of the number of clusters beside its prior.
 
-    With a prior on the number of components, that number's posterior is drawn too.
+    With a prior on the number of components, that number's posterior is drawn too. Where the run
+    supports no probabilities, the bars are called shares of the draws, and the title says why.
 
     Parameters
     ----------
@@ -36,11 +37,15 @@ def n_clusters(fit: Fit | Selection, *, prior: bool = True, ax: Axes | None = No
     matplotlib.axes.Axes
     """
     before = components = None
+    measure = "probability"
+    doubts: tuple[str, ...] = ()
     if isinstance(fit, Selection):
         after, name = fit.n_components_probs.fillna(0), "approximate\nposterior"
     else:
         fit = as_bayesian(fit, "n_clusters")
-        after, name, components = fit.n_clusters_probs, "posterior", fit.n_components_probs
+        count, components = fit.diagnostics.count, fit.n_components_probs
+        after, measure, doubts = count.shares, count.measure, count.doubts
+        name = "draws" if doubts else "posterior"
         before = fit.n_clusters_prior if prior else None
     panel = canvas.own_axes(ax, (6, 3.4))
     shown = [series for series in (after, before, components) if series is not None]
@@ -56,10 +61,11 @@ def n_clusters(fit: Fit | Selection, *, prior: bool = True, ax: Axes | None = No
         keys.append(bars(before, -width / 2, color=canvas.PALE, label="prior"))
     if components is not None:
         heights = components.reindex(counts, fill_value=0)
-        label = "posterior of K,\nwith empty\ncomponents"
+        label = f"{name} of K,\nwith empty\ncomponents"
         keys += panel.plot(counts, heights, ".-", color=canvas.INK, linewidth=0.8, label=label)
-    panel.set(xlabel="number of clusters", ylabel="probability", xlim=(0.4, counts[-1] + 0.6))
+    panel.set(xlabel="number of clusters", ylabel=measure, xlim=(0.4, counts[-1] + 0.6))
     canvas.whole_ticks(panel.xaxis, 15)
+    canvas.footnote(panel, [";\n".join(doubts)])
     canvas.side_legend(panel, keys)
     return panel
 

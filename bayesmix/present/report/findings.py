@@ -13,9 +13,8 @@ from bayesmix.present.plots.ranking import relevance_of
 from bayesmix.present.plots.scatter import UNSURE
 from bayesmix.present.results import Clustering, Result, as_clustering, has_parameters
 from bayesmix.support.panels import counted
-from bayesmix.support.wording import chance, joined, to_precision
+from bayesmix.support.wording import joined, to_precision
 
-_RIVAL = 0.05
 _SEPARATES, _IRRELEVANT = 0.1, 0.05
 
 
@@ -60,14 +59,7 @@ def _count(result: Result) -> Iterator[str]:
     elif not isinstance(fit, Fit):
         yield f"EM was asked for {clusters}; it did not choose that number."
     else:
-        chances = fit.n_clusters_probs.sort_values(ascending=False, kind="stable")
-        verb = "most likely form" if chances.index[0] == fit.n_clusters else "are shown as"
-        sentence = f"The rows {verb} {clusters} (probability {chance(chances[fit.n_clusters])})."
-        rivals = chances[chances >= _RIVAL].drop(fit.n_clusters, errors="ignore")
-        if len(rivals):
-            others = joined(f"{count} ({chance(share)})" for count, share in rivals.items())
-            sentence += f" Also possible: {others}."
-        yield sentence
+        yield fit.diagnostics.count.sentence
 
 
 def _sizes(fit: Clustering) -> str:

@@ -48,6 +48,8 @@ def verdict(result: Result) -> list[Block]:
 def count(result: Result) -> Iterator[Block]:
     if isinstance(result, Fit):
         caption = "The probability of each number of clusters, before and after seeing the data."
+        if result.diagnostics.count.doubts:
+            caption = "How often the draws have each number of clusters, beside the prior."
         yield picture(lambda ax: plots.n_clusters(result, ax=ax), (7, 3), caption)
     elif isinstance(result, Selection):
         caption = "Each criterion at its best covariance structure. A ring marks its choice."

@@ -1,0 +1,79 @@
+"""What may be said about the number of clusters. Whatever shows a count takes its words here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesmix.posterior.diagnose.convergence import MIN_ESS, mixing
+from bayesmix.posterior.identify.count import frequencies
+from bayesmix.posterior.raw import Run
+from bayesmix.support.panels import counted
+from bayesmix.support.wording import chance, joined
+
+_RIVAL = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class CountClaim:
+    """The share of draws with each count, and the reasons not to read those as probabilities."""
+
+    n_clusters: int
+    shares: pd.Series
+    doubts: tuple[str, ...]
+
+    @property
+    def probability(self) -> float:
+        """Of `n_clusters`; NaN unless the run supports one."""
+        return np.nan if self.doubts else float(self.shares[self.n_clusters])
+
+    @property
+    def measure(self) -> str:
+        """What to call `shares` on an axis or in a table."""
+        return "share of draws" if self.doubts else "probability"
+
+    @property
+    def phrase(self) -> str:
+        """For a headline."""
+        remark = "; ".join(self.doubts) or f"probability {self.probability:.2f}"
+        return f"{counted(self.n_clusters, 'cluster')} ({remark})"
+
+    @property
+    def sentence(self) -> str:
+        """For a reader of a report."""
+        clusters = counted(self.n_clusters, "cluster")
+        ranked = self.shares.sort_values(ascending=False, kind="stable")
+        rivals = ranked[ranked >= _RIVAL].drop(self.n_clusters, errors="ignore")
+        if self.doubts:
+            lead = f"This run shows {clusters}, but not how sure that is: {'; '.join(self.doubts)}."
+            others = f" Other draws have {joined(map(str, rivals.index))}."
+        else:
+            verb = "most likely form" if ranked.index[0] == self.n_clusters else "are shown as"
+            lead = f"The rows {verb} {clusters} (probability {chance(self.probability)})."
+            others = f" Also possible: {joined(f'{k} ({chance(p)})' for k, p in rivals.items())}."
+        return lead + others * bool(len(rivals))
+
+
+def claim_count(
+    run: Run, n_clusters: int, *, cap_binds: bool, chains_agree: bool, enough_draws: bool
+) -> CountClaim:
+    """Gather every reason why the draws' counts may not follow the posterior that is wanted."""
+    draws, doubts = run.draws, []
+    if run.settings.get("interrupted"):
+        doubts.append("sampling was interrupted")
+    if cap_binds:
+        doubts.append(f"the cap of {draws.max_clusters} binds, so there may be more")
+    if not chains_agree:
+        doubts.append("the chains disagree" if draws.n_chains > 1 else "the chain drifts")
+    elif not enough_draws:
+        doubts.append("there are too few draws")
+    elif draws.nested:
+        doubts.append("a mixture of mixtures keeps the groups that its warm-up found")
+    elif _is_rough(draws.n_clusters == n_clusters):
+        doubts.append("the chains change their count too seldom to weigh the counts")
+    return CountClaim(n_clusters, frequencies(draws.n_clusters, "n_clusters"), tuple(doubts))
+
+
+def _is_rough(hits: np.ndarray) -> bool:
+    """Whether the share of hits is less exact than one half would be from `MIN_ESS` draws."""
+    return bool(hits.var() / mixing(hits)[1] > 0.25 / MIN_ESS)
