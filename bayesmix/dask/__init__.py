@@ -1,5 +1,1 @@
 """Fit and predict on Dask collections. The rows stay on the workers, which run the row pass."""
-
-from bayesmix.dask.collection import Collection
-
-__all__ = ["Collection"]

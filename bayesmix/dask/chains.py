@@ -1,5 +1,6 @@
 """Run all chains in step, so that one round trip to the workers serves a sweep of each."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -7,10 +8,9 @@ import numpy as np
 
 from bayesmix.dask import segments
 from bayesmix.dask.half_sweeps import ParameterHalf, Request
-from bayesmix.dask.misfits import find_misfits
-from bayesmix.dask.partitions import Partitions
+from bayesmix.dask.unexplained import find_unexplained
 from bayesmix.dask.workers import Workers
-from bayesmix.data.schema import Schema
+from bayesmix.data.store import IN_MEMORY
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.drivers import Work
 from bayesmix.gibbs.warm_up.stages import warm_up
@@ -22,17 +22,17 @@ class _LatentCellsLost(Exception):
     """They depend on every sweep so far."""
 
 
-def run_chains(work: Work, partitions: Partitions, schema: Schema) -> int:
+def run_chains(work: Work, hold: Callable[..., Workers], n_rows: int) -> int:
     """Warm up on the sample, sweep over all rows, and return the number of draws."""
     first = work.chains[0]
-    problem = replace(first.problem, rows=first.problem.rows[:0].copy(), remote=None)
+    problem = replace(first.problem, rows=first.problem.rows[:0].copy(), store=IN_MEMORY)
     seeds = tuple(int(chain.rng.integers(2**63)) for chain in work.chains)
     plan = segments.Plan(problem, first.layout.origin, first.layout.spread, seeds)
-    workers = Workers(partitions, schema, plan.segment, _bytes_per_row(work), work.cores)
-    pilots = _warm_pilots(work, workers, partitions.n_rows)
+    workers = hold(plan.segment, _bytes_per_row(work), work.cores)
+    pilots = _warm_pilots(work, workers, n_rows)
     for _ in range(_MOST_ATTEMPTS):
         halves = [
-            ParameterHalf(pilot, first.layout, seed, partitions.n_rows)
+            ParameterHalf(pilot, first.layout, seed, n_rows)
             for pilot, seed in zip(pilots, seeds, strict=True)
         ]
         try:
@@ -51,8 +51,8 @@ def _warm_pilots(work: Work, workers: Workers, n_rows: int) -> list[Chain]:
     pilots, problem = work.chains, work.chains[0].problem
     with ThreadPoolExecutor(work.cores) as pool:
         list(pool.map(warm_up, pilots, work.starts))
-        if len(misfits := find_misfits(pilots[0], workers, n_rows)):
-            first = pilots[0].sibling(replace(problem, rows=np.vstack([problem.rows, misfits])))
+        if len(unexplained := find_unexplained(pilots[0], workers, n_rows)):
+            first = pilots[0].sibling(replace(problem, rows=np.vstack([problem.rows, unexplained])))
             pilots = [first, *(first.sibling() for _ in pilots[1:])]
             list(pool.map(warm_up, pilots, work.starts))
     return pilots
@@ -91,7 +91,7 @@ def _ask(
     workers: Workers, sweep: int, requests: list[Request], earlier: list[Request] | None
 ) -> list[segments.Answer]:
     for reminder in (None, earlier):
-        answers = workers.ask(segments.answer, sweep, requests, reminder)
+        answers = workers.ask_shares(segments.answer, sweep, requests, reminder)
         if all(answers):
             return answers
     raise _LatentCellsLost

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 from dask.utils import is_arraylike, is_dataframe_like, is_series_like
 
 from bayesmix.dask import lazy, partitions, sample
-from bayesmix.data.remote import Remote
+from bayesmix.dask.store import DaskStore
+from bayesmix.dask.workers import Workers
 from bayesmix.data.schema import Schema
+from bayesmix.data.store import MakeSegment
 from bayesmix.data.table import Table
 from bayesmix.families.tables import as_table
 
@@ -33,24 +35,30 @@ class Collection:
                 "weighted table and fit it in memory."
             )
         self._partitions = partitions.count(self._data)
-        frame, n_drawn = sample.draw(self._partitions, declared.get("categorical"))
+        frame, n_drawn = sample.draw(self._partitions, declared)
         table = as_table(frame, **declared)
-        remote, self._schema = Remote(self._partitions.n_rows, n_drawn, self), table.schema
-        if remote.is_sample:
+        store, self._schema = DaskStore(self._partitions.n_rows, n_drawn, self), table.schema
+        if not store.is_local:
             note = (
-                f"All {remote.n_rows:,} rows were fitted with Dask. The start, the plots and what "
+                f"All {store.n_rows:,} rows were fitted with Dask. The start, the plots and what "
                 f"a report says of single rows and cells rest on a sample of {n_drawn:,}."
             )
             table = replace(table, schema=replace(table.schema, notes=(*table.schema.notes, note)))
-        return replace(table, remote=remote)
+        return replace(table, store=store)
 
-    def apply(self, function: Callable[[Table], Any], schema: Schema) -> Any:
-        return lazy.apply(function, self._data, schema)
+    def by_rows(self, function: Callable[[Table], Any], schema: Schema) -> Any:
+        return lazy.by_rows(function, self._data, schema)
+
+    def derive(self, function: Callable[[Any], Any]) -> Any:
+        return lazy.derive(function, self._data)
+
+    def hold(self, make: MakeSegment, bytes_per_row: float, cores: int | None = None) -> Workers:
+        return Workers(self._partitions, self._schema, make, bytes_per_row, cores)
 
     def run_chains(self, work: "Work") -> int:
         from bayesmix.dask.chains import run_chains
 
-        return run_chains(work, self._partitions, self._schema)
+        return run_chains(work, self.hold, self._partitions.n_rows)
 
     def prepare_em(self, rows: "Prepared", schema: Schema) -> "Prepared":
         from bayesmix.dask.em import prepare

@@ -30,11 +30,11 @@ def prepare(rows: Prepared, partitions: Partitions, schema: Schema) -> Prepared:
     """Keep the sample for finding starts, and send all else that EM does to the workers."""
     workers = Workers(partitions, schema, partial(_segment, rows.origin), 8 * rows.n_variables)
     none = lay_out(np.zeros((1, rows.n_variables)), rows.origin, np.zeros(1, dtype=np.int64))
-    strips = replace(none, total_weight=sum(workers.ask(_count)), elsewhere=_Passes(workers))
+    strips = replace(none, total_weight=sum(workers.ask_shares(_count)), elsewhere=_Passes(workers))
     return replace(rows, strips=strips)
 
 
-def _segment(origin: Floats, values: Floats, first_row: int) -> _Segment:
+def _segment(origin: Floats, values: Floats, weights: None, first_row: int) -> _Segment:
     values = values[:, : len(origin)]
     blank = np.isnan(values).all(axis=1)
     return _Segment(lay_out(values, origin, np.where(blank, 0, 1) if blank.any() else None))
@@ -61,7 +61,7 @@ class _Passes:
 
     def _ask(self, task: Task, engine: Engine, parameters: Parameters) -> list[Any]:
         scales = replace(engine.rows, strips=None, sample=None)  # type: ignore[arg-type]
-        shares = self.workers.ask(
+        shares = self.workers.ask_shares(
             _on_each, task, scales, engine.structure, engine.prior, parameters
         )
         return [answer for share in shares for answer in share]

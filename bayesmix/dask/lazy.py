@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from bayesmix.data.table import Table
 from bayesmix.families.tables import conform
 
 
-def apply(function: Callable[[Table], Any], data: Any, schema: Schema) -> Any:
+def by_rows(function: Callable[[Table], Any], data: Any, schema: Schema) -> Any:
     """`function` turns a table into a Series or a DataFrame on the table's index."""
     # One blank row shows the result's form, and finds a missing column before any work is done.
     empty = as_frame(np.empty((0, data.shape[1])) if is_array(data) else data._meta)
@@ -30,6 +31,18 @@ def apply(function: Callable[[Table], Any], data: Any, schema: Schema) -> Any:
         drop_axis=1 if form.ndim == 1 else None,
         meta=form.to_numpy(),
     )
+
+
+def derive(function: Callable[[pd.DataFrame], pd.Series], result: Any) -> Any:
+    """`function` of each part of a result that has several columns."""
+    if not is_array(result):
+        return result.map_partitions(function, meta=function(result._meta))
+    on_block = partial(_as_array, function)
+    return result.map_blocks(on_block, drop_axis=1, meta=on_block(np.empty((0, result.shape[1]))))
+
+
+def _as_array(function: Callable[[pd.DataFrame], pd.Series], block: Any) -> Any:
+    return function(pd.DataFrame(block)).to_numpy()
 
 
 @dataclass(frozen=True, eq=False)

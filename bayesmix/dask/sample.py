@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from bayesmix.dask.partitions import Partitions
 from bayesmix.data.frames import find_columns, named_columns
+from bayesmix.families import family_of
 from bayesmix.support.arguments import whole_number
 from bayesmix.support.limits import MAX_LEVELS
 
@@ -35,7 +36,7 @@ class _Excerpt:
         return _Excerpt(self.frame.iloc[rows], self.numbers[rows], self.is_drawn[rows])
 
 
-def draw(partitions: Partitions, categorical: Any) -> tuple[pd.DataFrame, int]:
+def draw(partitions: Partitions, declared: dict[str, Any]) -> tuple[pd.DataFrame, int]:
     """The rows, with the random ones first, and the number of those."""
     usual = int(np.clip(_MOST_CELLS // max(partitions.n_columns, 1), _FEWEST_ROWS, _MOST_ROWS))
     size = min(whole_number(_SETTING, dask.config.get(_SETTING, usual), 100), partitions.n_rows)
@@ -43,25 +44,25 @@ def draw(partitions: Partitions, categorical: Any) -> tuple[pd.DataFrame, int]:
     drawn = np.sort(np.random.default_rng(0).choice(partitions.n_rows, size, replace=False))
     shares = np.split(drawn, drawn.searchsorted(partitions.edges[1:-1]))
     excerpts = [
-        dask.delayed(_excerpt)(frame, int(start), share, categorical)
+        dask.delayed(_excerpt)(frame, int(start), share, declared)
         for frame, start, share in zip(partitions.frames, partitions.edges, shares, strict=False)
     ]
     while len(excerpts) > 1:
         excerpts = [
-            dask.delayed(_merge)(excerpts[first : first + _MERGED_AT_ONCE], categorical)
+            dask.delayed(_merge)(excerpts[first : first + _MERGED_AT_ONCE], declared)
             for first in range(0, len(excerpts), _MERGED_AT_ONCE)
         ]
     found = excerpts[0].compute()
     return found.frame.iloc[np.argsort(~found.is_drawn, kind="stable")], size
 
 
-def _excerpt(frame: pd.DataFrame, start: int, drawn: Any, categorical: Any) -> _Excerpt:
+def _excerpt(frame: pd.DataFrame, start: int, drawn: Any, declared: dict[str, Any]) -> _Excerpt:
     is_drawn = np.zeros(len(frame), dtype=bool)
     is_drawn[drawn - start] = True
-    return _thinned(_Excerpt(frame, start + np.arange(len(frame)), is_drawn), categorical)
+    return _thinned(_Excerpt(frame, start + np.arange(len(frame)), is_drawn), declared)
 
 
-def _merge(excerpts: Sequence[_Excerpt], categorical: Any) -> _Excerpt:
+def _merge(excerpts: Sequence[_Excerpt], declared: dict[str, Any]) -> _Excerpt:
     frame = pd.concat([each.frame for each in excerpts])
     for position, kind in enumerate(excerpts[0].frame.dtypes):
         # Partitions with different categories would otherwise lose the type.
@@ -69,13 +70,18 @@ def _merge(excerpts: Sequence[_Excerpt], categorical: Any) -> _Excerpt:
             frame.isetitem(position, frame.iloc[:, position].astype("category"))
     numbers = np.concatenate([each.numbers for each in excerpts])
     is_drawn = np.concatenate([each.is_drawn for each in excerpts])
-    return _thinned(_Excerpt(frame, numbers, is_drawn), categorical)
+    return _thinned(_Excerpt(frame, numbers, is_drawn), declared)
 
 
-def _thinned(excerpt: _Excerpt, categorical: Any) -> _Excerpt:
+def _thinned(excerpt: _Excerpt, declared: dict[str, Any]) -> _Excerpt:
     """Keep the drawn rows, and the first row with each extreme value or level."""
     columns, kept = named_columns(excerpt.frame), excerpt.is_drawn.copy()
-    with_levels = find_columns(categorical, list(columns), "categorical")
+    with_levels = {
+        name
+        for kind, wanted in declared.items()
+        if family_of(kind).has_levels
+        for name in find_columns(wanted, list(columns), kind)
+    }
     for name, column in columns.items():
         if name in with_levels:
             kept[np.flatnonzero(~column.duplicated())[: MAX_LEVELS + 2]] = True

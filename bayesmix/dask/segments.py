@@ -29,7 +29,7 @@ class Plan:
     spread: Floats
     seeds: tuple[int, ...]  # one per chain
 
-    def segment(self, values: Floats, first_row: int) -> "Segment":
+    def segment(self, values: Floats, weights: None, first_row: int) -> "Segment":
         r, resolution = self.problem.n_continuous, self.problem.resolution
         resolution = np.zeros(r) if resolution is None else resolution
         latent = find_latent_cells(values[:, :r], self.origin, resolution)
@@ -81,9 +81,6 @@ class Segment:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Segment, (self.plan, self.layout, self.first_row)
-
-    def __sizeof__(self) -> int:
-        return self.layout.strips.nbytes
 
 
 def answer(

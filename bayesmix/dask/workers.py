@@ -5,6 +5,7 @@ sum depends on the partitions or on the workers. A thread's segments are one Das
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -13,15 +14,14 @@ import dask
 import numpy as np
 import pandas as pd
 from dask.base import get_scheduler
-from numpy.typing import NDArray
 
-from bayesmix.dask.homes import Cluster, Recipe, Threads
 from bayesmix.dask.partitions import Partitions
+from bayesmix.dask.placement import Cluster, Recipe, Threads
 from bayesmix.data.schema import Schema
+from bayesmix.data.store import MakeSegment
 from bayesmix.families.tables import conform
 from bayesmix.support.arguments import available_cores
-
-Floats = NDArray[np.float64]
+from bayesmix.support.arrays import Floats
 
 _FEWEST_ROWS, _MOST_ROWS = 25_000, 2_000_000
 # These share out evenly among most numbers of threads.
@@ -31,7 +31,6 @@ _SEGMENT_COUNTS = (2, 4, 12, 24, 48)
 class Workers:
     """The workers hold the segments for as long as this object lives.
 
-    `build(values, first_row)` makes a segment, which must report its size to `sys.getsizeof`.
     Without a distributed client, the workers are `cores` threads of this process.
     """
 
@@ -39,12 +38,12 @@ class Workers:
         self,
         partitions: Partitions,
         schema: Schema,
-        build: Callable[[Floats, int], Any],
+        make: MakeSegment,
         bytes_per_row: float,
         cores: int | None = None,
     ) -> None:
         segments: list[Recipe] = [
-            (partial(_join, build, start), _cuts(partitions, schema, start, stop))
+            (partial(_Held.of, make, start), _cuts(partitions, schema, start, stop))
             for start, stop in pairwise(segment_edges(partitions.n_rows))
         ]
         client, n_bytes = _current_client(), partitions.n_rows * bytes_per_row
@@ -54,7 +53,11 @@ class Workers:
             else Threads(segments, n_bytes, cores or available_cores())
         )
 
-    def ask(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+    def ask(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """`task(segment, *arguments)` for each segment, in the order of the rows."""
+        return [answer for share in self.ask_shares(_on_each, task, arguments) for answer in share]
+
+    def ask_shares(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         """`function(segments, *arguments)` for each thread's segments, in the order of the rows."""
         return self.holder.map(_Call(function, arguments))
 
@@ -65,8 +68,28 @@ class _Call:
     def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         self.function, self.arguments = function, arguments
 
-    def __call__(self, segments: Sequence[Any]) -> Any:
-        return self.function(segments, *self.arguments)
+    def __call__(self, share: Sequence["_Held"]) -> Any:
+        return self.function([held.segment for held in share], *self.arguments)
+
+
+@dataclass(frozen=True, eq=False)
+class _Held:
+    """A segment that tells Dask its size."""
+
+    segment: Any
+    n_bytes: int
+
+    @classmethod
+    def of(cls, make: MakeSegment, first_row: int, cuts: list[Floats]) -> "_Held":
+        values = cuts[0] if len(cuts) == 1 else np.concatenate(cuts)
+        return cls(make(values, None, first_row), values.nbytes)
+
+    def __sizeof__(self) -> int:
+        return self.n_bytes
+
+
+def _on_each(segments: Sequence[Any], task: Callable[..., Any], arguments: Any) -> list[Any]:
+    return [task(segment, *arguments) for segment in segments]
 
 
 def segment_edges(n_rows: int) -> list[int]:
@@ -88,7 +111,3 @@ def _cuts(partitions: Partitions, schema: Schema, start: int, stop: int) -> list
 
 def _read(schema: Schema, frame: pd.DataFrame, rows: slice) -> Floats:
     return conform(frame.iloc[rows], schema).values
-
-
-def _join(build: Callable[[Floats, int], Any], first_row: int, cuts: list[Floats]) -> Any:
-    return build(cuts[0] if len(cuts) == 1 else np.concatenate(cuts), first_row)

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from bayesmix.data.remote import Remote
 from bayesmix.data.schema import Schema
-from bayesmix.data.weights import apportion
+from bayesmix.data.store import IN_MEMORY, MakeSegment, Segments, Store
+from bayesmix.support.arrays import Floats, Integers
 
 
 class DataWarning(UserWarning):
@@ -22,43 +20,40 @@ class Table:
     Attributes
     ----------
     values : ndarray
-        float64 (rows, columns): in the order of `schema.columns`, a category as its code from 0.
-        NaN is missing. It shares no memory with the input.
+        float64 (rows, columns), in the order of `schema.columns`. A category is its code from 0,
+        and NaN is missing. It shares no memory with the input.
     weights : ndarray or None
         int64 row weights.
     index : pandas.Index
     schema : Schema
-    remote : Remote or None
-        Set if the rows are in a Dask collection. `values` then holds a sample of them.
+    store : Store
+        Where the rows are. Unless `store.is_local`, `values` holds only some of them.
     """
 
-    values: NDArray[np.float64]
-    weights: NDArray[np.int64] | None
+    values: Floats
+    weights: Integers | None
     index: pd.Index
     schema: Schema
-    remote: Remote | None = None
+    store: Store = IN_MEMORY
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows, wherever they are and whatever their weights."""
+        return self.store.count(len(self.values))
 
     @property
     def total_weight(self) -> int:
         """The number of rows that the table stands for."""
-        if self.remote:
-            return self.remote.n_rows
-        return len(self.values) if self.weights is None else int(self.weights.sum())
-
-    @property
-    def is_sample(self) -> bool:
-        """Whether `values` holds only some of the rows."""
-        return self.remote is not None and self.remote.is_sample
+        return self.n_rows if self.weights is None else int(self.weights.sum())
 
     def require_all_rows(self, what: str, advice: str) -> None:
-        """Refuse work that would otherwise see only a sample."""
-        if self.remote:
-            self.remote.refuse(what, advice)
+        """Refuse work that would see only some of the rows."""
+        self.store.require_all_rows(what, advice)
 
     def in_memory(self) -> "Table":
-        """The rows that are here, weighted so that they stand for all of them."""
-        weights = self.weights
-        if self.remote and self.remote.is_sample:
-            weights, n_drawn = np.ones(len(self.values), dtype=np.int64), self.remote.n_drawn
-            weights[:n_drawn] += apportion(np.ones(n_drawn), self.total_weight - len(weights))
-        return Table(self.values, weights, self.index, self.schema)
+        """The rows that are here, weighted so that they stand for all; often the table itself."""
+        return self.store.in_memory(self)
+
+    def hold(self, make: MakeSegment, bytes_per_row: float) -> Segments:
+        """All the rows as segments, each made by `make(values, weights, first_row)`."""
+        return self.store.hold(self, make, bytes_per_row)

@@ -33,7 +33,8 @@ class EMFit:
     @property
     def in_memory(self) -> "EMFit":
         """The fit itself; for a Dask collection, its parameters with the sample as the rows."""
-        return replace(self, table=self.table.in_memory()) if self.table.remote else self
+        table = self.table.in_memory()
+        return self if table is self.table else replace(self, table=table)
 
     @property
     def schema(self) -> Schema:

@@ -98,8 +98,8 @@ def prepare(table: Table, dense: bool) -> Prepared:
         rounding=np.square(table.schema.resolution) / 12,
         has_spike=scales.has_spike,
     )
-    if table.remote and table.remote.is_sample:
-        return table.remote.reach().prepare_em(rows, table.schema)
+    if not table.store.is_local:
+        return table.store._reach().prepare_em(rows, table.schema)
     return rows
 
 

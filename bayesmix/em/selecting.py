@@ -8,7 +8,6 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from bayesmix.data.remote import check_executor
 from bayesmix.em.arguments import (
     checked_options,
     component_counts,
@@ -76,7 +75,7 @@ def select(
     cores = whole_number("cores", available_cores() if cores is None else cores, 1)
     table = as_table(data, weights=weights)
     if executor is not None:
-        check_executor(executor, table.remote)
+        table.store.check_executor(executor)
     estimable_only = covariance is None
     too_wide = estimable_only and table.total_weight <= len(table.schema.continuous)
     rows = prepare(table, not too_wide and any(structure.dense for structure in structures))

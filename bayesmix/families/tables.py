@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.data.reading import choose_columns, read_rows
-from bayesmix.data.remote import is_collection, open_collection
 from bayesmix.data.schema import CONTINUOUS, Schema
+from bayesmix.data.store import as_lazy
 from bayesmix.data.table import Table
 from bayesmix.families import FAMILIES, family_of
 from bayesmix.support.arrays import Floats
@@ -52,8 +52,8 @@ def as_table(data: Any, *, weights: Any = None, **declared: Any) -> Table:
             if given is not None and np.size(given):
                 raise ValueError(f"A Table has its {name}= already.")
         return data
-    if is_collection(data):
-        return open_collection(data).table(weights, declared)
+    if lazy := as_lazy(data):
+        return lazy.table(weights, declared)
     by_family = {family_of(kind): declared[kind] for kind in keywords() if kind in declared}
     return choose_columns(data, weights, by_family.items())
 
@@ -80,12 +80,11 @@ def conform(data: Any, schema: Schema) -> Table:
 
 
 def by_rows(function: Callable[[Table], Any], data: Any, schema: Schema) -> Any:
-    """`function` of the conformed rows; lazily, by partition, if they are in a Dask collection."""
-    if is_collection(data):
-        return open_collection(data).apply(function, schema)
-    if isinstance(data, Table) and data.remote and (data.remote.source or data.is_sample):
-        return data.remote.reach().apply(function, schema)
-    return function(conform(data, schema))
+    """`function` of the conformed rows. The result is lazy if they are."""
+    if lazy := as_lazy(data):
+        return lazy.by_rows(function, schema)
+    table = conform(data, schema)
+    return table.store.by_rows(function, table)
 
 
 def check_values(values: Floats, schema: Schema) -> None:

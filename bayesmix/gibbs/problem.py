@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesmix.data.remote import Remote
+from bayesmix.data.store import IN_MEMORY, Store
 from bayesmix.families.gaussian.structures import Structure
 
 
@@ -31,7 +31,7 @@ class Problem:
     n_counts: int = 0
     resolution: NDArray[np.float64] | None = None
     row_weights: NDArray[np.int64] | None = None
-    remote: Remote | None = None  # if `rows` is only a sample of the rows
+    store: Store = IN_MEMORY
 
     @property
     def n_continuous(self) -> int:

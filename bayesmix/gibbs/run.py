@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from bayesmix.data.remote import check_executor
 from bayesmix.gibbs.chain import Chain, summarise
 from bayesmix.gibbs.drivers import Work, on_executor, on_threads
 from bayesmix.gibbs.packing import lay_out, memory_needed
@@ -62,7 +61,7 @@ def run_chains(
     starts = _starts(runners[0], n_chains, initial_clusters)
     roles = {n: runners[0].roles[n] for n in (*runners[0].free, "sizes", "data_log_likelihood")}
     bytes_per_draw = n_chains * sum(role.storage.nbytes for role in roles.values())
-    n_rows = problem.remote.n_rows if problem.remote else layout.n_rows
+    n_rows = problem.store.count(layout.n_rows)
     schedule = plan(problem, n_rows, bytes_per_draw, draws, tune, thin)
     require_room(bytes_per_draw, schedule.draws)
     kept = {
@@ -83,8 +82,8 @@ def run_chains(
 
 def _driver(problem: Problem, executor: Executor | None) -> Callable[[Work], int]:
     if executor is None:
-        return problem.remote.reach().run_chains if problem.remote else on_threads
-    check_executor(executor, problem.remote)
+        return problem.store.driver(on_threads)
+    problem.store.check_executor(executor)
     return partial(on_executor, executor=executor)
 
 

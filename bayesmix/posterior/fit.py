@@ -54,7 +54,7 @@ class Fit:
     @property
     def in_memory(self) -> "Fit":
         """The fit itself; for a Dask collection, its posterior with the sample as the rows."""
-        return self._on_sample if self.table.remote else self
+        return self if self.table.in_memory() is self.table else self._on_sample
 
     @cached_property
     def _on_sample(self) -> "Fit":
@@ -250,8 +250,7 @@ class Fit:
         return Scorer.of(self._affordable(all_components(self.run.draws)), self.schema)
 
     def _affordable(self, mixtures: Mixtures) -> Mixtures:
-        remote = self.table.remote
-        return prediction.sized_to(mixtures, remote.n_rows if remote else len(self.table.values))
+        return prediction.sized_to(mixtures, self.table.n_rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickling the views of the raw draws would copy them several times over.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesmix.data.carriage import unpack
+from bayesmix.data.constant_data import unpack
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Draws, Floats, read_draws
 from bayesmix.support import arviz_api

@@ -51,7 +51,7 @@ def same_draws(one, other):
 
 def before_trips(monkeypatch, trips, action):
     """Call `action(workers)` before these round trips. The list returned counts all of them."""
-    ask, made = workers.Workers.ask, []
+    ask, made = workers.Workers.ask_shares, []
 
     def interfering(self, *arguments):
         made.append(None)
@@ -59,5 +59,5 @@ def before_trips(monkeypatch, trips, action):
             action(self)
         return ask(self, *arguments)
 
-    monkeypatch.setattr(workers.Workers, "ask", interfering)
+    monkeypatch.setattr(workers.Workers, "ask_shares", interfering)
     return made

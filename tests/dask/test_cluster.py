@@ -101,7 +101,7 @@ def test_killed_workers_change_nothing(request, monkeypatch):
 
     def kill(n_killed, workers):
         for nanny in list(client.cluster.workers.values()):
-            if nanny.worker_address in workers.holder.homes[:n_killed]:
+            if nanny.worker_address in workers.holder.addresses[:n_killed]:
                 psutil.Process(nanny.pid).kill()
 
     for model, expected, n_killed in zip(models, calm, (2, 1), strict=True):

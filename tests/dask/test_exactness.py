@@ -33,7 +33,7 @@ def worst_tally_error(monkeypatch, model):
     before_trips(monkeypatch, {1}, lambda workers: shares.extend(workers.holder.shares))
 
     def checking(self, change, log_likelihood):
-        halves = [segment.chains[0] for share in shares for segment in share]
+        halves = [held.segment.chains[0] for share in shares for held in share]
         rows = np.vstack([half.current_rows()[:, :2] for half in halves])
         labels = np.concatenate([h.allocation.rows.labels[: h.layout.n_rows] for h in halves])
         tally, anchors = self.allocation.tally + change, self.parts[0].prior.family.anchors

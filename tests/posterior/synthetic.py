@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesmix.data.carriage import pack
+from bayesmix.data.constant_data import pack
 from bayesmix.families.gaussian.structures import STRUCTURES
 from bayesmix.families.tables import as_table
 from bayesmix.support import arviz_api

@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.abstract import MeasurableOp
 
-from bayesmix.data import carriage
+from bayesmix.data import constant_data
 from bayesmix.data.table import Table
 from bayesmix.model.declare.hierarchy import Exponential, Hierarchy, Prior
 from bayesmix.model.declare.layout import Layout
@@ -57,7 +57,7 @@ def _add_carried(
 ) -> dict[str, Any]:
     """What `identify` needs beside the draws, as data, since only data reach PyMC's results."""
     carried = {}
-    for name, (placeholder, dims, coords) in carriage.pack(table).items():
+    for name, (placeholder, dims, coords) in constant_data.pack(table).items():
         model.add_coords(coords)
         carried[name] = _add_data(model, name, placeholder, dims, placeholder.shape)
     if "n_components" in hierarchy:

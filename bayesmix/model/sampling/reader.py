@@ -10,7 +10,7 @@ import pytensor
 from numpy.typing import NDArray
 from pytensor.graph.traversal import ancestors
 
-from bayesmix.data.carriage import check_discrete, find_remote
+from bayesmix.data.constant_data import check_discrete, store_of
 from bayesmix.gibbs.problem import Problem
 from bayesmix.model.declare.evaluation import INTERPRETED, constant_value
 from bayesmix.model.declare.layout import Layout
@@ -57,7 +57,6 @@ def read_problem(model: pm.Model, roles: Roles, varying: Point | None = None) ->
     resolution = given.pop("resolution", None)
     if resolution is not None:
         _warn_if_off_grid(rows[:2000], resolution, model.coords["feature"])
-    remote = find_remote(model.coords, rows)
     return Problem(
         rows=rows,
         structure=layout.structure,
@@ -70,7 +69,7 @@ def read_problem(model: pm.Model, roles: Roles, varying: Point | None = None) ->
         n_counts=layout.n_counts,
         resolution=resolution,
         row_weights=row_weights,
-        remote=remote if remote and remote.is_sample else None,
+        store=store_of(model.coords, rows),
     )
 
 

@@ -11,7 +11,7 @@ import pymc as pm
 import xarray as xr
 
 from bayesmix import __version__
-from bayesmix.data.carriage import TICKET
+from bayesmix.data.constant_data import keep_store
 from bayesmix.gibbs.run import run_chains
 from bayesmix.model.sampling.graph import Roles, find_roles
 from bayesmix.model.sampling.handover import sample_with_pymc
@@ -102,8 +102,7 @@ def sample(
         "tuning_steps": settings["tune"],
         "settings": json.dumps(settings, default=str),
     }
-    if TICKET in model.coords:
-        groups["constant_data"].encoding[TICKET] = model.coords[TICKET][0]
+    keep_store(groups["constant_data"], model.coords)
     return arviz_api.container(groups)
 
 

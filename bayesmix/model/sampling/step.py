@@ -8,7 +8,7 @@ import pymc as pm
 from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
 
-from bayesmix.data.carriage import find_remote
+from bayesmix.data.constant_data import store_of
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.warm_up.stages import warm_up
 from bayesmix.model.declare.evaluation import constant_value
@@ -66,10 +66,10 @@ class MixtureGibbs(BlockedStep):
         if vars is not None:
             vars = [model.values_to_rvs[v] for v in get_value_vars_from_user_vars(vars, model)]
         self._roles = roles = find_roles(model, vars)
-        if remote := find_remote(
-            model.coords, constant_value(model.rvs_to_values[roles.likelihood])
-        ):
-            remote.refuse("pm.sample", "Use bm.sample, on a model with no variables of your own.")
+        store = store_of(model.coords, constant_value(model.rvs_to_values[roles.likelihood]))
+        store.require_all_rows(
+            "pm.sample", "Use bm.sample, on a model with no variables of your own."
+        )
         self.vars = [model.rvs_to_values[variable] for variable in roles.claimed]
         self.rng = get_random_generator(rng)
         self._layout = roles.likelihood.owner.op.layout

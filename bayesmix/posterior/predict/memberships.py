@@ -1,4 +1,4 @@
-"""What follows from each row's probabilities of the clusters, in pandas or lazily in Dask."""
+"""What follows from each row's probabilities of the clusters."""
 
 from typing import Any
 
@@ -6,29 +6,32 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesmix.data.remote import is_collection
+from bayesmix.data.store import derive
 from bayesmix.data.weights import apportion
 
 
 def most_probable(membership: Any) -> Any:
-    if not hasattr(membership, "columns"):
-        return membership.map_blocks(np.argmax, axis=1, drop_axis=1, dtype=np.int64)
-    if is_collection(membership):
-        return membership.map_partitions(most_probable)
-    return pd.Series(membership.to_numpy().argmax(axis=1), index=membership.index, name="cluster")
+    return derive(_most_probable, membership)
 
 
 def uncertainty(membership: Any) -> Any:
-    doubt = (1 - membership.max(axis=1)).clip(0)
-    return doubt.rename("uncertainty") if hasattr(membership, "columns") else doubt
+    return derive(_uncertainty, membership)
+
+
+def _most_probable(membership: pd.DataFrame) -> pd.Series:
+    return pd.Series(membership.to_numpy().argmax(axis=1), index=membership.index, name="cluster")
+
+
+def _uncertainty(membership: pd.DataFrame) -> pd.Series:
+    return (1 - membership.max(axis=1)).clip(0).rename("uncertainty")
 
 
 def cluster_sizes(fit: Any) -> NDArray[np.int64]:
     """How many rows have each label, counting row weights.
 
-    Labelling all the rows of a Dask collection takes long, so there it is the expected number.
+    Labelling rows that are not in memory takes long, so for them it is the expected number.
     """
-    if fit.table.is_sample and getattr(fit, "identified", True):
+    if not fit.table.store.is_local and getattr(fit, "identified", True):
         return apportion(fit.weights.to_numpy(), fit.table.total_weight)
     fit = fit.in_memory
     return np.bincount(fit.labels, fit.table.weights, fit.n_clusters).astype(np.int64)

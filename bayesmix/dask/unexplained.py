@@ -16,21 +16,21 @@ from bayesmix.gibbs.packing import Layout
 from bayesmix.gibbs.roles import Floats
 
 _TAIL_ROWS = 50
-# About this many rows are taken for misfits where the fit is right.
+# About this many rows are taken for unexplained where the fit is right.
 _FALSE_ALARMS = 0.1
 _MOST_PER_SEGMENT, _MOST_IN_ALL = 200, 5000
 _ROWS_AT_ONCE = 65_536
 
 
-def find_misfits(pilot: Chain, workers: Workers, n_rows: int) -> Floats:
+def find_unexplained(pilot: Chain, workers: Workers, n_rows: int) -> Floats:
     """Rows of lower density than the sample's own tail leads one to expect among `n_rows`."""
     components = _filled_components(pilot)
     logs = np.sort(_log_densities(components, pilot.layout))
     edge = logs[_TAIL_ROWS]
-    # The tail of a log density is close to exponential. Its median ignores misfits in the sample.
+    # The tail of a log density is close to exponential. Its median ignores such rows in the sample.
     scale = max(edge - logs[_TAIL_ROWS // 2], np.log(2)) / np.log(2)
     limit = edge - scale * np.log(_TAIL_ROWS * n_rows / len(logs) / _FALSE_ALARMS)
-    return _at_most(_MOST_IN_ALL, np.concatenate(workers.ask(_below, components, limit)))
+    return _at_most(_MOST_IN_ALL, np.concatenate(workers.ask_shares(_below, components, limit)))
 
 
 def _filled_components(chain: Chain) -> Components:

@@ -1,4 +1,4 @@
-"""Carry a table's schema and index through PyMC, which passes on only arrays and coordinates.
+"""A table's schema, index and store in a model, whose results hold only arrays and coordinates.
 
 Each travels as the one text coordinate of a placeholder array. The `row` dimension stays bare, so
 that `pm.set_data` can change its length.
@@ -13,14 +13,14 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from bayesmix.data.indexes import decode_index, encode_index
-from bayesmix.data.remote import Remote, Ticket, redeem
 from bayesmix.data.schema import Schema
+from bayesmix.data.store import Store, find_store
 from bayesmix.data.table import Table
 
 if TYPE_CHECKING:
     import xarray as xr
 
-TICKET = "remote_json"
+_STORE = "remote_json"
 Parcel = tuple[NDArray[np.float64], tuple[str, ...], dict[str, list[str]]]
 
 
@@ -30,14 +30,20 @@ def pack(table: Table) -> dict[str, Parcel]:
     if not table.index.identical(pd.RangeIndex(len(table.index))):
         encoded = b64encode(encode_index(table.index).tobytes()).decode()
         parcels["table_index"] = _parcel("index_base64", encoded)
-    if table.remote:
-        parcels["table_remote"] = _parcel(TICKET, Ticket.of(table.remote, table.values))
+    if reference := table.store.reference(table.values):
+        parcels["table_remote"] = _parcel(_STORE, reference)
     return parcels
 
 
-def find_remote(coords: Mapping[str, Any], rows: NDArray[np.float64]) -> Remote | None:
-    """The Dask collection behind a model with these coordinates and rows."""
-    return redeem(coords[TICKET][0], rows) if TICKET in coords else None
+def store_of(coords: Mapping[str, Any], rows: NDArray[np.float64]) -> Store:
+    """Where the rows are, for a model with these coordinates and rows."""
+    return find_store(coords[_STORE][0] if _STORE in coords else None, rows)
+
+
+def keep_store(constant_data: "xr.Dataset", coords: Mapping[str, Any]) -> None:
+    """Let a result reach its model's rows. As a coordinate, a reference is mere text."""
+    if _STORE in coords:
+        constant_data.encoding[_STORE] = coords[_STORE][0]
 
 
 def check_discrete(rows: NDArray[np.float64], n_levels: tuple[int, ...], n_counts: int) -> None:
@@ -76,8 +82,6 @@ def unpack(constant_data: "xr.Dataset", rows: ArrayLike | None = None) -> Table:
         encoded = b64decode(constant_data["index_base64"].item())
         stored = decode_index(np.frombuffer(encoded, np.uint8))
         index = stored if len(stored) == len(values) else index
-    remote = None
-    if TICKET in constant_data.coords:
-        # A coordinate is plain text, so `bm.sample` also leaves the ticket itself in `encoding`.
-        remote = redeem(constant_data.encoding.get(TICKET) or constant_data[TICKET].item(), values)
-    return Table(values, weights, index, schema, remote)
+    reference = constant_data[_STORE].item() if _STORE in constant_data.coords else None
+    store = find_store(constant_data.encoding.get(_STORE, reference), values)
+    return Table(values, weights, index, schema, store)

@@ -38,7 +38,7 @@ class Threads:
 class Cluster:
     """A share and its tasks are tied to one worker, since a copy would lack the labels.
 
-    So Dask cannot take over when that worker dies, and this class finds the share a new home.
+    So Dask cannot take over when that worker dies, and this class finds the share another.
     """
 
     def __init__(self, segments: list[Recipe], n_bytes: float, client: Any) -> None:
@@ -54,26 +54,26 @@ class Cluster:
                 "Add workers, or use fewer columns or chains."
             )
         self._recipes = _share_out(segments, sum(worker["nthreads"] for worker in known.values()))
-        self.homes: list[str | None] = [None] * len(self._recipes)
+        self.addresses: list[str | None] = [None] * len(self._recipes)
         self.shares: list[Any] = [None] * len(self._recipes)
-        self._house()
+        self._place()
 
     def map(self, function: Callable[[Any], Any]) -> list[Any]:
         for _ in range(_MOST_LOSSES_IN_A_TRIP):
             with self._lock:
-                shares, homes = list(self.shares), list(self.homes)
+                shares, addresses = list(self.shares), list(self.addresses)
             futures = [
-                self._submit(function, share, home)
-                for share, home in zip(shares, homes, strict=True)
+                self._submit(function, share, address)
+                for share, address in zip(shares, addresses, strict=True)
             ]
             gathering = asyncio.run_coroutine_threadsafe(
                 self._gather(futures), self._client.loop.asyncio_loop
             )
             try:
-                while self.homes == homes:
+                while self.addresses == addresses:
                     if wait([gathering], _SECONDS_BETWEEN_CHECKS).done:
                         return gathering.result()
-                    self._house()
+                    self._place()
             finally:
                 if not gathering.done():
                     self._client.cancel(futures)
@@ -85,25 +85,28 @@ class Cluster:
     async def _gather(self, futures: list[Any]) -> list[Any]:
         return await self._client.gather(futures, asynchronous=True)
 
-    def _submit(self, function: Callable[[Any], Any], argument: Any, home: str | None) -> Any:
+    def _submit(self, function: Callable[[Any], Any], argument: Any, address: str | None) -> Any:
         key = f"bayesmix-{uuid4().hex}"
-        return self._client.submit(function, argument, key=key, workers=[home])
+        return self._client.submit(function, argument, key=key, workers=[address])
 
-    def _house(self) -> None:
+    def _place(self) -> None:
         """Build each share that has no living worker on the least loaded one."""
         with self._lock:
             threads = self._client.nthreads()
             for index, recipes in enumerate(self._recipes):
-                if threads and self.homes[index] not in threads:
-                    load = Counter(self.homes)
-                    home = min(threads, key=lambda name: (load[name] / threads[name], name))
-                    self.shares[index], self.homes[index] = self._build(recipes, home), home
+                if threads and self.addresses[index] not in threads:
+                    load = Counter(self.addresses)
+                    address = min(threads, key=lambda name: (load[name] / threads[name], name))
+                    self.shares[index], self.addresses[index] = (
+                        self._build(recipes, address),
+                        address,
+                    )
 
-    def _build(self, recipes: list[Recipe], home: str) -> Any:
+    def _build(self, recipes: list[Recipe], address: str) -> Any:
         """Reading is left untied: its tasks may be shared, and would stay tied to a dead worker."""
         read = iter(self._client.compute([cut for _, cuts in recipes for cut in cuts]))
-        built = [self._submit(make, [next(read) for _ in cuts], home) for make, cuts in recipes]
-        return self._submit(list, built, home)
+        built = [self._submit(make, [next(read) for _ in cuts], address) for make, cuts in recipes]
+        return self._submit(list, built, address)
 
 
 def _share_out(segments: list[Any], n_threads: int) -> list[list[Any]]:

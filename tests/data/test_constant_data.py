@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from bayesmix.data.carriage import pack, unpack
+from bayesmix.data.constant_data import pack, unpack
 from bayesmix.data.indexes import decode_index, encode_index
 from bayesmix.families.tables import as_table
 
