@@ -10,7 +10,7 @@ from bayesmix.compiled.evaluate import gaussian_hooks
 from bayesmix.compiled.records import aligned_zeros
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import new_block, new_mixture, new_rows, new_tally
-from bayesmix.em import covariances, missing, steps
+from bayesmix.em import covariances, missing, pooling, steps
 from bayesmix.em.evidence import Evidence
 from bayesmix.em.prior import Prior
 from bayesmix.em.rows import Floats, Prepared, Strips
@@ -49,6 +49,7 @@ class Run:
     log_likelihood: float
     objective: float
     log_evidence: float
+    merit: float
     n_iter: int
     converged: bool
 
@@ -185,16 +186,26 @@ class Engine:
         if not self.converge(max_iter, tol):
             return None
         state, n = self.state, self.strips.total_weight
-        log_evidence = math.nan
+        log_evidence, merit = math.nan, self.block.log_likelihood
         if self._evidence is not None:
             log_roots = state.family.log_peaks + self.rows.n_variables * HALF_LOG_2PI
             log_evidence = self._evidence(state.objective, n * state.weights, -2 * log_roots)
+            if self.structure.dense and not self.structure.shared:
+                merit -= pooling.optimism(
+                    n * state.weights,
+                    state.covariances,
+                    state.family.precisions,
+                    -2 * log_roots,
+                    self.prior,
+                    self.rows.variance,
+                )
         return Run(
             parameters=self.parameters(),
             precisions=state.family.precisions.copy(),
             log_likelihood=self.block.log_likelihood,
             objective=state.objective,
             log_evidence=log_evidence,
+            merit=merit,
             n_iter=state.n_iter,
             converged=state.status == CONVERGED,
         )

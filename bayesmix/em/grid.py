@@ -173,4 +173,4 @@ def _loss(outcome: Outcome | None) -> float:
     """What ranks two fits of one model."""
     if outcome is None or math.isinf(outcome.criteria["laplace"]):
         return math.inf
-    return outcome.criteria["laplace"] if outcome.prior else -2 * outcome.run.log_likelihood
+    return -2 * outcome.run.merit

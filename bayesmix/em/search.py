@@ -19,11 +19,10 @@ IMPROVEMENT = 1.0
 
 
 def merit(run: Run | None, engine: Engine) -> tuple[float, float]:
-    """Larger is better. Evidence ranks MAP fits, since their density favours tiny components."""
+    """Larger is better. Not the evidence, which is best where spare components are starved."""
     if run is None:
         return -np.inf, -np.inf
-    height = run.log_likelihood if engine.prior is None else run.log_evidence
-    return -count_spurious(run, engine.strips.total_weight), height
+    return -count_spurious(run, engine.strips.total_weight), run.merit
 
 
 def best_of(engine: Engine, starts: Iterable[Floats]) -> Run | None:

@@ -1,5 +1,7 @@
 """Inputs that break other mixture software, through a default `select`."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,7 +69,6 @@ def test_an_odd_column_is_set_aside_by_name(extra):
     assert "extra" in repr(selection)
 
 
-@pytest.mark.filterwarnings("ignore::bayesmix.data.table.DataWarning")
 @pytest.mark.parametrize("stray", [[1e6, 1e6], [1e6, 0], [-1e12, 1e12]])
 @pytest.mark.parametrize("n_each", [100, 4000])
 def test_a_stray_row_stands_apart(stray, n_each, rng):
@@ -157,13 +158,23 @@ def test_two_groups_with_one_mean(spreads, rng):
     np.testing.assert_allclose(np.sort(fit.covariances[:, 0, 0] ** 0.5), spreads, rtol=0.2)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
+def select_and_listen(values, **options):
+    """Many copies of each row support more than four components, which `select` warns of."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        selection = select(values, n_components=range(1, 5), **options)
+    others = [str(each.message) for each in caught if each.category is not DataWarning]
+    assert ["at the edge" in message for message in others] == [True] * selection.at_edge
+    return selection, others
+
+
 @pytest.mark.parametrize("most", [4, 30])
 def test_weights_are_repeated_rows_in_any_order(most, rng):
     values = np.where(rng.random(X.shape) < 0.05, np.nan, X)
     weights = rng.integers(most, size=300)
-    weighted = select(values, weights=weights, n_components=range(1, 5))
-    repeated = select(rng.permutation(values.repeat(weights, axis=0)), n_components=range(1, 5))
+    weighted, said = select_and_listen(values, weights=weights)
+    repeated, said_too = select_and_listen(rng.permutation(values.repeat(weights, axis=0)))
+    assert said == said_too
     np.testing.assert_allclose(weighted.table[NUMBERS], repeated.table[NUMBERS], rtol=1e-9)
     np.testing.assert_allclose(weighted.best().covariances, repeated.best().covariances)
 
@@ -204,7 +215,10 @@ def test_unusable_data_are_named(data, message):
         select(data)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
+# Such tables do have odd columns and a best count of three; any other warning is a fault.
+@pytest.mark.filterwarnings(
+    "error", "ignore::bayesmix.data.table.DataWarning", "ignore:The best number"
+)
 @settings(max_examples=50, deadline=None, derandomize=True)
 @given(
     n_rows=st.integers(2, 60),

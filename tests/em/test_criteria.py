@@ -96,7 +96,8 @@ def test_criteria_that_need_more_rows_are_infinite():
 
 def test_maximum_likelihood_fits_have_nearly_the_same_laplace_value():
     values, _ = separated(3, 2)
-    with_prior = bm.fit_em(values, 3, random_seed=0)
     without = bm.fit_em(values, 3, prior=None, random_seed=0)
-    # Each scales the prior to its own components, to within a few percent.
-    assert without.laplace == pytest.approx(with_prior.laplace, abs=0.2)
+    # The default prior is scaled to the start's components, so one start means one prior.
+    assert without.laplace == pytest.approx(bm.fit_em(values, 3, init=without).laplace, abs=0.01)
+    # From another start the scale settles up to a tenth away, and is truly another prior.
+    assert without.laplace == pytest.approx(bm.fit_em(values, 3, random_seed=0).laplace, abs=0.2)

@@ -155,6 +155,28 @@ def test_split_and_merge_leaves_a_local_maximum():
     assert adjusted_rand_score(truth, freed.labels) == 1
 
 
+@pytest.mark.parametrize(
+    ("n_each", "n_variables", "n_groups"), [(60, 27, 3), (30, 20, 3), (75, 30, 4), (60, 40, 2)]
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_few_rows_per_parameter_starve_no_component(n_each, n_variables, n_groups, seed):
+    rng, truth = np.random.default_rng(seed), np.repeat(np.arange(n_groups), n_each)
+    centres = 5 * np.linalg.qr(rng.normal(size=(n_variables, n_groups)))[0].T
+    values = centres[truth] + rng.normal(size=(len(truth), n_variables))
+    fit = bm.fit_em(values, n_groups, random_seed=seed)
+    assert adjusted_rand_score(truth, fit.labels) >= 0.95
+    counts = range(n_groups - 1, n_groups + 2)
+    selection = bm.select(values, [1, *counts], random_seed=seed, progressbar=False)
+    assert adjusted_rand_score(truth, selection.fits[n_groups, "full"].labels) >= 0.95
+
+
+def tied_message_length(values, fit):
+    (n, r), k = values.shape, fit.n_components
+    scores = observed_scores(values, fit.weights, fit.means.to_numpy(), fit.covariances)
+    common = (k + r * (r + 1) / 2) * (np.log(n / 12) + 1)
+    return r * (np.log(n * fit.weights / 12) + 1).sum() + common - 2 * logsumexp(scores, 1).sum()
+
+
 @each_structure
 @pytest.mark.parametrize("prior", [None, "default"])
 def test_pruning_deletes_the_components_that_do_not_pay(covariance, prior):
@@ -162,9 +184,13 @@ def test_pruning_deletes_the_components_that_do_not_pay(covariance, prior):
     values = 7 * np.eye(6)[np.repeat([0, 1, 2], 200)] + rng.normal(size=(600, 6))
     options = {"covariance": covariance, "prior": prior, "n_init": 1, "random_seed": 0}
     fit = bm.fit_em(values, 8, prune=True, tol=1e-5, **options)
-    # A tied component costs so little that a fourth shortens this message.
-    assert fit.n_components == (4 if covariance == "tied" else 3)
-    assert fit.mml < bm.fit_em(values, 3, **options | {"prior": fit.prior}).mml + 0.5
+    three = bm.fit_em(values, 3, **options | {"prior": fit.prior})
+    assert fit.mml < three.mml + 0.5
+    if fit.n_components != 3:
+        # Pruning promises the shortest message, not the true count. A tied component costs so
+        # little that a fourth can shorten it, as SciPy's densities and the paper's formula confirm.
+        assert (covariance, fit.n_components) == ("tied", 4)
+        assert tied_message_length(values, fit) < tied_message_length(values, three)
 
 
 @pytest.mark.parametrize("kind", ["kmeans", "sphered", "principal", "random", "background"])
