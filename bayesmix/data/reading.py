@@ -13,7 +13,7 @@ from bayesmix.data.frames import as_frame, find_columns, listed, named_columns
 from bayesmix.data.kinds import Kind
 from bayesmix.data.matching import match_columns
 from bayesmix.data.schema import CONTINUOUS, Schema
-from bayesmix.data.screening import observed, screen
+from bayesmix.data.screening.measurements import observed, screen
 from bayesmix.data.table import DataWarning, Table
 from bayesmix.data.weights import as_weights
 from bayesmix.support.limits import require_memory

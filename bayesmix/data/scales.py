@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from bayesmix.data.rounding import grid_step, has_spike
+from bayesmix.data.screening.rounding import grid_step, has_spike
+from bayesmix.data.screening.tally import Tally, distinct_rows
 from bayesmix.data.table import Table
-from bayesmix.data.tally import Tally, distinct_rows
 
 _BLOCK_CELLS = 2**18
 _MANY_COPIES = 0.15  # of the rows

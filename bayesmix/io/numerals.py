@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bayesmix.data.cells import MISSING_WORDS
-from bayesmix.data.identifiers import has_identifier_name
+from bayesmix.data.screening.identifiers import has_identifier_name
 
 _GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
 _SIGN = "[-+\N{MINUS SIGN}]?"

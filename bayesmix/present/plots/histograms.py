@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from bayesmix.data.rounding import grid_step
+from bayesmix.data.screening.rounding import grid_step
 from bayesmix.posterior.draws import Floats
 from bayesmix.present.plots import canvas
 from bayesmix.present.plots.margins import Margin, margin

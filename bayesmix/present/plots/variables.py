@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayesmix.data.frames import find_columns
+from bayesmix.data.screening.tally import Tally
 from bayesmix.data.table import Table
-from bayesmix.data.tally import Tally
 from bayesmix.posterior.draws import Floats, Integers
 from bayesmix.posterior.identify.label_free import row_weights
 from bayesmix.present.plots.canvas import VERBATIM, name_ticks, number_axis, shortened, whole_ticks

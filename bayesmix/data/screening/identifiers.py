@@ -5,7 +5,7 @@ from math import lgamma, log
 
 import numpy as np
 
-from bayesmix.data.tally import Tally
+from bayesmix.data.screening.tally import Tally
 
 _THING = "row|obs|observation|case|record|sample|subject|patient|participant|serial|customer|user"
 _IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid|identifier)|unnamed 0( \d+)?")

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesmix.data.tally import Tally
+from bayesmix.data.screening.tally import Tally
 
 _PARTNERS = 6
 

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesmix.data import cells, identifiers
-from bayesmix.data.collinearity import find_collinear, storage_error
+from bayesmix.data import cells
 from bayesmix.data.frames import listed
-from bayesmix.data.rounding import grid_step, is_coarse, uneven_step
-from bayesmix.data.tally import Tally, distinct_rows
+from bayesmix.data.screening import identifiers
+from bayesmix.data.screening.collinearity import find_collinear, storage_error
+from bayesmix.data.screening.rounding import grid_step, is_coarse, uneven_step
+from bayesmix.data.screening.tally import Tally, distinct_rows
 
 _DATE = re.compile(r"\s*\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\s*\d{1,2}:\d\d")
 _FEW_ROWS = 8  # Below this, two values are a matter of chance.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesmix.data.tally import Tally
+from bayesmix.data.screening.tally import Tally
 
 _ENOUGH_GAPS = 2000
 _TOLERANCE = 0.04  # of a step: admits float32 storage, and thirds written with two decimals
