@@ -22,6 +22,8 @@ from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.posterior.raw import Run, read_run
 from bayesmix.posterior.summarise import parameters, relevance
 from bayesmix.posterior.summarise import printed as display
+from bayesmix.support import arviz_api
+from bayesmix.support.fit_file import Groups, write_fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -235,9 +237,13 @@ class Fit:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file for `bm.load`. If that fails, an existing file stays as it was."""
-        from bayesmix.io.storage import save
+        write_fit(path, type(self).__name__, self._to_groups())
 
-        save(self, path)
+    def _to_groups(self) -> Groups:
+        groups = {name: arviz_api.group(self.raw, name) for name in arviz_api.group_names(self.raw)}
+        sizes = ("chain", "draw", "component"), self.run.draws.sizes  # pm.sample's are objects.
+        groups["sample_stats"] = groups["sample_stats"].assign(sizes=sizes)
+        return groups | {"identification": self.identification.to_dataset()}
 
     @cached_property
     def cluster_scorer(self) -> Scorer:
@@ -254,15 +260,21 @@ class Fit:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickling the views of the raw draws would copy them several times over.
-        from bayesmix.io.storage import restore
-
-        return restore, (self.raw, self.identification.to_dataset())
+        return restore, (self._to_groups(),)
 
     def __repr__(self) -> str:
         return display.panel(self).text()
 
     def _repr_html_(self) -> str:
         return display.panel(self).html()
+
+
+def restore(groups: Groups) -> Fit:
+    """The fit that was saved or pickled as these groups."""
+    raw = dict(groups)
+    decided = raw.pop("identification")
+    run = read_run(arviz_api.container(raw))
+    return Fit(run, Identification.from_dataset(decided, run.draws))
 
 
 def identify(idata: Any, n_clusters: int | None = None, distance: str = "mahalanobis") -> Fit:

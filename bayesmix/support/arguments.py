@@ -1,10 +1,13 @@
 """Checks and defaults for the arguments that several entry points take."""
 
+import math
 import numbers
 import os
 from typing import Any
 
 import numpy as np
+
+from bayesmix.support import cgroups
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
@@ -14,7 +17,9 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may run on, or fewer under a container's CPU quota."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([allowed or 1, *map(math.ceil, cgroups.cpu_quotas())])
 
 
 def repeatable_seed(random_seed: Any) -> int:

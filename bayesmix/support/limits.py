@@ -1,16 +1,13 @@
 """Stated limits, checked before any heavy work."""
 
 import sys
-from collections.abc import Iterator
-from pathlib import Path
 
 import psutil
 
+from bayesmix.support import cgroups
+
 MAX_VARIABLES = 2000
 MAX_LEVELS = 1000
-
-_MEMBERSHIP = Path("/proc/self/cgroup")
-_CGROUPS = Path("/sys/fs/cgroup")
 
 
 class NotEnoughMemoryError(MemoryError, ValueError):
@@ -28,17 +25,7 @@ def require_variables(n_variables: int) -> None:
 
 
 def require_memory(n_bytes: float, what: str, advice: str) -> None:
-    """Refuse work that needs more memory than this process can get.
-
-    Parameters
-    ----------
-    n_bytes : float
-        The memory needed, beyond what the process holds already.
-    what : str
-        The subject of the message, such as "Storing 8,000 draws".
-    advice : str
-        A sentence that says what to change.
-    """
+    """Refuse `what`, such as "This run", if the process cannot get `n_bytes` more."""
     if n_bytes < 2**24:  # Asking the system would cost more than so small a job.
         return
     available = available_memory()
@@ -55,29 +42,9 @@ def available_memory() -> int:
     held = process.memory_info()
     room = [psutil.virtual_memory().available]
     if sys.platform == "linux":
-        room += [limit - held.rss for limit in _cgroup_limits()]
+        room += [limit - held.rss for limit in cgroups.memory_limits()]
         for kind, used in ((psutil.RLIMIT_AS, held.vms), (psutil.RLIMIT_DATA, held.data)):
             limit = process.rlimit(kind)[0]
             if limit != psutil.RLIM_INFINITY:
                 room.append(limit - used)
     return max(min(room), 0)
-
-
-def _cgroup_limits() -> Iterator[int]:
-    """The memory limits of this process's control group and of those above it."""
-    for line in _read(_MEMBERSHIP).splitlines():
-        _, controllers, path = line.split(":", 2)
-        if controllers in ("", "memory"):
-            name = "memory.limit_in_bytes" if controllers else "memory.max"
-            group = Path(path.lstrip("/"))
-            for folder in (group, *group.parents):
-                limit = _read(_CGROUPS / controllers / folder / name)
-                if limit.isdigit():
-                    yield int(limit)
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text().strip()
-    except OSError:
-        return ""

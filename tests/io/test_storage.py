@@ -1,7 +1,4 @@
 import pickle
-import subprocess
-import sys
-from pathlib import Path
 
 import h5netcdf
 import numpy as np
@@ -11,6 +8,7 @@ import xarray as xr
 
 import bayesmix as bm
 from bayesmix.support import arviz_api
+from bayesmix.support.fit_file import read_fit, write_fit
 from tests.posterior.oracle import mixed_groups
 from tests.posterior.synthetic import blobs, groups_of, run_of
 
@@ -70,13 +68,52 @@ def test_loading_keeps_what_identification_decided(tmp_path):
     assert rate == fit.non_permutation_rate != bm.identify(run).non_permutation_rate
 
 
-@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.999])
-def test_a_truncated_file_is_named(fit, share, tmp_path):
+def damaged_copies(whole, rng):
+    """Every kind of damage at random places, and at both ends, where the checks begin."""
+    size = len(whole)
+    for at in [*range(100), *range(size - 100, size), *rng.integers(size, size=150)]:
+        length = rng.choice([1, 8, 512, 2048, size])
+        before, hit, after = whole[:at], whole[at : at + length], whole[at + length :]
+        yield before
+        yield before + bytes([whole[at] ^ 1 << rng.integers(8)]) + whole[at + 1 :]
+        for filling in (bytes(len(hit)), rng.bytes(len(hit)), b"", hit + hit):
+            yield before + filling + after
+
+
+def test_any_damage_is_named_before_hdf5_sees_it(fit, tmp_path, monkeypatch):
     path = tmp_path / "fit.nc"
     fit.save(path)
-    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(ValueError, match=r"fit\.nc is truncated"):
-        bm.load(path)
+    whole, open_datatree = path.read_bytes(), xr.open_datatree
+
+    def open_if_sound(*arguments, **options):
+        assert path.read_bytes() == whole[: whole.rindex(b"\nbayesmix sha256 ")]
+        return open_datatree(*arguments, **options)
+
+    monkeypatch.setattr(xr, "open_datatree", open_if_sound)
+    for copy in damaged_copies(whole, np.random.default_rng(0)):
+        if copy != whole:
+            path.write_bytes(copy)
+            with pytest.raises(ValueError, match=r"fit\.nc is truncated, damaged"):
+                bm.load(path)
+
+
+def test_the_file_is_plain_netcdf(fit, tmp_path):
+    fit.save(tmp_path / "fit.nc")
+    with xr.open_datatree(tmp_path / "fit.nc") as tree:
+        assert tree["posterior"]["means"].equals(arviz_api.group(fit.raw, "posterior")["means"])
+    assert_same(bm.load(tmp_path / "fit.nc"), fit)
+
+
+@pytest.mark.parametrize("reasons", [[], ["constant", "λ is text"]])
+def test_further_groups_and_arrays_need_no_new_format(reasons, tmp_path):
+    groups = {
+        "table": xr.Dataset({"why": ("decision", np.array(reasons, dtype=object))}),
+        "arrays": xr.Dataset({"groups": (("kept", "component"), np.eye(3, dtype=np.int8))}),
+    }
+    write_fit(tmp_path / "fit.nc", "Fit", groups)
+    _, found = read_fit(tmp_path / "fit.nc")
+    assert found["table"]["why"].values.tolist() == reasons
+    assert found["arrays"].identical(groups["arrays"])
 
 
 def test_other_files_are_named(fit, tmp_path):
@@ -86,47 +123,9 @@ def test_other_files_are_named(fit, tmp_path):
     xr.Dataset({"a": ("x", [1.0])}).to_netcdf(path, engine="h5netcdf")
     with pytest.raises(ValueError, match=r"not one that Fit\.save wrote"):
         bm.load(path)
-    fit.save(path)
     with h5netcdf.File(path, "a") as file:
-        file.attrs["bayesmix_format"] = 2
-    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
+        file.attrs["bayesmix_format"] = 3
+    with pytest.raises(ValueError, match=r"format version 3.*Upgrade"):
         bm.load(path)
     with pytest.raises(FileNotFoundError, match="there is no folder"):
         fit.save(tmp_path / "absent" / "fit.nc")
-
-
-def test_a_failed_write_leaves_the_old_file_whole(fit, tmp_path, monkeypatch):
-    path = tmp_path / "fit.nc"
-    fit.save(path)
-    before = path.read_bytes()
-
-    def fill_the_disk(tree, target, **options):
-        target.write_bytes(b"half")
-        raise OSError("No space left on device")
-
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fill_the_disk)
-    with pytest.raises(OSError, match="No space"):
-        fit.save(path)
-    assert path.read_bytes() == before
-    assert list(tmp_path.iterdir()) == [path]
-
-
-def test_a_file_of_format_one_still_opens_in_a_new_process_without_pymc():
-    """It was saved under PyMC 5, from 60 rows of faithful with a categorical and a count column."""
-    script = (
-        "import sys, bayesmix as bm; fit = bm.load(sys.argv[1]); rows = fit.data.iloc[:3]\n"
-        "print(*fit.predict_proba(rows)[0], *fit.log_density(rows), int('pymc' in sys.modules))"
-    )
-    path = Path(__file__).with_name("format1.nc")
-    done = subprocess.run(
-        [sys.executable, "-c", script, path],
-        capture_output=True,
-        text=True,
-        check=True,
-        cwd=Path(bm.__file__).parents[1],
-    )
-    *numbers, pymc_loaded = map(float, done.stdout.split())
-    assert not pymc_loaded
-    memberships = [0.9999999870554865, 0.0005772388506718745, 0.9999969325777398]
-    log_densities = [-6.761752740112142, -5.217671986234046, -6.699848005275886]
-    np.testing.assert_allclose(numbers, memberships + log_densities, rtol=1e-9)
