@@ -3,6 +3,7 @@
 import csv
 import gzip
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -19,7 +20,7 @@ from bayesmix.support.limits import require_variables
 def read_grid(
     path: Path, encoding: str, sep: str | None
 ) -> tuple[pd.DataFrame, NDArray[np.int64], str]:
-    """The cells, a row to each line; the number of cells on each line; and the separator."""
+    """The stripped cells, indexed by line; the number of cells in each row; and the separator."""
     try:
         with _open(path, encoding) as file:
             lines = list(islice(file, HEAD_LINES))
@@ -28,8 +29,8 @@ def read_grid(
         sep = sep or _find_separator([line for line in lines if line.strip()])
         require_variables(_usual_width(_split(lines[-3:], sep)))
         with _open(path, encoding) as file:
-            reader = csv.reader(file, delimiter=sep, skipinitialspace=True)
-            widths = np.fromiter(map(len, reader), np.int64)
+            records = _measure(file, sep, _split(lines, sep))
+            starts, widths = np.fromiter(records, np.dtype((np.int64, 2))).T
         if not widths.any():
             raise ValueError("The file is empty: it has no rows.")
         require_variables(int(widths.max()))
@@ -51,7 +52,33 @@ def read_grid(
         ) from error
     except (csv.Error, pd.errors.ParserError) as error:
         raise ValueError(f"{path.name} has a quote that is never closed ({error}).") from error
-    return grid, widths, sep
+    grid = grid.fillna("").apply(lambda column: column.str.strip())
+    return grid.set_axis(starts), widths, sep
+
+
+def _measure(file: TextIO, sep: str, head: list[list[str]]) -> Iterator[tuple[int, int]]:
+    """The first line of each row, and its number of cells."""
+    width, numeric = _usual_width(head), numeric_columns(head)
+    reader, line = csv.reader(file, delimiter=sep, skipinitialspace=True), 1
+    try:
+        for row in reader:
+            if reader.line_num > line and _swallows_rows(row, sep, width, numeric):
+                raise csv.Error("the lines below it would be read as one cell")
+            yield line, len(row)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(
+            f"Line {line} has a quote that is not closed on that line: {error}. Delete it, or "
+            'write the cell in quotes with its own quotes doubled, as in "5"" pipe".'
+        ) from error
+
+
+def _swallows_rows(row: list[str], sep: str, width: int, numeric: list[int]) -> bool:
+    """Whether a cell's line breaks part rows of the table, and not the lines of a remark."""
+    text = sep.join(cell if "\n" in cell else cell.replace(sep, "") for cell in row)
+    lines = csv.reader(text.split("\n"), delimiter=sep, skipinitialspace=True, quotechar=None)
+    full = [cells for cells in lines if len(cells) == width]
+    return sum(not any(is_word(cells[j]) for j in numeric if j < width) for cells in full) > 1
 
 
 def _open(path: Path, encoding: str) -> TextIO:
@@ -107,9 +134,9 @@ def align(
     if len(bad):
         cells = grid.iloc[bad[0], : widths[bad[0]]].tolist()
         raise ValueError(
-            f"Line {bad[0] + 1} has {len(cells)} cells where the table has {width}: {cells[:12]}. "
-            "Give each line a cell per column, quote cells that hold the separator, and delete "
-            "notes below the table."
+            f"Line {grid.index[bad[0]]} has {len(cells)} cells where the table has {width}: "
+            f"{cells[:12]}. Give each line a cell per column, quote cells that hold the separator, "
+            "and delete notes below the table."
         )
     blank = (widths <= 1) & ~filled[:, 0] & (np.arange(len(grid)) >= start)
     if width == 1:  # Here a blank line is how a missing value looks, except at the end.

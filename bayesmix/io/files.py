@@ -3,18 +3,17 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
-from zipfile import BadZipFile
 
 import pandas as pd
 
 from bayesmix.data.frames import column_names, find_columns, listed
 from bayesmix.data.table import DataWarning
-from bayesmix.io import delimited, numerals
-from bayesmix.io import table_bounds as layout
-from bayesmix.support.limits import require_memory, require_variables
+from bayesmix.io import delimited, numerals, workbook
+from bayesmix.io import table_bounds as bounds
+from bayesmix.support.limits import require_memory
 
 
 def read_table(
@@ -66,6 +65,7 @@ class Cells:
     """A file's table before its numbers are read: text by line number, or Parquet as stored."""
 
     written: pd.DataFrame
+    faults: dict[str, str] = field(default_factory=dict)  # Why a column cannot be used.
     is_text: bool = True
     usual_decimal: str | None = "."
 
@@ -85,11 +85,13 @@ class Cells:
             raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
         text = find_columns(text, self.names, "text")
         table = self.written[find_columns(columns, self.names, "columns") or self.names]
+        if unusable := [name for name in table if name in self.faults]:
+            raise ValueError(f"Cannot read column {unusable[0]!r}. {self.faults[unusable[0]]}")
         if not self.is_text:
             return table, self.written
-        empty = self.written.isin(layout.EMPTY).all(axis=1)
+        empty = self.written.isin(bounds.EMPTY).all(axis=1)
         table = numerals.convert(table[~empty], decimal, self.usual_decimal, text)
-        if lines := layout.missing_rows(self.written, empty):
+        if lines := bounds.missing_rows(self.written, empty):
             warnings.warn(
                 f"Empty lines are kept as rows with every value missing: {listed(lines)}.",
                 DataWarning,
@@ -121,19 +123,30 @@ def read_cells(
         raise ValueError(f"{suffix} files are not supported. Save the sheet as .xlsx or .csv.")
     require_memory(6 * path.stat().st_size, f"Reading {path.name}", "Save it as Parquet.")
 
-    widths = None
     if suffix in (".xlsx", ".xlsm"):
-        grid = _read_sheet(path, sheet)
-    else:
-        grid, widths, sep = delimited.read_grid(path, encoding, sep)
-    grid = grid.fillna("").apply(lambda column: column.str.strip())
-    grid.index += 1
+        return _of_sheet(workbook.read_sheet(path, sheet), header)
+    grid, widths, sep = delimited.read_grid(path, encoding, sep)
     header, start = _locate(grid, header)
-    if widths is not None:
-        grid = delimited.align(grid, widths, header, start)
+    grid = delimited.align(grid, widths, header, start)
     # Semicolons are the mark of places where 1.234 is over a thousand.
     usual = None if sep == ";" and grid.shape[1] > 1 else "."
-    return Cells(layout.extract(grid, header, start), usual_decimal=usual)
+    names = bounds.name_columns(grid, header, start)
+    return Cells(bounds.extract(grid, names, start), usual_decimal=usual)
+
+
+def _of_sheet(sheet: workbook.Sheet, header: Any) -> Cells:
+    grid = sheet.grid()
+    header, start = _locate(grid, header)
+    while header is not None and start < len(grid) and grid.iloc[start].equals(grid.iloc[header]):
+        start += 1  # The names are merged over several rows.
+    names = bounds.name_columns(grid, header, start)
+    faults: dict[str, str] = {}
+    for (line, position), fault in sheet.faults.items():
+        if line - 1 == header:
+            raise ValueError(fault)
+        if line > start:
+            faults.setdefault(names[position], fault)
+    return Cells(bounds.extract(sheet.grid(start) if sheet.merges else grid, names, start), faults)
 
 
 def _locate(grid: pd.DataFrame, header: Any) -> tuple[int | None, int]:
@@ -143,40 +156,7 @@ def _locate(grid: pd.DataFrame, header: Any) -> tuple[int | None, int]:
         if header >= len(grid):
             raise ValueError(f"header={header}, but the file has only {len(grid)} lines.")
         return header, header + 1
-    head = grid.head(layout.HEAD_LINES).to_numpy().tolist()
+    head = grid.head(bounds.HEAD_LINES).to_numpy().tolist()
     if not any(map(any, head)):
-        raise ValueError(f"The file is empty, at least in its first {layout.HEAD_LINES} lines.")
-    return layout.find_header(head)
-
-
-def _read_sheet(path: Path, sheet: str | int | None) -> pd.DataFrame:
-    try:
-        book = pd.ExcelFile(path, engine="openpyxl")
-    except (BadZipFile, KeyError) as error:
-        raise ValueError(f"{path.name} is not an xlsx workbook, or is damaged.") from error
-    with book:
-        names = book.sheet_names
-
-        def cells(name: str | int, n_rows: int | None = None) -> pd.DataFrame:
-            frame = pd.read_excel(
-                book, name, header=None, dtype=object, na_filter=False, nrows=n_rows
-            )
-            require_variables(frame.shape[1])
-            return frame.map(_spell).astype(str)
-
-        if sheet is None:
-            heads = {name: cells(name, layout.HEAD_LINES).to_numpy().tolist() for name in names}
-            filled = [name for name in names if heads[name]]
-            tables = [name for name in filled if layout.numeric_columns(heads[name])] or filled
-            if len(tables) > 1:
-                raise ValueError(f"The sheets {listed(tables)} all hold data. Choose with sheet=.")
-            sheet = tables[0] if tables else 0
-        if sheet not in (*names, *range(len(names))):
-            raise ValueError(f"There is no sheet {sheet!r}. The sheets are {listed(names)}.")
-        return cells(sheet)
-
-
-def _spell(cell: Any) -> str:
-    # A fourth decimal keeps a stored 1.234 from being taken for a thousand.
-    three_decimals = isinstance(cell, float) and str(cell)[-4:-3] == "." and "e" not in str(cell)
-    return str(cell) + "0" * three_decimals
+        raise ValueError(f"The file is empty, at least in its first {bounds.HEAD_LINES} lines.")
+    return bounds.find_header(head)

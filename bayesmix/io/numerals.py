@@ -22,6 +22,9 @@ _FORM = {
     for mark, other in _OTHER.items()
 }
 _NUMBER = re.compile(rf"{_FORM['.']}|{_FORM[',']}|{_SIGN}(?i:inf|infinity)")
+# Full-width characters and odd spaces. Unicode's own normal form would also make ¹ a digit.
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_PLAIN |= dict.fromkeys([*range(0x2000, 0x200B), 0x3000], ord(" "))
 # In a column of words, "none" or "-" can be a real answer.
 _MISSING_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"]
 
@@ -114,7 +117,7 @@ def _to_numbers(name: str, column: pd.Series, decimal: str) -> pd.Series:
             return _cast(column)
         except pa.ArrowInvalid:
             pass
-    column = column.str.normalize("NFKC")
+    column = column.str.translate(_PLAIN)
     filled = column.dropna()
     stray = filled[~filled.str.fullmatch(rf"{_FORM[decimal]}|{_SIGN}(?i:inf|infinity)")]
     if len(stray):

@@ -83,16 +83,18 @@ def _counts_up(rows: Rows, numeric: list[int]) -> bool:
     return runs(rows[0]) and sum(map(runs, rows)) < 1 + len(rows) / 10
 
 
-def extract(grid: pd.DataFrame, header: int | None, start: int) -> pd.DataFrame:
-    """The named cells from row `start` on, without the empty columns that pad a sheet."""
-    cells = grid.iloc[start:]
+def name_columns(grid: pd.DataFrame, header: int | None, start: int) -> dict[int, str]:
+    """The names of the columns by position, without the empty ones that pad a sheet."""
     titles = [""] * grid.shape[1] if header is None else grid.iloc[header].tolist()
-    kept = [j for j, title in enumerate(titles) if title or (cells.iloc[:, j] != "").any()]
+    kept = [j for j, title in enumerate(titles) if title or (grid.iloc[start:, j] != "").any()]
     names = [" ".join(titles[j].split()) or f"Unnamed: {at}" for at, j in enumerate(kept)]
     require_distinct(names)
-    cells = cells.iloc[:, kept].set_axis(
-        default_names(len(kept)) if header is None else names, axis=1
-    )
+    return dict(zip(kept, default_names(len(kept)) if header is None else names, strict=True))
+
+
+def extract(grid: pd.DataFrame, names: dict[int, str], start: int) -> pd.DataFrame:
+    """The named columns from row `start` on."""
+    cells = grid.iloc[start:, list(names)].set_axis(list(names.values()), axis=1)
     filled = ~cells.isin(EMPTY).all(axis=1)
     if not filled.any():
         raise ValueError("The file has no rows of data.")
