@@ -11,8 +11,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayesmix.data.frames import as_frame
+from bayesmix.data.store import as_lazy
+from bayesmix.families.tables import keywords
+from bayesmix.fitting import fit_preset
 from bayesmix.posterior.diagnose.advice import called_from
-from bayesmix.presets import fit_preset
 
 
 class BayesianMixture(ClusterMixin, BaseEstimator):
@@ -80,8 +82,8 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         model, seed = options.pop("model"), options.pop("random_state")
         if not isinstance(seed, Integral):
             seed = int(check_random_state(seed).randint(2**31 - 1))
-        for kind in ("categorical", "counts"):
-            if options[kind] is not None and isinstance(rows, pd.DataFrame):
+        for kind in keywords():
+            if options.get(kind) is not None and isinstance(rows, pd.DataFrame):
                 labels = np.array(options[kind], dtype=object, ndmin=1)
                 options[kind] = [_column(rows, label) for label in labels]
         with called_from("estimator"):
@@ -119,13 +121,18 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         return np.array(getattr(self.fit_, name))
 
     def _validated(self, X: Any, reset: bool) -> Any:
-        """A DataFrame keeps its names and its text; anything else becomes a checked array."""
+        """A DataFrame keeps its names and its text, and an array its mask."""
         if not reset:
             check_is_fitted(self, "fit_")
+        X = X.compute() if as_lazy(X) else X
         if hasattr(X, "columns"):
             return as_frame(validate_data(self, X, reset=reset, skip_check_array=True))
-        dtype = "numeric" if self.categorical is None else None
-        return validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite="allow-nan")
+        # Conversion would drop masks and round large whole numbers, and a masked cell can hold
+        # anything. So only the shape of these is checked here.
+        as_given = isinstance(X, list | tuple | np.ma.MaskedArray)
+        dtype = None if as_given or self.categorical is not None else "numeric"
+        checked = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
+        return X if as_given else checked
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,9 +9,14 @@ import pymc as pm
 
 from bayesmix.data.table import Table
 from bayesmix.families.gaussian.structures import structure_named
-from bayesmix.families.tables import as_table
+from bayesmix.families.tables import as_table, keywords, pop_declared
 from bayesmix.gibbs.schedule import least_bytes_per_draw, require_room
-from bayesmix.model.sampling import sample, sparse_mixture
+from bayesmix.model.sampling import (
+    mixture_of_finite_mixtures,
+    mixture_of_mixtures,
+    sample,
+    sparse_mixture,
+)
 from bayesmix.posterior.diagnose.advice import record_caller
 from bayesmix.posterior.fit import Fit, identify
 from bayesmix.structure_choice import choose_structure
@@ -23,7 +28,11 @@ _FIRST_CAP, _LAST_CAP = 15, 240
 _CELLS_WORTH_A_TRIAL = 20_000
 _TRIAL: dict[str, Any] = {"chains": 1, "tune": 30, "draws": 20, "thin": 1, "progressbar": False}
 _SAMPLING = inspect.signature(sample).parameters
-_READING = ("weights", "categorical", "counts")
+_PRESETS: dict[str, Any] = {
+    "sparse": sparse_mixture,
+    "nested": mixture_of_mixtures,
+    "finite": mixture_of_finite_mixtures,
+}
 
 
 class FitWarning(UserWarning):
@@ -67,7 +76,7 @@ def fit(
             )
         raw = sample(data, **sampling)
     else:
-        table = as_table(data, **{name: options.pop(name) for name in _READING if name in options})
+        table = as_table(data, **pop_declared(options))
         sampling["random_seed"] = repeatable_seed(sampling.get("random_seed"))
         raw = _sample_table(table, options, sampling)
     record_caller(raw, "model" if isinstance(data, pm.Model) else "table")
@@ -75,6 +84,25 @@ def fit(
     if result.diagnostics.problems:
         warnings.warn(" ".join(result.diagnostics.problems), FitWarning, stacklevel=2)
     return result
+
+
+def fit_preset(model: str, data: Any, **options: Any) -> Fit:
+    """`fit` for front ends, which name a model by a word. An option that is None is left out."""
+    if not isinstance(model, str) or model not in _PRESETS:
+        raise ValueError(f"model must be one of {', '.join(map(repr, _PRESETS))}, not {model!r}.")
+    options = {name: value for name, value in options.items() if value is not None}
+    for name in unsuited(model):
+        if name in options:
+            raise ValueError(f"The {model} model does not take `{name}`.")
+    if model == "sparse":
+        return fit(data, **options)
+    sampling = {name: options.pop(name) for name in _SAMPLING if name in options}
+    return fit(_PRESETS[model](data, **options), **sampling)
+
+
+def unsuited(model: str) -> tuple[str, ...]:
+    """The options that a preset does not take."""
+    return ("covariance", "shrinkage", *keywords()) if model == "nested" else ("subcomponents",)
 
 
 def _sample_table(table: Table, declaring: dict[str, Any], sampling: dict[str, Any]) -> Any:

@@ -1,5 +1,6 @@
 """The `bayesmix` command."""
 
+import io
 import os
 import sys
 import warnings
@@ -11,6 +12,9 @@ from bayesmix.cli.parser import build_parser
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the console cannot show must not cost the result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = build_parser().parse_args(arguments)
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning

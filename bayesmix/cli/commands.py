@@ -6,8 +6,8 @@ from typing import Any
 
 import bayesmix as bm
 from bayesmix.cli import inputs, outputs
+from bayesmix.cli.parser import MODELS
 from bayesmix.data.table import Table
-from bayesmix.presets import MODELS, fit_preset, unsuited
 from bayesmix.support.arguments import repeatable_seed
 
 _MODEL_OPTIONS = ("covariance", "max_clusters", "shrinkage", "subcomponents")
@@ -18,6 +18,8 @@ def fit(options: Namespace) -> None:
     files = {"--save": options.save, "--labels": options.labels, "--report": options.report}
     outputs.check_destinations(files, [options.data])
     table, written = inputs.read_for_fitting(options)
+    from bayesmix.fitting import fit_preset  # PyMC takes seconds to load, and predict needs none.
+
     result = fit_preset(options.model, table, **_arguments(options))
     # The fit goes first: the other two can be made again from it.
     if options.save:
@@ -35,7 +37,7 @@ def compare(options: Namespace) -> None:
     suited = [*MODELS, "em"] if only_measurements else ["sparse", "finite"]
     models = list(dict.fromkeys(options.models or suited))
     if refused := [model for model in models if model not in suited]:
-        raise ValueError(f"The {refused[0]} model takes no categorical or count columns.")
+        raise ValueError(f"The {refused[0]} model takes only continuous columns.")
     options.seed = repeatable_seed(options.seed)  # One for all, so that --seed can repeat the run.
     results = {}
     for model in models:
@@ -63,6 +65,8 @@ def _shows_progress(options: Namespace) -> bool:
 
 def _one_of_several(model: str, table: Table, options: Namespace) -> Any:
     """Each model takes the options that apply to it."""
+    from bayesmix.fitting import fit_preset, unsuited
+
     arguments = _arguments(options)
     if model != "em":
         result = fit_preset(model, table, **arguments | dict.fromkeys(unsuited(model)))

@@ -1,13 +1,17 @@
 """The data file, read as the flags say."""
 
 from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
+from bayesmix.cli.parser import KINDS
 from bayesmix.data.frames import default_names, find_columns, listed
 from bayesmix.data.schema import Schema
 from bayesmix.data.table import Table
+from bayesmix.families import family_of
 from bayesmix.families.tables import as_table
 from bayesmix.io.files import Cells, read_cells
 
@@ -20,27 +24,24 @@ def file_name(options: Namespace) -> str:
 def read_for_fitting(options: Namespace) -> tuple[Table, pd.DataFrame]:
     """The chosen columns, and every column as the file has it."""
     cells = _read(options)
-    chosen, excluded, categorical, counts = (
-        _names(getattr(options, flag), cells.names, flag)
-        for flag in ("columns", "exclude", "categorical", "counts")
-    )
-    weights = find_columns(options.weights, cells.names, "weights")
-    declared = [*categorical, *counts, *weights]
-    if both := [name for name in declared if name in excluded]:
+    chosen, excluded = (_names(options, flag, cells.names) for flag in ("columns", "exclude"))
+    declared = {kind: _names(options, kind, cells.names) for kind in KINDS}
+    named = [*chain(*declared.values()), *find_columns(options.weights, cells.names, "weights")]
+    if both := [name for name in named if name in excluded]:
         raise ValueError(f"{listed(both)} cannot be both used and in --exclude.")
-    wanted = {*(chosen or cells.names), *declared} - set(excluded)
+    wanted = {*(chosen or cells.names), *named} - set(excluded)
     if not wanted:
         raise ValueError("--exclude leaves no column to cluster on.")
     used = [name for name in cells.names if name in wanted]
-    frame, written = cells.convert(decimal=options.decimal, columns=used, text=categorical)
-    return as_table(frame, weights=options.weights, categorical=categorical, counts=counts), written
+    frame, written = cells.convert(decimal=options.decimal, columns=used, text=_as_text(declared))
+    return as_table(frame, weights=options.weights, **declared), written
 
 
 def read_for_predicting(options: Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The fitted columns, so that nothing in the others can stop the reading, and every column."""
     cells = _read(options)
     if set(schema.columns) <= set(cells.names):
-        text = list(schema.categorical)
+        text = _as_text({columns.kind: columns.names for columns in schema.kinds})
         return cells.convert(decimal=options.decimal, columns=schema.columns, text=text)
     # The fit then matches the columns by position, or names those that are missing.
     frame, written = cells.convert(decimal=options.decimal)
@@ -59,7 +60,13 @@ def _read(options: Namespace) -> Cells:
     )
 
 
-def _names(given: list[str], names: list[str], flag: str) -> list[str]:
+def _as_text(by_kind: Mapping[str, Sequence[str]]) -> list[str]:
+    """Levels are read as they are written: 01 is not 1."""
+    return [name for kind in by_kind if family_of(kind).has_levels for name in by_kind[kind]]
+
+
+def _names(options: Namespace, flag: str, names: list[str]) -> list[str]:
     """A comma separates names, unless it is part of one."""
+    given = getattr(options, flag)
     parts = [part for word in given for part in ([word] if word in names else word.split(","))]
     return find_columns([part.strip() for part in parts if part.strip()], names, flag)

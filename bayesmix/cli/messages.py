@@ -2,8 +2,10 @@
 
 import re
 
+from bayesmix.cli.parser import KINDS
+
 _FLAGS = (
-    "categorical|columns|counts|covariance|decimal|encoding|exclude|header|sep|sheet|weights|"
+    f"{'|'.join(KINDS)}|columns|covariance|decimal|encoding|exclude|header|sep|sheet|weights|"
     "max_clusters|chains|cores|draws|tune|thin|subcomponents|shrinkage"
 )
 _EXPECTED = (ValueError, OSError, MemoryError, Warning, str)

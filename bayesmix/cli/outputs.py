@@ -55,6 +55,8 @@ def write_labels(rows: pd.DataFrame, membership: pd.DataFrame, path: str | None)
     cells = pd.concat([_inert(column) for _, column in rows.items()], axis=1)
     table = pd.concat([cells.set_axis(_inert(pd.Series(names)), axis=1), found], axis=1)
     if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8")  # It is on its way to a file like any other.
         sys.stdout.writelines(_as_csv(table))
         return
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:

@@ -4,12 +4,15 @@ import argparse
 from typing import Any, NoReturn
 
 from bayesmix import __version__
-from bayesmix.presets import MODELS
 
-_MODEL_HELP = (
-    "sparse: Gaussian clusters; nested: clusters of any shape (a mixture of mixtures); "
-    "finite: a prior on the number of components"
-)
+MODELS = {
+    "sparse": "Gaussian clusters",
+    "nested": "clusters of any shape (a mixture of mixtures)",
+    "finite": "a prior on the number of components",
+}
+# The flag of each kind of column is its family's keyword.
+KINDS = {"categorical": "categories", "counts": "Poisson counts"}
+_MODEL_HELP = "; ".join(f"{name}: {meaning}" for name, meaning in MODELS.items())
 _NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
 
 
@@ -68,8 +71,8 @@ def _add_columns(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("columns (names apart by spaces or commas)").add_argument
     add("--columns", help="use only these (default: every measurement)", **_NAMES)
     add("--exclude", help="leave these out", **_NAMES)
-    add("--categorical", help="model these as categories", **_NAMES)
-    add("--counts", help="model these as Poisson counts", **_NAMES)
+    for kind, meaning in KINDS.items():
+        add(f"--{kind}", help=f"model these as {meaning}", **_NAMES)
     add("--weights", metavar="NAME", help="the column that says how often each row occurred")
 
 

@@ -1,5 +1,7 @@
 """A result per row, as a lazy collection of the input's kind and partitions."""
 
+import sys
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -52,7 +54,11 @@ class _Scorer:
     form: Any
 
     def on_frame(self, part: Any) -> Any:
-        return self.function(conform(as_frame(part), self.schema)) if len(part) else self.form
+        if not len(part):
+            return self.form
+        # On a worker, only Dask's own `warn` reaches the client.
+        warn = getattr(sys.modules.get("distributed"), "warn", warnings.warn)
+        return self.function(conform(as_frame(part), self.schema, warn))
 
     def on_block(self, block: Any, starts: tuple[float, ...], block_id: Any = None) -> Any:
         start = starts[block_id[0]]

@@ -2,13 +2,19 @@
 
 import os
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesmix.data.store import as_lazy
 from bayesmix.support.limits import require_variables
+
+# From here on, float64 skips whole numbers.
+EXACT_INTEGERS = 2**53
+# Otherwise one missing cell turns these Arrow types into floats.
+_NULLABLE = {"int64": pd.Int64Dtype(), "uint64": pd.UInt64Dtype()}
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -19,36 +25,66 @@ def as_frame(data: Any) -> pd.DataFrame:
         return data
     if isinstance(data, pd.Series):
         return data.to_frame(0 if data.name in (None, "") else data.name)
+    if as_lazy(data):
+        raise TypeError("The rows must be in memory here. Call their compute() first.")
     library = type(data).__module__.partition(".")[0]
-    if library == "dask":
-        raise TypeError("A Dask collection cannot be used here. Call its compute() first.")
     if library == "xarray":
         return _from_xarray(data)
     if library in ("polars", "pyarrow"):
         data = data.collect() if hasattr(data, "collect") else data
-        return as_frame(data.to_pandas())
+        return as_frame(data.to_pandas(types_mapper=lambda kind: _NULLABLE.get(str(kind))))
     if hasattr(data, "toarray"):
         raise TypeError("Sparse matrices are not supported. Pass dense data: data.toarray().")
     if isinstance(data, Mapping):
-        return pd.DataFrame([data] if all(map(pd.api.types.is_scalar, data.values())) else data)
-    if isinstance(data, list) and data and isinstance(data[0], Mapping):
-        return pd.DataFrame(data)
-    return _from_array(data)
+        if all(map(pd.api.types.is_scalar, data.values())):
+            return pd.DataFrame([data])
+        return _keeping_digits(pd.DataFrame, {name: _unmasked(data[name]) for name in data})
+    if not isinstance(data, list | tuple):
+        return _from_array(data)
+    if data and isinstance(data[0], Mapping):
+        return _keeping_digits(pd.DataFrame, data)
+    # NumPy would drop the masks of rows in a list.
+    rows = [row.tolist() if np.ma.isMaskedArray(row) else row for row in data]
+    return _keeping_digits(_from_array, rows)
 
 
-def _from_array(data: Any) -> pd.DataFrame:
+def _keeping_digits(build: Callable[..., pd.DataFrame], data: Any) -> pd.DataFrame:
+    """Beside a float or a missing cell, NumPy and pandas round large whole numbers."""
+    frame = build(data)
+    is_large = [
+        column.dtype.kind == "f" and (column.abs() >= EXACT_INTEGERS).any()
+        for _, column in frame.items()
+    ]
+    if any(is_large):
+        exact = build(data, dtype=object)
+        for position in np.flatnonzero(is_large).tolist():
+            frame.isetitem(position, exact.iloc[:, position])
+    return frame
+
+
+def _unmasked(column: Any) -> Any:
+    """A masked vector as a pandas array with missing cells, in which whole numbers stay whole."""
+    if not np.ma.isMaskedArray(column):
+        return column
+    cells = pd.Series(pd.array(column.data) if column.dtype.kind in "iub" else column.data)
+    return cells.mask(np.ma.getmaskarray(column)).array
+
+
+def _from_array(data: Any, dtype: Any = None) -> pd.DataFrame:
     try:
-        array = np.asanyarray(data)
+        array = np.asanyarray(data, dtype)
     except ValueError as error:
         raise ValueError("The rows have different lengths. Use NaN for a missing cell.") from error
     if array.dtype.kind == "U":  # One word in a list must not turn its numbers into text.
         array = np.asanyarray(data, dtype=object)
     if array.dtype.names:
-        return pd.DataFrame(array)
+        return pd.DataFrame({name: _unmasked(array[name]) for name in array.dtype.names})
     if array.ndim == 0:
         raise TypeError(f"Expected a table or an array of rows, not {type(data).__name__}.")
     if array.ndim > 2:
         raise ValueError(f"Expected rows and columns, but the data have the shape {array.shape}.")
+    if np.ma.is_masked(array) and array.dtype.kind != "f":
+        return pd.DataFrame(dict(enumerate(map(_unmasked, array.reshape(len(array), -1).T))))
     return pd.DataFrame(array, copy=False)
 
 

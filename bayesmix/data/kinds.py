@@ -13,7 +13,8 @@ class Kind:
 
     # The keyword that declares such columns.
     kind: ClassVar[str]
-    # Whether `describe` must meet each distinct cell, so that a sample of the rows needs them all.
+    # Whether the detail lists the distinct cells. Then `describe` must meet them all, and `read`
+    # gives NaN for any other.
     has_levels: ClassVar[bool] = False
 
     @classmethod

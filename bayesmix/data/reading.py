@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from bayesmix.data.frames import as_frame, find_columns, listed, named_columns
 from bayesmix.data.kinds import Kind
 from bayesmix.data.matching import match_columns
 from bayesmix.data.schema import CONTINUOUS, Schema
-from bayesmix.data.screening.measurements import observed, screen
+from bayesmix.data.screening.measurements import TOO_MANY_DIGITS, observed, screen
 from bayesmix.data.table import DataWarning, Table
 from bayesmix.data.weights import as_weights
 from bayesmix.support.limits import require_memory
@@ -50,18 +50,40 @@ def choose_columns(data: Any, weights: Any, declared: Iterable[tuple[type[Kind],
     if not schema.columns:
         raise ValueError(f"The data have no usable numeric column. {findings}".strip())
     if findings:
-        warnings.warn(findings, DataWarning, stacklevel=_caller_level())
+        warn_caller(findings, DataWarning)
     read |= found.numbers
     values = _stack([read[name] for name in schema.columns])
     return Table(values, weights, frame.index.copy(deep=True), schema)
 
 
-def read_rows(data: Any, schema: Schema, readers: Iterable[tuple[str, type[Kind], Any]]) -> Table:
+def read_rows(
+    data: Any,
+    schema: Schema,
+    readers: Iterable[tuple[str, type[Kind], Any]],
+    warn: Callable[[str, type[Warning]], None],
+) -> Table:
     """New rows, given the name, kind and detail of each of the schema's columns."""
     frame = match_columns(data, schema)
     _require_rows(frame, 1)
-    numbers = [reader.read(name, frame[name], detail) for name, reader, detail in readers]
-    return Table(_stack(numbers), None, frame.index.copy(deep=True), schema)
+    columns, unseen = [], []
+    for name, reader, detail in readers:
+        columns.append(reader.read(name, frame[name], detail))
+        if reader.has_levels:
+            unseen += _unseen(name, frame[name][np.isnan(columns[-1])].dropna(), detail)
+    if unseen:
+        warn(
+            " ".join(["Categories that the fit has not seen count as missing.", *unseen]),
+            DataWarning,
+        )
+    return Table(_stack(columns), None, frame.index.copy(deep=True), schema)
+
+
+def _unseen(name: str, unread: pd.Series, levels: Sequence[Any]) -> list[str]:
+    found = [cell for cell in unread.drop_duplicates().tolist() if str(cell).strip()]
+    if not found:
+        return []
+    rows = f"{unread.isin(found).sum():,} of the rows"
+    return [f"Column {name!r} has {listed(found, 30)} in {rows}; the fit knows {listed(levels)}."]
 
 
 def _readers(declared: Iterable[tuple[type[Kind], Any]], names: list[str]) -> dict[str, type[Kind]]:
@@ -100,12 +122,14 @@ def _findings(schema: Schema) -> list[str]:
         sentences.append(f"Set aside: {'; '.join(parts)}.")
     if by_reason.keys() & {"text", "categories", "only two values"}:
         sentences.append("To cluster on a column of categories, name it in categorical=.")
+    if TOO_MANY_DIGITS in by_reason:
+        sentences.append("Whole numbers beyond 2**53 cannot be told apart: subtract an offset.")
     return [*sentences, *schema.notes]
 
 
-def _caller_level() -> int:
-    """The stack level of the first caller outside this package."""
-    frame, level = inspect.currentframe(), 0
+def warn_caller(message: str, category: type[Warning]) -> None:
+    """Warn in the name of the first caller outside this package."""
+    frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "bayesmix":
         frame, level = frame.f_back, level + 1
-    return level
+    warnings.warn(message, category, stacklevel=level)

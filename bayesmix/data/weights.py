@@ -7,9 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesmix.data.cells import parse
-from bayesmix.data.frames import as_frame
-
-_MOST_ROWS = 2**53  # Beyond this, float64 cannot count.
+from bayesmix.data.frames import EXACT_INTEGERS, as_frame
 
 
 def as_weights(weights: Any, index: pd.Index) -> NDArray[np.int64]:
@@ -34,7 +32,7 @@ def as_weights(weights: Any, index: pd.Index) -> NDArray[np.int64]:
         )
     if not numbers.any():
         raise ValueError("All weights are zero, which leaves no rows to fit.")
-    if numbers.sum() > _MOST_ROWS:
+    if numbers.sum() >= EXACT_INTEGERS:
         raise ValueError(f"The weights add up to {numbers.sum():.3g} and the limit is 2**53.")
     return numbers.astype(np.int64)
 

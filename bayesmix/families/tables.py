@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesmix.data.reading import choose_columns, read_rows
+from bayesmix.data.reading import choose_columns, read_rows, warn_caller
 from bayesmix.data.schema import CONTINUOUS, Schema
 from bayesmix.data.store import as_lazy
 from bayesmix.data.table import Table
@@ -58,7 +58,7 @@ def as_table(data: Any, *, weights: Any = None, **declared: Any) -> Table:
     return choose_columns(data, weights, by_family.items())
 
 
-def conform(data: Any, schema: Schema) -> Table:
+def conform(data: Any, schema: Schema, warn: Callable[..., None] = warn_caller) -> Table:
     """Read new rows as the rows behind a schema were read.
 
     Parameters
@@ -67,13 +67,15 @@ def conform(data: Any, schema: Schema) -> Table:
         Named columns may come in any order, with others among them. An array holds either all
         the original columns or only the used ones, in their original order.
     schema : Schema
+    warn : callable
+        Gives the warning, which names the categories that the schema lacks. They count as missing.
 
     Returns
     -------
     Table
     """
     if not isinstance(data, Table):
-        return read_rows(data, schema, _readers(schema))
+        return read_rows(data, schema, _readers(schema), warn)
     if (data.schema.columns, data.schema.categorical) != (schema.columns, schema.categorical):
         raise ValueError("This Table has other columns or levels than the fitted one.")
     return data

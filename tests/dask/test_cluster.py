@@ -14,7 +14,7 @@ import pytest
 import bayesmix as bm
 from bayesmix.dask import workers
 from bayesmix.support.limits import NotEnoughMemoryError
-from tests.dask.examples import QUICK, before_trips, groups, same_draws, with_holes
+from tests.dask.examples import QUICK, before_trips, groups, mixed, same_draws, with_holes
 
 pytestmark = pytest.mark.filterwarnings("ignore:Port 8787")
 FRAME = groups(gap=4.0)[0]
@@ -91,6 +91,17 @@ def test_chains_on_an_executor_give_the_draws_of_threads(client):
             bm.sample(model_of(FRAME), executor=pool)
     with pytest.raises(TypeError, match="get_executor"):
         bm.fit(FRAME, executor=client)
+
+
+def test_an_unseen_category_counts_as_missing_and_the_client_hears_of_it(client):
+    frame = mixed(300)
+    fit = bm.fit(bm.sparse_mixture(frame, categorical="kind", counts="n", max_clusters=5), **QUICK)
+    new = frame.assign(kind=frame["kind"].mask(frame.index == 250, "w"))
+    with pytest.warns(bm.DataWarning, match="'kind' has 'w' in 1 of the rows"):
+        labels = fit.predict(dd.from_pandas(new, npartitions=3)).compute()
+    assert labels.equals(fit.predict(new.assign(kind=new["kind"].replace("w", None))))
+    ((_, event),) = client.get_events("warn")
+    assert "'w'" in pickle.loads(event["message"])
 
 
 @pytest.mark.slow

@@ -204,7 +204,6 @@ def test_conform_reads_rows_as_they_were_fitted(mixed, table, pick, rows):
     ("spoil", "message"),
     [
         (lambda d: d.drop(columns="b"), "missing the column 'b'"),
-        (lambda d: d.assign(colour="green"), "'colour' has 'green'.*'blue', 'red'"),
         (lambda d: d.assign(a=np.inf), "'a'.*infinite"),
         (lambda d: d.assign(a="x"), "'a'.*not a number"),
         (lambda d: d.assign(n=-1), "'n'.*negative"),

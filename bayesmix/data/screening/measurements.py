@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesmix.data import cells
-from bayesmix.data.frames import listed
+from bayesmix.data.frames import EXACT_INTEGERS, listed
 from bayesmix.data.screening import identifiers
 from bayesmix.data.screening.collinearity import find_collinear, storage_error
 from bayesmix.data.screening.rounding import grid_step, is_coarse, uneven_step
@@ -16,6 +16,8 @@ from bayesmix.data.screening.tally import Tally, distinct_rows
 
 _DATE = re.compile(r"\s*\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\s*\d{1,2}:\d\d")
 _FEW_ROWS = 8  # Below this, two values are a matter of chance.
+_FEW_MERGED = 0.01  # of the values that float64 rounds
+TOO_MANY_DIGITS = "too many digits"
 
 
 @dataclass
@@ -58,7 +60,11 @@ def screen(columns: dict[str, pd.Series], weights: NDArray[np.int64] | None) -> 
     for name, numbers in candidates.items():
         tally = observed(name, numbers, weights)
         inliers = tally.inliers()
-        if inliers.is_constant():
+        n_rounded, n_merged = _digits_lost(columns[name], numbers)
+        if n_merged > _FEW_MERGED * n_rounded:
+            is_identifier = identifiers.has_identifier_name(name)
+            result.discard(name, "an identifier" if is_identifier else TOO_MANY_DIGITS)
+        elif inliers.is_constant():
             result.discard(name, "constant")
         elif reason := _what_it_names(name, tally, candidates, rows):
             result.discard(name, reason)
@@ -66,6 +72,10 @@ def screen(columns: dict[str, pd.Series], weights: NDArray[np.int64] | None) -> 
             result.discard(name, "only two values")
         else:
             summaries[name] = _summarize(name, inliers, len(candidates), len(rows), result)
+            if n_rounded:
+                result.notes.append(
+                    f"Column {name!r} has whole numbers beyond 2**53, rounded here to 16 digits."
+                )
     if not result.numbers:
         return result
 
@@ -94,6 +104,16 @@ def _numbers_or_reason(name: str, column: pd.Series) -> NDArray[np.float64] | st
     if len(glimpse) < len(column):
         numbers, words = cells.parse(name, column)
     return cells.check_numbers(name, column, numbers, words)
+
+
+def _digits_lost(column: pd.Series, numbers: NDArray[np.float64]) -> tuple[int, int]:
+    """How many different whole numbers float64 has rounded, and how many values that has cost."""
+    large = np.abs(numbers) >= EXACT_INTEGERS
+    if column.dtype.kind == "f" or not large.any():
+        return 0, 0
+    texts = (str(cell).strip().replace("\N{MINUS SIGN}", "-") for cell in column[large].unique())
+    whole = {int(text) for text in texts if text.lstrip("+-").isdecimal()}
+    return sum(cell != float(cell) for cell in whole), len(whole) - len(set(map(float, whole)))
 
 
 def _what_it_names(

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.data import cells
-from bayesmix.data.frames import listed
 from bayesmix.data.schema import Level
 from bayesmix.families.base.spec import Dims, Family
 from bayesmix.support.arrays import Floats
@@ -63,12 +62,8 @@ class Categorical(Family):
         known: dict[Level, float] = {str(level): code for code, level in enumerate(detail)}
         known |= {level: code for code, level in enumerate(detail)} | {"": np.nan}
         positions, distinct = cells.factorize(name, column)
-        found = [known.get(level, known.get(str(level), -1)) for level in map(_level, distinct)]
-        codes = np.array([*found, np.nan])[positions]
-        if (codes < 0).any():
-            problem = f"the fit has not seen this level. It knows {listed(detail)}."
-            cells.refuse_cell(name, column, codes < 0, problem)
-        return codes
+        found = [known.get(level, known.get(str(level), np.nan)) for level in map(_level, distinct)]
+        return np.array([*found, np.nan])[positions]
 
     @classmethod
     def write(cls, numbers: Floats, detail: Levels) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.data import cells
+from bayesmix.data.frames import EXACT_INTEGERS
 from bayesmix.families.base.spec import Dims, Family
 from bayesmix.support.arrays import Floats
 
@@ -32,7 +33,11 @@ class Counts(Family):
     @classmethod
     def read(cls, name: str, column: pd.Series, detail: None) -> Floats:
         numbers = cells.as_numbers(name, column)
-        for bad, what in ((numbers < 0, "negative"), (numbers % 1 > 0, "fractional")):
+        for bad, what in (
+            (numbers < 0, "negative"),
+            (numbers % 1 > 0, "fractional"),
+            (numbers >= EXACT_INTEGERS, "as large as 2**53, where float64 stops counting"),
+        ):
             if bad.any():
                 problem = f"counts are whole numbers from 0, never {what}."
                 cells.refuse_cell(name, column, bad, problem)
@@ -40,4 +45,4 @@ class Counts(Family):
 
     @classmethod
     def write(cls, numbers: Floats, detail: None) -> Any:
-        return numbers.astype(np.int64) if (numbers < 2.0**63).all() else numbers
+        return numbers.astype(np.int64) if (numbers < EXACT_INTEGERS).all() else numbers
