@@ -9,10 +9,10 @@ from dask.utils import is_arraylike, is_dataframe_like, is_series_like
 from bayesmix.dask import lazy, partitions, sample
 from bayesmix.dask.store import DaskStore
 from bayesmix.dask.workers import Workers
+from bayesmix.data.reading import Declared, choose_columns
 from bayesmix.data.schema import Schema
 from bayesmix.data.store import MakeSegment
 from bayesmix.data.table import Table
-from bayesmix.families.tables import as_table
 
 if TYPE_CHECKING:
     from bayesmix.em.rows import Prepared
@@ -27,7 +27,7 @@ class Collection:
             data = _whole_rows(data)
         self._data = data
 
-    def table(self, weights: Any, declared: dict[str, Any]) -> Table:
+    def table(self, weights: Any, declared: Declared) -> Table:
         """Count the rows, and choose the columns on a sample of them."""
         if weights is not None:
             raise ValueError(
@@ -36,7 +36,7 @@ class Collection:
             )
         self._partitions = partitions.count(self._data)
         frame, n_drawn = sample.draw(self._partitions, declared)
-        table = as_table(frame, **declared)
+        table = choose_columns(frame, None, declared)
         store, self._schema = DaskStore(self._partitions.n_rows, n_drawn, self), table.schema
         if not store.is_local:
             note = (

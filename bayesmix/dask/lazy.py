@@ -12,9 +12,10 @@ import pandas as pd
 
 from bayesmix.dask.partitions import is_array, numbered_frame
 from bayesmix.data.frames import as_frame
+from bayesmix.data.reading import Reader
 from bayesmix.data.schema import Schema
 from bayesmix.data.table import Table
-from bayesmix.families.tables import conform
+from bayesmix.families.tables import reader_of
 
 
 def by_rows(function: Callable[[Table], Any], data: Any, schema: Schema) -> Any:
@@ -22,8 +23,9 @@ def by_rows(function: Callable[[Table], Any], data: Any, schema: Schema) -> Any:
     # One blank row shows the result's form, and finds a missing column before any work is done.
     empty = as_frame(np.empty((0, data.shape[1])) if is_array(data) else data._meta)
     blank = pd.DataFrame(np.nan, index=[0], columns=empty.columns)
-    form = function(conform(blank, schema)).iloc[:0].set_axis(empty.index)
-    scorer = _Scorer(function, schema, form)
+    reader = reader_of(schema)
+    form = function(reader.read(blank)).iloc[:0].set_axis(empty.index)
+    scorer = _Scorer(function, reader, form)
     if not is_array(data):
         return data.map_partitions(scorer.on_frame, meta=form)
     return data.map_blocks(
@@ -50,7 +52,7 @@ def _as_array(function: Callable[[pd.DataFrame], pd.Series], block: Any) -> Any:
 @dataclass(frozen=True, eq=False)
 class _Scorer:
     function: Callable[[Table], Any]
-    schema: Schema
+    reader: Reader
     form: Any
 
     def on_frame(self, part: Any) -> Any:
@@ -58,7 +60,7 @@ class _Scorer:
             return self.form
         # On a worker, only Dask's own `warn` reaches the client.
         warn = getattr(sys.modules.get("distributed"), "warn", warnings.warn)
-        return self.function(conform(as_frame(part), self.schema, warn))
+        return self.function(self.reader.read(as_frame(part), warn))
 
     def on_block(self, block: Any, starts: tuple[float, ...], block_id: Any = None) -> Any:
         start = starts[block_id[0]]

@@ -8,9 +8,9 @@ import dask
 import numpy as np
 import pandas as pd
 from dask.utils import is_arraylike
-from numpy.typing import NDArray
 
 from bayesmix.data.frames import as_frame
+from bayesmix.support.arrays import Integers
 from bayesmix.support.limits import require_variables
 
 
@@ -19,7 +19,7 @@ class Partitions:
     """Partition i is a delayed pandas frame with the rows from `edges[i]` to `edges[i + 1]`."""
 
     frames: list[Any]
-    edges: NDArray[np.int64]
+    edges: Integers
     n_columns: int
 
     @property

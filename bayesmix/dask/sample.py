@@ -11,12 +11,12 @@ from typing import Any
 import dask
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from bayesmix.dask.partitions import Partitions
-from bayesmix.data.frames import find_columns, named_columns
-from bayesmix.families import family_of
+from bayesmix.data.frames import named_columns
+from bayesmix.data.reading import Declared, kinds_by_column
 from bayesmix.support.arguments import whole_number
+from bayesmix.support.arrays import Booleans, Integers
 from bayesmix.support.limits import MAX_LEVELS
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 10_000, 100_000, 2_000_000
@@ -29,14 +29,14 @@ class _Excerpt:
     """Some rows, in order, with their numbers in the whole collection."""
 
     frame: pd.DataFrame
-    numbers: NDArray[np.int64]
-    is_drawn: NDArray[np.bool_]
+    numbers: Integers
+    is_drawn: Booleans
 
     def take(self, rows: Any) -> "_Excerpt":
         return _Excerpt(self.frame.iloc[rows], self.numbers[rows], self.is_drawn[rows])
 
 
-def draw(partitions: Partitions, declared: dict[str, Any]) -> tuple[pd.DataFrame, int]:
+def draw(partitions: Partitions, declared: Declared) -> tuple[pd.DataFrame, int]:
     """The rows, with the random ones first, and the number of those."""
     usual = int(np.clip(_MOST_CELLS // max(partitions.n_columns, 1), _FEWEST_ROWS, _MOST_ROWS))
     size = min(whole_number(_SETTING, dask.config.get(_SETTING, usual), 100), partitions.n_rows)
@@ -56,13 +56,13 @@ def draw(partitions: Partitions, declared: dict[str, Any]) -> tuple[pd.DataFrame
     return found.frame.iloc[np.argsort(~found.is_drawn, kind="stable")], size
 
 
-def _excerpt(frame: pd.DataFrame, start: int, drawn: Any, declared: dict[str, Any]) -> _Excerpt:
+def _excerpt(frame: pd.DataFrame, start: int, drawn: Any, declared: Declared) -> _Excerpt:
     is_drawn = np.zeros(len(frame), dtype=bool)
     is_drawn[drawn - start] = True
     return _thinned(_Excerpt(frame, start + np.arange(len(frame)), is_drawn), declared)
 
 
-def _merge(excerpts: Sequence[_Excerpt], declared: dict[str, Any]) -> _Excerpt:
+def _merge(excerpts: Sequence[_Excerpt], declared: Declared) -> _Excerpt:
     frame = pd.concat([each.frame for each in excerpts])
     for position, kind in enumerate(excerpts[0].frame.dtypes):
         # Partitions with different categories would otherwise lose the type.
@@ -73,17 +73,12 @@ def _merge(excerpts: Sequence[_Excerpt], declared: dict[str, Any]) -> _Excerpt:
     return _thinned(_Excerpt(frame, numbers, is_drawn), declared)
 
 
-def _thinned(excerpt: _Excerpt, declared: dict[str, Any]) -> _Excerpt:
+def _thinned(excerpt: _Excerpt, declared: Declared) -> _Excerpt:
     """Keep the drawn rows, and the first row with each extreme value or level."""
     columns, kept = named_columns(excerpt.frame), excerpt.is_drawn.copy()
-    with_levels = {
-        name
-        for kind, wanted in declared.items()
-        if family_of(kind).has_levels
-        for name in find_columns(wanted, list(columns), kind)
-    }
+    kinds = kinds_by_column(declared, list(columns))
     for name, column in columns.items():
-        if name in with_levels:
+        if name in kinds and kinds[name].has_levels:
             kept[np.flatnonzero(~column.duplicated())[: MAX_LEVELS + 2]] = True
         elif column.dtype.kind in "iuf" and column.notna().any():
             kept[[column.argmin(), column.argmax()]] = True

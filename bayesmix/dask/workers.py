@@ -17,9 +17,10 @@ from dask.base import get_scheduler
 
 from bayesmix.dask.partitions import Partitions
 from bayesmix.dask.placement import Cluster, Recipe, Threads
+from bayesmix.data.reading import Reader
 from bayesmix.data.schema import Schema
 from bayesmix.data.store import MakeSegment
-from bayesmix.families.tables import conform
+from bayesmix.families.tables import reader_of
 from bayesmix.support.arguments import available_cores
 from bayesmix.support.arrays import Floats
 
@@ -42,8 +43,9 @@ class Workers:
         bytes_per_row: float,
         cores: int | None = None,
     ) -> None:
+        reader = reader_of(schema)
         segments: list[Recipe] = [
-            (partial(_Held.of, make, start), _cuts(partitions, schema, start, stop))
+            (partial(_Held.of, make, start), _cuts(partitions, reader, start, stop))
             for start, stop in pairwise(segment_edges(partitions.n_rows))
         ]
         client, n_bytes = _current_client(), partitions.n_rows * bytes_per_row
@@ -104,10 +106,10 @@ def _current_client() -> Any:
     return owner if hasattr(owner, "scheduler_info") else None
 
 
-def _cuts(partitions: Partitions, schema: Schema, start: int, stop: int) -> list[Any]:
-    read = dask.delayed(partial(_read, schema))
+def _cuts(partitions: Partitions, reader: Reader, start: int, stop: int) -> list[Any]:
+    read = dask.delayed(partial(_read, reader))
     return [read(frame, rows) for frame, rows in partitions.covering(start, stop)]
 
 
-def _read(schema: Schema, frame: pd.DataFrame, rows: slice) -> Floats:
-    return conform(frame.iloc[rows], schema).values
+def _read(reader: Reader, frame: pd.DataFrame, rows: slice) -> Floats:
+    return reader.read(frame.iloc[rows]).values

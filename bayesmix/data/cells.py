@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesmix.support.arrays import Booleans, Floats
+
 # Squares of these, summed over any real number of rows, stay within float64.
 LARGEST, SMALLEST = 1e145, 1e-145
 
@@ -15,14 +17,14 @@ MISSING_WORDS = frozenset(
 )
 
 
-def refuse_cell(name: str, column: pd.Series, bad: NDArray[np.bool_], problem: str) -> NoReturn:
+def refuse_cell(name: str, column: pd.Series, bad: Booleans, problem: str) -> NoReturn:
     position = int(bad.argmax())
     value, row = column.iloc[[position]].tolist()[0], column.index[[position]].tolist()[0]
     others = f" (and {bad.sum() - 1:,} more like it)" if bad.sum() > 1 else ""
     raise ValueError(f"Column {name!r} has {value!r} in row {row!r}{others}: {problem}")
 
 
-def parse(name: str, column: pd.Series) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+def parse(name: str, column: pd.Series) -> tuple[Floats, Booleans]:
     """A new array of the column's numbers, NaN elsewhere, and which cells hold something else."""
     if column.dtype.kind in "biuf":
         # Adding zero copies, and makes -0.0 the same bits as 0.0.
@@ -69,9 +71,7 @@ def _is_missing(cell: Any) -> bool:
     return isinstance(cell, str) and cell.strip().lower() in MISSING_WORDS
 
 
-def check_numbers(
-    name: str, column: pd.Series, numbers: NDArray[np.float64], words: NDArray[np.bool_]
-) -> NDArray[np.float64]:
+def check_numbers(name: str, column: pd.Series, numbers: Floats, words: Booleans) -> Floats:
     """The parsed numbers, unless a cell is a word, infinite or too large."""
     if words.any():
         problem = "not a number. Correct the cell, empty it if it is missing, or drop the column."
@@ -85,5 +85,5 @@ def check_numbers(
     return numbers
 
 
-def as_numbers(name: str, column: pd.Series) -> NDArray[np.float64]:
+def as_numbers(name: str, column: pd.Series) -> Floats:
     return check_numbers(name, column, *parse(name, column))

@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from bayesmix.data.indexes import decode_index, encode_index
 from bayesmix.data.schema import Schema
 from bayesmix.data.store import Store, find_store
 from bayesmix.data.table import Table
+from bayesmix.support.arrays import Floats
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _STORE = "remote_json"
-Parcel = tuple[NDArray[np.float64], tuple[str, ...], dict[str, list[str]]]
+Parcel = tuple[Floats, tuple[str, ...], dict[str, list[str]]]
 
 
 def pack(table: Table) -> dict[str, Parcel]:
@@ -35,7 +36,7 @@ def pack(table: Table) -> dict[str, Parcel]:
     return parcels
 
 
-def store_of(coords: Mapping[str, Any], rows: NDArray[np.float64]) -> Store:
+def store_of(coords: Mapping[str, Any], rows: Floats) -> Store:
     """Where the rows are, for a model with these coordinates and rows."""
     return find_store(coords[_STORE][0] if _STORE in coords else None, rows)
 
@@ -46,7 +47,7 @@ def keep_store(constant_data: "xr.Dataset", coords: Mapping[str, Any]) -> None:
         constant_data.encoding[_STORE] = coords[_STORE][0]
 
 
-def check_discrete(rows: NDArray[np.float64], n_levels: tuple[int, ...], n_counts: int) -> None:
+def check_discrete(rows: Floats, n_levels: tuple[int, ...], n_counts: int) -> None:
     """Kernels use codes and counts as indices unchecked, and carried rows may have been changed."""
     limits = (*n_levels, *[np.inf] * n_counts)
     for column, limit in enumerate(limits, start=rows.shape[1] - len(limits)):

@@ -2,12 +2,12 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from bayesmix.data.frames import as_frame, find_columns, listed, named_columns
 from bayesmix.data.kinds import Kind
@@ -16,10 +16,22 @@ from bayesmix.data.schema import CONTINUOUS, Schema
 from bayesmix.data.screening.measurements import TOO_MANY_DIGITS, observed, screen
 from bayesmix.data.table import DataWarning, Table
 from bayesmix.data.weights import as_weights
+from bayesmix.support.arrays import Floats
 from bayesmix.support.limits import require_memory
 
+# Each kind, with the columns that its keyword names.
+Declared = Sequence[tuple[type[Kind], Any]]
 
-def choose_columns(data: Any, weights: Any, declared: Iterable[tuple[type[Kind], Any]]) -> Table:
+
+def warn_caller(message: str, category: type[Warning]) -> None:
+    """Warn in the name of the first caller outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "bayesmix":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def choose_columns(data: Any, weights: Any, declared: Declared) -> Table:
     """Read the columns declared for each kind, and screen the others as measurements."""
     frame = as_frame(data)
     columns = named_columns(frame)
@@ -28,7 +40,7 @@ def choose_columns(data: Any, weights: Any, declared: Iterable[tuple[type[Kind],
     if isinstance(weights, str):
         weights = columns.pop(find_columns(weights, source, "weights")[0])
     weights = None if weights is None else as_weights(weights, frame.index)
-    readers = _readers(declared, list(columns))
+    readers = kinds_by_column(declared, list(columns))
 
     details = {name: reader.describe(name, columns[name]) for name, reader in readers.items()}
     read = {name: readers[name].read(name, columns[name], details[name]) for name in readers}
@@ -56,26 +68,31 @@ def choose_columns(data: Any, weights: Any, declared: Iterable[tuple[type[Kind],
     return Table(values, weights, frame.index.copy(deep=True), schema)
 
 
-def read_rows(
-    data: Any,
-    schema: Schema,
-    readers: Iterable[tuple[str, type[Kind], Any]],
-    warn: Callable[[str, type[Warning]], None],
-) -> Table:
-    """New rows, given the name, kind and detail of each of the schema's columns."""
-    frame = match_columns(data, schema)
-    _require_rows(frame, 1)
-    columns, unseen = [], []
-    for name, reader, detail in readers:
-        columns.append(reader.read(name, frame[name], detail))
-        if reader.has_levels:
-            unseen += _unseen(name, frame[name][np.isnan(columns[-1])].dropna(), detail)
-    if unseen:
-        warn(
-            " ".join(["Categories that the fit has not seen count as missing.", *unseen]),
-            DataWarning,
-        )
-    return Table(_stack(columns), None, frame.index.copy(deep=True), schema)
+@dataclass(frozen=True)
+class Reader:
+    """Reads new rows as the rows behind a schema were read."""
+
+    schema: Schema
+    kinds: Mapping[str, type[Kind]]
+
+    def __iter__(self) -> Iterator[tuple[str, type[Kind], Any]]:
+        """Each column's name, kind and detail."""
+        for columns in self.schema.kinds:
+            for name, detail in columns.by_name().items():
+                yield name, self.kinds[columns.kind], detail
+
+    def read(self, data: Any, warn: Callable[..., None] = warn_caller) -> Table:
+        """A category that the schema lacks counts as missing, and `warn` is told of it."""
+        frame = match_columns(data, self.schema)
+        _require_rows(frame, 1)
+        columns, unseen = [], []
+        for name, kind, detail in self:
+            columns.append(kind.read(name, frame[name], detail))
+            if kind.has_levels:
+                unseen += _unseen(name, frame[name][np.isnan(columns[-1])].dropna(), detail)
+        if unseen:
+            warn(f"Unseen categories count as missing. {' '.join(unseen)}", DataWarning)
+        return Table(_stack(columns), None, frame.index.copy(deep=True), self.schema)
 
 
 def _unseen(name: str, unread: pd.Series, levels: Sequence[Any]) -> list[str]:
@@ -86,7 +103,7 @@ def _unseen(name: str, unread: pd.Series, levels: Sequence[Any]) -> list[str]:
     return [f"Column {name!r} has {listed(found, 30)} in {rows}; the fit knows {listed(levels)}."]
 
 
-def _readers(declared: Iterable[tuple[type[Kind], Any]], names: list[str]) -> dict[str, type[Kind]]:
+def kinds_by_column(declared: Declared, names: list[str]) -> dict[str, type[Kind]]:
     readers: dict[str, type[Kind]] = {}
     for reader, wanted in declared:
         for name in find_columns(wanted, names, reader.kind):
@@ -104,7 +121,7 @@ def _require_rows(frame: pd.DataFrame, fewest: int) -> None:
     require_memory(16 * frame.size, what, "Use a sample of the rows, or fewer columns.")
 
 
-def _stack(columns: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
+def _stack(columns: Sequence[Floats]) -> Floats:
     values = np.empty((len(columns[0]), len(columns)))
     for start in range(0, len(values), 8192):  # By blocks, which stay in the cache.
         for j, column in enumerate(columns):
@@ -125,11 +142,3 @@ def _findings(schema: Schema) -> list[str]:
     if TOO_MANY_DIGITS in by_reason:
         sentences.append("Whole numbers beyond 2**53 cannot be told apart: subtract an offset.")
     return [*sentences, *schema.notes]
-
-
-def warn_caller(message: str, category: type[Warning]) -> None:
-    """Warn in the name of the first caller outside this package."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "bayesmix":
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from bayesmix.data.screening.rounding import grid_step, has_spike
 from bayesmix.data.screening.tally import Tally, distinct_rows
 from bayesmix.data.table import Table
+from bayesmix.support.arrays import Booleans, Floats
 
 _BLOCK_CELLS = 2**18
 _MANY_COPIES = 0.15  # of the rows
@@ -32,19 +32,19 @@ class Scales:
         Many rows share one value, and rounding does not explain it.
     """
 
-    median: NDArray[np.float64]
-    midrange: NDArray[np.float64]
-    range: NDArray[np.float64]
-    mean: NDArray[np.float64]
-    variance: NDArray[np.float64]
-    lowest: NDArray[np.float64]
-    highest: NDArray[np.float64]
-    step: NDArray[np.float64]
-    has_spike: NDArray[np.bool_]
+    median: Floats
+    midrange: Floats
+    range: Floats
+    mean: Floats
+    variance: Floats
+    lowest: Floats
+    highest: Floats
+    step: Floats
+    has_spike: Booleans
     _table: Table = field(repr=False, compare=False)
 
     @cached_property
-    def covariance(self) -> NDArray[np.float64]:
+    def covariance(self) -> Floats:
         """The sample covariance, over the pairs of cells observed. Always positive definite."""
         table, r = self._table, len(self.mean)
         if r < 2 or table.total_weight <= r + 1:
@@ -58,7 +58,7 @@ class Scales:
         return (correlation + correlation.T) / 2 * np.outer(unit, unit)
 
     @cached_property
-    def copy_scatter(self) -> NDArray[np.float64]:
+    def copy_scatter(self) -> Floats:
         """The squared step to the nearest other row, times the copies that a typical row has.
 
         It is 0 unless many rows have copies, and in columns whose rounding would explain them.
@@ -79,7 +79,7 @@ class Scales:
         is_sparse &= np.logical_not(table.schema.resolution)
         return np.where(is_sparse, typical * self.range**2 * n_copies / len(rows), 0)
 
-    def _correlation(self) -> NDArray[np.float64]:
+    def _correlation(self) -> Floats:
         table, r = self._table, len(self.mean)
         products, pairs = np.zeros((2, r, r))
         size = max(_BLOCK_CELLS // r, r)

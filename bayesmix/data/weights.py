@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from bayesmix.data.cells import parse
 from bayesmix.data.frames import EXACT_INTEGERS, as_frame
+from bayesmix.support.arrays import Integers
 
 
-def as_weights(weights: Any, index: pd.Index) -> NDArray[np.int64]:
+def as_weights(weights: Any, index: pd.Index) -> Integers:
     """One checked weight per row. A Series is matched to the rows by its index."""
     if np.ndim(weights) != 1:
         raise ValueError(
@@ -37,7 +37,7 @@ def as_weights(weights: Any, index: pd.Index) -> NDArray[np.int64]:
     return numbers.astype(np.int64)
 
 
-def apportion(shares: Any, total: int) -> NDArray[np.int64]:
+def apportion(shares: Any, total: int) -> Integers:
     """Whole numbers in proportion to the shares, which add up to the total."""
     ends = np.cumsum(shares)
     return np.diff(np.rint(ends / ends[-1] * total), prepend=0).astype(np.int64)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesmix.data.reading import choose_columns, read_rows, warn_caller
+from bayesmix.data.reading import Reader, choose_columns
 from bayesmix.data.schema import CONTINUOUS, Schema
 from bayesmix.data.store import as_lazy
 from bayesmix.data.table import Table
@@ -27,23 +27,8 @@ def pop_declared(options: dict[str, Any]) -> dict[str, Any]:
 def as_table(data: Any, *, weights: Any = None, **declared: Any) -> Table:
     """Check a table and choose the columns to cluster on. No row is ever dropped.
 
-    Parameters
-    ----------
-    data : array, list, or pandas, polars, xarray or Dask object
-        A row per observation. A `Table` is returned as it is.
-    weights : array, Series or column name, optional
-        How many rows each row stands for. A row of weight 0 is labelled but not fitted.
-    **declared : sequence of column names
-        Under a family's keyword, such as `categorical`, the columns that are no measurements.
-
-    Returns
-    -------
-    Table
-
-    Warns
-    -----
-    DataWarning
-        Once, naming the columns set aside and any other finding.
+    `weights` is an array, a Series or a column name. Each family's keyword names the columns that
+    are its own, and the rest are screened as measurements. One `DataWarning` gives all findings.
     """
     if unknown := declared.keys() - set(keywords()):
         raise TypeError(f"{min(unknown)}= declares no kind of column: use one of {keywords()}.")
@@ -52,30 +37,21 @@ def as_table(data: Any, *, weights: Any = None, **declared: Any) -> Table:
             if given is not None and np.size(given):
                 raise ValueError(f"A Table has its {name}= already.")
         return data
+    by_family = [(family, declared[family.kind]) for family in FAMILIES if family.kind in declared]
     if lazy := as_lazy(data):
-        return lazy.table(weights, declared)
-    by_family = {family_of(kind): declared[kind] for kind in keywords() if kind in declared}
-    return choose_columns(data, weights, by_family.items())
+        return lazy.table(weights, by_family)
+    return choose_columns(data, weights, by_family)
 
 
-def conform(data: Any, schema: Schema, warn: Callable[..., None] = warn_caller) -> Table:
-    """Read new rows as the rows behind a schema were read.
+def reader_of(schema: Schema) -> Reader:
+    """It carries its families, so that it also works in a process whose list lacks them."""
+    return Reader(schema, {columns.kind: family_of(columns.kind) for columns in schema.kinds})
 
-    Parameters
-    ----------
-    data : array, list, or pandas, polars or xarray object
-        Named columns may come in any order, with others among them. An array holds either all
-        the original columns or only the used ones, in their original order.
-    schema : Schema
-    warn : callable
-        Gives the warning, which names the categories that the schema lacks. They count as missing.
 
-    Returns
-    -------
-    Table
-    """
+def conform(data: Any, schema: Schema) -> Table:
+    """Read new rows as the rows behind a schema were read."""
     if not isinstance(data, Table):
-        return read_rows(data, schema, _readers(schema), warn)
+        return reader_of(schema).read(data)
     if (data.schema.columns, data.schema.categorical) != (schema.columns, schema.categorical):
         raise ValueError("This Table has other columns or levels than the fitted one.")
     return data
@@ -93,7 +69,7 @@ def check_values(values: Floats, schema: Schema) -> None:
     """Refuse rows that `conform` could not have made, as those of `pm.set_data` may be."""
     if values.shape[1:] != (len(schema.columns),):
         raise ValueError(f"The rows must have {len(schema.columns)} columns, as declared.")
-    for numbers, (name, family, detail) in zip(values.T, _readers(schema), strict=True):
+    for numbers, (name, family, detail) in zip(values.T, reader_of(schema), strict=True):
         family.check(name, numbers, detail)
 
 
@@ -101,16 +77,7 @@ def to_frame(values: Floats, schema: Schema, index: pd.Index) -> pd.DataFrame:
     """Rows as the user gave them: with their names and levels, in the input's column order."""
     written = {
         name: family.write(numbers, detail)
-        for numbers, (name, family, detail) in zip(values.T, _readers(schema), strict=True)
+        for numbers, (name, family, detail) in zip(values.T, reader_of(schema), strict=True)
     }
     order = schema.source_columns or schema.columns
     return pd.DataFrame({name: written[name] for name in order if name in written}, index=index)
-
-
-def _readers(schema: Schema) -> list[tuple[str, Any, Any]]:
-    """Each column's name, family and detail."""
-    return [
-        (name, family_of(columns.kind), detail)
-        for columns in schema.kinds
-        for name, detail in columns.by_name().items()
-    ]

@@ -1,9 +1,9 @@
 """Columns that are linear functions of earlier ones, as exactly as their stored digits allow."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesmix.data.screening.tally import Tally
+from bayesmix.support.arrays import Floats
 
 _PARTNERS = 6
 
@@ -23,7 +23,7 @@ def storage_error(tally: Tally, step: float) -> float:
     return float(max(step / np.sqrt(12), 3e-6 * width, last_bits))
 
 
-def find_collinear(rows: NDArray[np.float64], errors: NDArray[np.float64]) -> dict[int, list[int]]:
+def find_collinear(rows: Floats, errors: Floats) -> dict[int, list[int]]:
     """From each collinear column to the earlier columns that determine it.
 
     `rows` are distinct, with NaN for missing cells and gross outliers. `errors` holds each
@@ -53,7 +53,7 @@ def find_collinear(rows: NDArray[np.float64], errors: NDArray[np.float64]) -> di
     return found
 
 
-def _standardized(rows: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _standardized(rows: Floats) -> tuple[Floats, Floats]:
     """Centred columns of length 1, or 0 when constant, and their standard deviations."""
     centred = rows - rows[0]
     centred -= centred.mean(axis=0)
@@ -62,7 +62,7 @@ def _standardized(rows: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArr
     return centred / lengths, lengths / np.sqrt(len(rows))
 
 
-def _sweep(rows: NDArray[np.float64], errors: NDArray[np.float64]) -> dict[int, list[int]]:
+def _sweep(rows: Floats, errors: Floats) -> dict[int, list[int]]:
     """Gram-Schmidt from the left, skipping columns whose residual is only storage error."""
     n, r = rows.shape
     scores, deviations = _standardized(rows)

@@ -13,6 +13,7 @@ from bayesmix.data.screening import identifiers
 from bayesmix.data.screening.collinearity import find_collinear, storage_error
 from bayesmix.data.screening.rounding import grid_step, is_coarse, uneven_step
 from bayesmix.data.screening.tally import Tally, distinct_rows
+from bayesmix.support.arrays import Floats, Integers
 
 _DATE = re.compile(r"\s*\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\s*\d{1,2}:\d\d")
 _FEW_ROWS = 8  # Below this, two values are a matter of chance.
@@ -24,7 +25,7 @@ TOO_MANY_DIGITS = "too many digits"
 class Screening:
     """The usable columns with their resolutions, and the findings on the rest."""
 
-    numbers: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    numbers: dict[str, Floats] = field(default_factory=dict)
     resolution: dict[str, float] = field(default_factory=dict)
     set_aside: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -34,7 +35,7 @@ class Screening:
         self.set_aside[name] = reason
 
 
-def observed(name: str, numbers: NDArray[np.float64], weights: NDArray[np.int64] | None) -> Tally:
+def observed(name: str, numbers: Floats, weights: Integers | None) -> Tally:
     """The column's tally, which must not be empty."""
     tally = Tally.of(numbers, weights)
     if not len(tally):
@@ -42,7 +43,7 @@ def observed(name: str, numbers: NDArray[np.float64], weights: NDArray[np.int64]
     return tally
 
 
-def screen(columns: dict[str, pd.Series], weights: NDArray[np.int64] | None) -> Screening:
+def screen(columns: dict[str, pd.Series], weights: Integers | None) -> Screening:
     """Sort the columns that were not declared categorical or counts."""
     result = Screening()
     for name, column in columns.items():
@@ -86,7 +87,7 @@ def screen(columns: dict[str, pd.Series], weights: NDArray[np.int64] | None) -> 
     return result
 
 
-def _numbers_or_reason(name: str, column: pd.Series) -> NDArray[np.float64] | str:
+def _numbers_or_reason(name: str, column: pd.Series) -> Floats | str:
     kind = column.dtype
     if kind.kind in "mM" or isinstance(kind, pd.PeriodDtype):
         return "a date or time"
@@ -106,7 +107,7 @@ def _numbers_or_reason(name: str, column: pd.Series) -> NDArray[np.float64] | st
     return cells.check_numbers(name, column, numbers, words)
 
 
-def _digits_lost(column: pd.Series, numbers: NDArray[np.float64]) -> tuple[int, int]:
+def _digits_lost(column: pd.Series, numbers: Floats) -> tuple[int, int]:
     """How many different whole numbers float64 has rounded, and how many values that has cost."""
     large = np.abs(numbers) >= EXACT_INTEGERS
     if column.dtype.kind == "f" or not large.any():
@@ -117,7 +118,7 @@ def _digits_lost(column: pd.Series, numbers: NDArray[np.float64]) -> tuple[int, 
 
 
 def _what_it_names(
-    name: str, tally: Tally, columns: dict[str, NDArray[np.float64]], rows: NDArray[np.intp]
+    name: str, tally: Tally, columns: dict[str, Floats], rows: NDArray[np.intp]
 ) -> str | None:
     """What a column of whole numbers stands for, if it is no measurement."""
     if not identifiers.is_whole(tally):
@@ -164,7 +165,7 @@ def _discard_collinear(
 
 
 def _note_repeated_row(
-    result: Screening, rows: NDArray[np.intp], repeats: NDArray[np.int64], index: pd.Index
+    result: Screening, rows: NDArray[np.intp], repeats: Integers, index: pd.Index
 ) -> None:
     if repeats.max() < 10 or len(rows) < 10:
         return

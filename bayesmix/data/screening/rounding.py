@@ -1,9 +1,9 @@
 """Rounding grids, and the ties that they do not explain."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesmix.data.screening.tally import Tally
+from bayesmix.support.arrays import Floats
 
 _ENOUGH_GAPS = 2000
 _TOLERANCE = 0.04  # of a step: admits float32 storage, and thirds written with two decimals
@@ -30,7 +30,7 @@ def grid_step(tally: Tally) -> float:
     return 0.0
 
 
-def _common_step(gaps: NDArray[np.float64], multiples: NDArray[np.float64]) -> float:
+def _common_step(gaps: Floats, multiples: Floats) -> float:
     """Total length over total steps, without gaps that fit far worse than most."""
     errors = np.abs(gaps - multiples * np.sort(gaps / multiples)[len(gaps) // 2])
     typical = errors <= 5 * np.sort(errors)[3 * len(gaps) // 4]

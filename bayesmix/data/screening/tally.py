@@ -9,6 +9,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesmix.support.arrays import Floats, Integers
+
 _GROSS_GAP = 5.0  # times the span of the values inside the gap
 _GROSS_SHARE = 0.1  # of the rows, on each side
 _CLUSTER_SIZE = 5  # distinct values
@@ -18,11 +20,11 @@ _CLUSTER_SIZE = 5  # distinct values
 class Tally:
     """A column's observed values in rising order, and the rows that hold each."""
 
-    values: NDArray[np.float64]
-    counts: NDArray[np.int64]
+    values: Floats
+    counts: Integers
 
     @classmethod
-    def of(cls, column: NDArray[np.float64], weights: NDArray[np.int64] | None = None) -> Self:
+    def of(cls, column: Floats, weights: Integers | None = None) -> Self:
         seen = ~np.isnan(column)
         if weights is None:
             return cls(*np.unique(column[seen], return_counts=True))
@@ -71,7 +73,7 @@ class Tally:
         return type(self)(self.values[start:stop], self.counts[start:stop])
 
 
-def _count_gross(values: NDArray[np.float64], counts: NDArray[np.int64]) -> int:
+def _count_gross(values: Floats, counts: Integers) -> int:
     """How many of the largest values are gross outliers."""
     if len(values) < 3:
         return 0
@@ -95,8 +97,8 @@ def _count_gross(values: NDArray[np.float64], counts: NDArray[np.int64]) -> int:
 
 
 def distinct_rows(
-    columns: list[NDArray[np.float64]], weights: NDArray[np.int64] | None
-) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    columns: list[Floats], weights: Integers | None
+) -> tuple[NDArray[np.intp], Integers]:
     """A position for each distinct row of positive weight, and how many rows equal it.
 
     They come in the order of their hashes, so any leading part is a fair and repeatable sample.
