@@ -70,7 +70,7 @@ def _one_of_several(model: str, table: Table, options: Namespace) -> Any:
     arguments = _arguments(options)
     if model != "em":
         result = fit_preset(model, table, **arguments | dict.fromkeys(unsuited(model)))
-        if result.run.settings.get("interrupted"):
+        if result._run.settings.get("interrupted"):
             raise KeyboardInterrupt  # The sampler took it, and the next model would start.
         return result
     counts = options.max_clusters and range(1, options.max_clusters + 1)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayesmix.posterior.predict.memberships import cluster_sizes
+from bayesmix.posterior.clustering import cluster_sizes
 from bayesmix.support.panels import Panel, counted, telling_digits
 
 if TYPE_CHECKING:

@@ -5,13 +5,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesmix.data.schema import Schema
-from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.identify.identification import Identification
-from bayesmix.posterior.mixtures import Mixtures
-from bayesmix.posterior.moments import cluster_covariances
 from bayesmix.posterior.raw import Run
-from bayesmix.posterior.summarise.parameters import level_names
+from bayesmix.posterior.summarise.parameters import exported
 from bayesmix.support import arviz_api
 
 
@@ -28,10 +24,10 @@ def identified_idata(run: Run, found: Identification) -> Any:
     variables: dict[Any, Any] = {}
     if found.identified:
         coords["cluster"] = np.arange(found.clusters.n_clusters)
-        for name, (axes, values) in _by_cluster(found.clusters, run.table.schema).items():
+        for name, (dims, values) in exported(found.clusters).items():
             values = values.reshape(numbers.shape + values.shape[1:])
-            variables[name] = ([*sampled, "cluster", *axes], values)
-            coords |= axes
+            variables[name] = ([*sampled, "cluster", *dims], values)
+            coords |= {dim: np.array(draws.layout.coords[dim]) for dim in dims}
     else:
         variables["n_clusters"] = (list(sampled), draws.n_clusters)
     for key, variable in shared.data_vars.items():
@@ -44,17 +40,3 @@ def identified_idata(run: Run, found: Identification) -> Any:
             "observed_data": arviz_api.group(run.idata, "observed_data"),
         }
     )
-
-
-def _by_cluster(clusters: Mixtures, schema: Schema) -> dict[str, tuple[dict[Any, Any], Floats]]:
-    """Each variable's own axes with their labels, and its draws."""
-    found: dict[str, tuple[dict[Any, Any], Floats]] = {"weights": ({}, clusters.weights)}
-    if names := list(schema.continuous):
-        second = {"feature_bis": names} if clusters.draws.structure.dense else {}
-        found["means"] = ({"feature": names}, clusters.means)
-        found["covariances"] = ({"feature": names} | second, cluster_covariances(clusters))
-    if schema.categorical:
-        found["probabilities"] = ({"level": level_names(schema)}, clusters.probabilities)
-    if schema.counts:
-        found["rates"] = ({"count_feature": list(schema.counts)}, clusters.rates)
-    return found

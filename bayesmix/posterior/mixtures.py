@@ -1,14 +1,20 @@
 """A choice of draws and of clusters within them, gathered only when it is read."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from bayesmix.posterior.draws import Draws, Floats, Integers
+from bayesmix.families.base.draws import FamilyDraws
+from bayesmix.families.base.spec import Layout
+from bayesmix.posterior.draws import Draws
+from bayesmix.support.arrays import Floats, Integers
 
 # A cluster with fewer rows is an outlier or two, not a group.
 FEWEST_ROWS = 3
+_SCORING_BUDGET, _INVERSION_BUDGET = 6e9, 2e8
+_FEWEST_DRAWS, _MOST_DRAWS = 8, 250
 
 
 def evenly_spaced(total: int, wanted: int) -> Integers:
@@ -21,7 +27,8 @@ def evenly_spaced(total: int, wanted: int) -> Integers:
 class Mixtures:
     """D mixtures of K clusters: cluster k of the d-th is `slots[d, k]` in draw `numbers[d]`.
 
-    Every property starts with the axes (D, K). Weights are renormalised over the chosen slots.
+    Every array starts with the axes (D, K), and `mixtures[role]` with (D, K, member). Weights are
+    renormalised over the chosen slots. Families see this as `families.base.draws.Clusters`.
     """
 
     draws: Draws
@@ -38,11 +45,8 @@ class Mixtures:
     @property
     def n_entries(self) -> int:
         """How many numbers describe one mixture, which measures the work of scoring a row."""
-        draws = self.draws
-        n_members, *block = draws.precisions.shape[3:]
-        per_member = (block[0] + 2) * block[1] + 20
-        others = draws.probabilities.shape[-1] + 3 * draws.rates.shape[-1]
-        return self.n_clusters * n_members * (per_member + others)
+        per_member = 20 + sum(part.n_entries for part in self.draws.parts)
+        return self.n_clusters * self.draws.n_members * per_member
 
     def subset(self, positions: Integers | slice) -> "Mixtures":
         return Mixtures(self.draws, self.numbers[positions], self.slots[positions])
@@ -50,23 +54,33 @@ class Mixtures:
     def thinned(self, wanted: int) -> "Mixtures":
         return self if wanted >= len(self) else self.subset(evenly_spaced(len(self), wanted))
 
+    def for_rows(self, n_rows: int, most: int = _MOST_DRAWS) -> "Mixtures":
+        """Evenly spaced draws, fewer for a larger table, whose posterior is the tighter for it.
+
+        `n_rows` counts the fitted rows, never those to predict, so that what is said of a row does
+        not depend on the rows that come with it.
+        """
+        # Preparing a dense component costs as much as scoring a few rows per variable.
+        work = self.n_entries * max(n_rows, 10 * self._order)
+        return self.thinned(int(np.clip(_SCORING_BUDGET / work, _FEWEST_DRAWS, most)))
+
+    def for_variances(self, most: int) -> "Mixtures":
+        """Evenly spaced draws, as many as can be inverted quickly."""
+        work = self.n_entries * self._order
+        return self.thinned(int(np.clip(_INVERSION_BUDGET / work, 100, most)))
+
     def reordered(self, order: Integers) -> "Mixtures":
         """The same draws with cluster k taken from position `order[..., k]`."""
         order = np.broadcast_to(order, (len(self), order.shape[-1]))
         return replace(self, slots=np.take_along_axis(self.slots, order, axis=1))
 
-    def gather(self, values: np.ndarray) -> np.ndarray:
-        """Pick these clusters from an array over (chain, draw, component, ...)."""
-        chain, draw = np.divmod(self.numbers[:, None], self.draws.n_draws)
-        return values[chain, draw, self.slots]
-
     @cached_property
     def sizes(self) -> Integers:
-        return self.gather(self.draws.sizes)
+        return self._pick(self.draws.sizes, self.slots)
 
     @cached_property
     def log_weights(self) -> Floats:
-        logs = self.gather(self.draws.log_weights)
+        logs = self._pick(self.draws.log_weights, self.slots)
         logs -= logs.max(axis=1, keepdims=True)
         return logs - np.log(np.exp(logs).sum(axis=1, keepdims=True))
 
@@ -74,36 +88,50 @@ class Mixtures:
     def weights(self) -> Floats:
         return np.exp(self.log_weights)
 
-    @property
-    def log_subweights(self) -> Floats:
-        return self.gather(self.draws.log_subweights)
-
-    @property
-    def member_means(self) -> Floats:
-        return self.gather(self.draws.means)
-
-    @property
-    def member_precisions(self) -> Floats:
-        return self.gather(self.draws.precisions)
-
-    @property
-    def probabilities(self) -> Floats:
-        return self.gather(self.draws.probabilities)
-
-    @property
-    def rates(self) -> Floats:
-        return self.gather(self.draws.rates)
-
     @cached_property
-    def means(self) -> Floats:
-        """The mean of each whole cluster, sum_l w_l mu_l."""
-        return self.over_members(self.member_means)
+    def log_shares(self) -> Floats:
+        """Of each member in its cluster."""
+        return self._pick(self.draws.log_shares, self.slots)
 
-    def over_members(self, values: Floats) -> Floats:
-        """Average an array over (D, K, L, ...) within each cluster."""
-        if not self.draws.nested:
+    def __getitem__(self, role: str) -> Floats:
+        return self.gather(role, lambda values: values)
+
+    def gather(self, role: str, view: Callable[[Floats], Floats]) -> Floats:
+        values = view(self.draws.parameters[role])
+        if values.strides[2]:
+            return self._pick(values, self.slots)
+        # What all components share is copied once for each draw.
+        shared = self._pick(values, self.slots[:, :1])
+        return np.broadcast_to(shared, self.slots.shape + shared.shape[2:])
+
+    def recorded(self, part: FamilyDraws) -> dict[str, Floats]:
+        """One family's parameters, for the cells as they were recorded."""
+        parameters = {role: self[role] for role in part.family.parameters}
+        return parameters if self.draws.includes_rounding else part.with_rounding(parameters)
+
+    def average(self, values: Floats) -> Floats:
+        if values.shape[2] == 1:
             return values[:, :, 0]
-        return np.einsum("dkl,dkl...->dk...", np.exp(self.log_subweights), values)
+        return np.einsum("dkl,dkl...->dk...", np.exp(self.log_shares), values)
+
+    @property
+    def _order(self) -> int:
+        return max(part.order for part in self.draws.parts)
+
+    def _pick(self, values: np.ndarray, slots: Integers) -> np.ndarray:
+        chain, draw = np.divmod(self.numbers[:, None], self.draws.n_draws)
+        return values[chain, draw, slots]
+
+
+def one_mixture(layout: Layout, roles: Mapping[str, Floats], n_rows: int) -> Mixtures:
+    """An estimate as a posterior of one draw, with its components in the order given.
+
+    `roles` has the log weights and the parameters, which describe the cells as they were recorded.
+    """
+    drawn = {role: np.asarray(values)[None, None] for role, values in roles.items()}
+    sizes = np.maximum(np.rint(n_rows * np.exp(drawn["log_weights"])), 1).astype(np.int64)
+    draws = Draws.of(layout, drawn, sizes, np.zeros((1, 1)))
+    return filled_components(replace(draws, includes_rounding=True))
 
 
 def all_components(draws: Draws) -> Mixtures:

@@ -9,8 +9,11 @@ import xarray as xr
 
 from bayesmix.data.constant_data import unpack
 from bayesmix.data.table import Table
-from bayesmix.posterior.draws import Draws, Floats, read_draws
+from bayesmix.families import families_of
+from bayesmix.families.base.spec import Layout
+from bayesmix.posterior.draws import Draws, read_draws
 from bayesmix.support import arviz_api
+from bayesmix.support.arrays import Floats
 
 _STATISTICS = ("sizes", "data_log_likelihood")
 
@@ -85,7 +88,15 @@ def read_run(idata: Any) -> Run:
     known = {str(name).removeprefix("log_") for name in (*posterior, *constants)}
     if lacking := [role for role, wanted in needed.items() if wanted and role not in known]:
         raise ValueError(f"The draws lack {', '.join(lacking)}. Sample without `var_names`.")
-    draws = read_draws(posterior, stats, constants)
+    found = posterior if "precisions" in posterior else constants
+    dims = found["precisions"].dims if "precisions" in found else ("feature",)
+    covariance = "diagonal" if "feature" in dims else "spherical"
+    if "feature_bis" in dims:
+        covariance = "full" if "component" in dims else "tied"
+    members = posterior.sizes.get("subcomponent", constants.sizes.get("subcomponent"))
+    families = families_of(table.schema, covariance=covariance)
+    layout = Layout(families, len(stats["sizes"].values[0, 0]), members)
+    draws = read_draws(layout, posterior, stats, constants)
     if not np.isfinite(draws.log_likelihood).all():
         raise ValueError(
             "Sampling broke down: some draws have no finite likelihood. Look for extreme "

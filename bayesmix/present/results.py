@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from bayesmix.em import EMFit, Selection
+from bayesmix.em import Selection
+from bayesmix.posterior.clustering import Clustering
 from bayesmix.posterior.fit import Fit
 
-Clustering = Fit | EMFit
-Result = Fit | EMFit | Selection
+Result = Clustering | Selection
 
 CRITERION_NAMES = {
     "laplace": "Laplace",
@@ -27,7 +27,7 @@ def chosen_fit(result: Any) -> Clustering:
     """The fit itself, or the one that a selection chooses."""
     if isinstance(result, Selection):
         return result.best(deciding_criterion(result))
-    if not isinstance(result, Fit | EMFit):
+    if not isinstance(result, Clustering):
         raise TypeError(
             f"Expected the result of bm.fit, bm.fit_em or bm.select, not {type(result).__name__}. "
             "Pass raw draws through bm.identify first."
@@ -40,18 +40,13 @@ def deciding_criterion(selection: Selection) -> str:
     return next(name for name in CRITERION_NAMES if name in selection.choices.index)
 
 
-def has_parameters(fit: Clustering) -> bool:
-    """Whether the clusters have weights, means and covariances of their own."""
-    return isinstance(fit, EMFit) or fit.identified
-
-
 def model_name(result: Result) -> str:
     """The kind of model, in a few words."""
     fit = as_clustering(result)
-    if isinstance(fit, EMFit):
+    if n_subcomponents := fit._clusters.draws.layout.n_subcomponents:
+        return f"mixture of mixtures, {n_subcomponents} subcomponents"
+    if not isinstance(fit, Fit):
         kind = "EM"
-    elif fit.run.draws.nested:
-        return f"mixture of mixtures, {fit.run.draws.means.shape[3]} subcomponents"
     else:
         kind = "sparse mixture" if fit.n_components_probs is None else "mixture of finite mixtures"
     return f"{kind}, {fit.covariance} covariances" if fit.schema.continuous else kind

@@ -46,7 +46,7 @@ def sampled(data, **options):
 
 def test_a_fit_rests_on_all_rows_and_holds_few(fit):
     assert fit.n_clusters == 3
-    assert (fit.run.draws.sizes.sum(axis=-1) == len(FRAME)).all()
+    assert (fit._run.draws.sizes.sum(axis=-1) == len(FRAME)).all()
     assert SAMPLE_ROWS <= len(fit.table.values) <= SAMPLE_ROWS + 4
     assert "in 3,000 rows" in repr(fit)
     assert (fit.labels.compute() == LABELS).mean() > 0.99
@@ -124,7 +124,7 @@ def test_a_rare_cell_outside_the_sample_is_modelled():
 
     holed = bm.identify(sampled(spoiled(FRAME, "b", np.nan)))
     assert not np.isnan(holed.table.values).any()
-    assert (holed.run.draws.sizes.sum(axis=-1) == len(FRAME)).all()
+    assert (holed._run.draws.sizes.sum(axis=-1) == len(FRAME)).all()
     assert np.isfinite(holed.impute().compute().loc[ROW, "b"])
 
     labels = bm.identify(sampled(spoiled(FRAME, "a", 1e6))).labels.compute()
@@ -189,7 +189,7 @@ def test_the_handle_outlives_the_model_and_follows_interventions():
     pm.set_data({"data": FRAME[:200].to_numpy()}, model)
     replaced = bm.identify(bm.sample(model, **QUICK))
     assert isinstance(replaced.labels, pd.Series)
-    assert replaced.table.total_weight == replaced.run.draws.sizes[0, 0].sum() == 200
+    assert replaced.table.total_weight == replaced._run.draws.sizes[0, 0].sum() == 200
     del model
     gc.collect()
     assert len(bm.identify(raw).labels.compute()) == len(FRAME)

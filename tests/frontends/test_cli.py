@@ -110,7 +110,7 @@ def test_compare_fits_every_model_that_suits(run, tmp_path):
 
 def test_an_interrupted_run_stops_a_comparison(run, monkeypatch):
     stopped = fit_of(DATA, LABELS)
-    stopped.run.posterior.attrs["settings"] = '{"interrupted": true}'
+    stopped._run.posterior.attrs["settings"] = '{"interrupted": true}'
     monkeypatch.setattr("bayesmix.fitting.fit_preset", lambda *_, **__: stopped)
     assert run("compare data.csv --quiet") == (130, "", "bayesmix: interrupted\n")
 

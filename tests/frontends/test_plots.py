@@ -142,7 +142,7 @@ def test_regions_hold_the_stated_shares(regions):
 def test_margins_match_the_density_of_rows_with_one_cell(kind):
     fit = example(kind)
     for name in fit.schema.columns:
-        column = Variable(fit.table, name)
+        column = Variable(fit, name)
         grid = np.arange(len(column.levels) or 8, dtype=float)
         rows = pd.DataFrame({name: column.levels or grid}).reindex(columns=fit.schema.columns)
         found = margin(fit, column, grid, 0.9)

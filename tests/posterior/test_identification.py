@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::bayesmix.data.table.DataWarning
 def assert_recovered(fit, most_lost=0.0):
     assert fit.identified
     assert fit.non_permutation_rate <= most_lost
-    sizes = fit.identification.clusters.sizes
+    sizes = fit._identification.clusters.sizes
     assert (sizes == sizes[0]).all()
     assert (np.diff(fit.weights) <= 0).all()
 

@@ -77,7 +77,7 @@ def weigh_modes(run: Run) -> str:
 def allow_any_shape(run: Run) -> Iterator[str]:
     """Only for a table that a mixture of mixtures takes."""
     caller, schema = _caller(run), run.table.schema
-    if schema.continuous == schema.columns and not run.draws.nested:
+    if schema.continuous == schema.columns and not run.draws.layout.nested:
         yield (
             "If the groups are skewed or bent, Gaussians can cut them up in many ways. "
             f"{caller.redeclare} {caller.nested}."

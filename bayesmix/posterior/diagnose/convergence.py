@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bayesmix.posterior.draws import Floats
 from bayesmix.support import arviz_api
+from bayesmix.support.arrays import Floats
 
 MIN_ESS = 40
 _FEWEST_DRAWS = 8

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.data.scales import measure
-from bayesmix.data.schema import Schema
 from bayesmix.posterior.diagnose import advice
 from bayesmix.posterior.diagnose.claim import CountClaim, claim_count
 from bayesmix.posterior.diagnose.convergence import MIN_ESS, least_settled, mixing, stay_apart
-from bayesmix.posterior.draws import Draws, Floats
+from bayesmix.posterior.draws import Draws
 from bayesmix.posterior.identify.count import cap_binds
 from bayesmix.posterior.identify.identification import Identification
 from bayesmix.posterior.mixtures import FEWEST_ROWS
 from bayesmix.posterior.raw import Run
 from bayesmix.posterior.summarise.parameters import cluster_parameters
+from bayesmix.support.arrays import Floats
 from bayesmix.support.panels import counted
 
 _MAX_R_HAT = 1.1
@@ -77,7 +77,7 @@ class Diagnostics:
 def diagnose(run: Run, found: Identification) -> Diagnostics:
     """Judge the chains on quantities that no relabelling changes, and on the relabelled draws."""
     draws, schema = run.draws, run.table.schema
-    quantities = run.label_free | dict(_least_settled_parameters(found, schema))
+    quantities = run.label_free | dict(_least_settled_parameters(found))
     table = pd.DataFrame(
         [mixing(values) for values in quantities.values()],
         index=pd.Index(list(quantities), name="quantity"),
@@ -181,14 +181,12 @@ def _outlier_notes(found: Identification) -> Iterator[str]:
         )
 
 
-def _least_settled_parameters(
-    found: Identification, schema: Schema
-) -> Iterator[tuple[str, Floats]]:
+def _least_settled_parameters(found: Identification) -> Iterator[tuple[str, Floats]]:
     if not found.identified:
         return
     n_chains = len(found.chains)
     n_main = found.clusters.n_clusters - found.n_strays
-    for name, (variables, values) in cluster_parameters(found.clusters, schema).items():
+    for name, variables, values in cluster_parameters(found.clusters):
         values = values[:, :n_main].reshape(n_chains, len(values) // n_chains, -1)
         worst = least_settled(values)
         cluster, position = divmod(worst, len(variables))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from bayesmix.posterior.draws import Floats, Integers
+from bayesmix.support.arrays import Floats, Integers
 
 _MAX_STEPS = 25
 _MAX_DENSE = 64

@@ -5,7 +5,8 @@ import pandas as pd
 import xarray as xr
 from scipy.special import softmax
 
-from bayesmix.posterior.draws import Draws, Floats
+from bayesmix.posterior.draws import Draws
+from bayesmix.support.arrays import Floats
 
 _SIMULATIONS = 20_000
 _BINDING_SHARE = 0.05

@@ -45,13 +45,6 @@ class Identification:
     def dropped_chains(self) -> tuple[int, ...]:
         return tuple(c for c in range(self.clusters.draws.n_chains) if c not in self.chains)
 
-    @property
-    def parameters(self) -> Mixtures:
-        """The clusters, for uses that make no sense unless they are identified."""
-        if not self.identified:
-            raise ValueError(NOT_IDENTIFIED)
-        return self.clusters
-
     def to_dataset(self) -> xr.Dataset:
         return xr.Dataset(
             {

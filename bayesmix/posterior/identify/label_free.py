@@ -5,12 +5,11 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from bayesmix.data.table import Table
-from bayesmix.posterior.draws import Floats, Integers
 from bayesmix.posterior.identify.variation import Allocations
 from bayesmix.posterior.mixtures import Mixtures, evenly_spaced
-from bayesmix.posterior.predict.prediction import sized_to
 from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support.arguments import whole_number
+from bayesmix.support.arrays import Floats, Integers
 
 _ALLOCATIONS = 1_000_000
 _FEWEST_DRAWS, _MOST_DRAWS = 4, 400
@@ -36,8 +35,8 @@ def co_clustering(mixtures: Mixtures, table: Table, max_rows: int) -> pd.DataFra
     if min(whole_number("max_rows", max_rows, 1), len(table.values)) > _MAX_MATRIX_ROWS:
         raise ValueError(f"max_rows can be at most {_MAX_MATRIX_ROWS:,}, not {max_rows:,}.")
     rows = some_rows(len(table.values), max_rows)
-    mixtures = sized_to(mixtures, len(rows))
-    blocks = Scorer.of(mixtures, table.schema).shares(table.values[rows])
+    mixtures = mixtures.for_rows(len(rows))
+    blocks = Scorer.of(mixtures).shares(table.values[rows])
     shares = np.concatenate([shares.reshape(len(shares), -1) for _, shares in blocks])
     matrix = shares @ shares.T
     matrix /= len(mixtures)
@@ -55,7 +54,7 @@ def least_variation(mixtures: Mixtures, table: Table) -> pd.Series:
     first, kinds = first[order], np.argsort(order)[kinds]
     weights = np.bincount(kinds, row_weights(table)).astype(np.int64)
     wanted = min(max(_ALLOCATIONS // len(first), _FEWEST_DRAWS), _MOST_DRAWS)
-    scorer = Scorer.of(sized_to(mixtures, len(first), _MOST_DRAWS).thinned(wanted), table.schema)
+    scorer = Scorer.of(mixtures.for_rows(len(first), _MOST_DRAWS).thinned(wanted))
     allocations, starts = _allocate(scorer, table.values[first], weights)
     # With few draws, moving single rows would only fit the noise in their allocations.
     move_rows = scorer.n_draws >= _DRAWS_TO_MOVE_ROWS
@@ -69,10 +68,10 @@ def align_to_partition(mixtures: Mixtures, table: Table) -> Mixtures:
 
     This gives rows memberships where parameters cannot be identified.
     """
-    mixtures = sized_to(mixtures, len(table.values))
+    mixtures = mixtures.for_rows(len(table.values))
     rows = some_rows(len(table.values), _ANCHOR_ROWS)
     values, weights = table.values[rows], row_weights(table)[rows]
-    scorer = Scorer.of(mixtures, table.schema)
+    scorer = Scorer.of(mixtures)
     allocations, starts = _allocate(scorer, values, weights)
     anchor = min(starts, key=allocations.loss)
     overlap = allocations.tables(anchor)[1][: mixtures.n_clusters]

@@ -5,15 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesmix.posterior.draws import Integers
+from bayesmix.families.base.draws import Clusters, Coordinates
 from bayesmix.posterior.identify.centroids import Centroids, fit_centroids, is_permutation, match
-from bayesmix.posterior.identify.points import (
-    Coordinates,
-    plain_locations,
-    scaled_locations,
-    with_shapes,
-)
 from bayesmix.posterior.mixtures import Mixtures, evenly_spaced
+from bayesmix.support.arrays import Floats, Integers
 
 DISTANCES = ("mahalanobis", "euclidean")
 
@@ -73,7 +68,7 @@ def relabel_main_clusters(mixtures: Mixtures, distance: str) -> tuple[Mixtures, 
             kept = ranked.subset(np.searchsorted(ranked.numbers, main.numbers))
             strays = kept.reordered(ranks[n_main:])
             pivot = _pivots(kept)[0]
-            points = scaled_locations(kept.subset(pivot))(strays)
+            points = _locations(kept.subset(pivot))(strays)
             strays = strays.reordered(np.argsort(match(points, points[pivot[0]]), axis=1))
             return replace(main, slots=np.hstack([main.slots, strays.slots])), strays.n_clusters
     return None
@@ -95,7 +90,7 @@ def _attempts(
     mixtures: Mixtures, training: Mixtures, distance: str
 ) -> Iterator[tuple[Coordinates, Centroids, float]]:
     """The published method first, then variants for where it is known to fail."""
-    mahalanobis = distance == "mahalanobis"
+    mahalanobis, parts = distance == "mahalanobis", mixtures.draws.parts
 
     def attempt(
         coordinates: Coordinates, pivot: Mixtures, volume: bool
@@ -104,16 +99,28 @@ def _attempts(
         centroids = fit_centroids(points, start, dispersed=mahalanobis, volume=volume)
         return coordinates, centroids, 1 - is_permutation(centroids.nearest(points)).mean()
 
+    def shapes(clusters: Clusters) -> Floats:
+        return np.concatenate([each for part in parts for each in part.shapes(clusters)], axis=-1)
+
     pivots = [mixtures.subset(position) for position in _pivots(mixtures)]
     if not mahalanobis:
-        yield attempt(plain_locations, pivots[0], volume=False)
+        yield attempt(_side_by_side([part.locations for part in parts]), pivots[0], volume=False)
         return
-    yield attempt(scaled_locations(pivots[0]), pivots[0], volume=False)
+    yield attempt(_locations(pivots[0]), pivots[0], volume=False)
     for pivot in pivots:
-        locations = scaled_locations(pivot)
+        locations = _locations(pivot)
         yield attempt(locations, pivot, volume=True)
-        if training.means.size and not mixtures.draws.structure.shared:
-            yield attempt(with_shapes(locations), pivot, volume=True)
+        if any(part.shapes(pivot) for part in parts):
+            yield attempt(_side_by_side([locations, shapes]), pivot, volume=True)
+
+
+def _locations(pivot: Mixtures) -> Coordinates:
+    """Free of the columns' units, which also puts the families on one footing."""
+    return _side_by_side([part.scaled_locations(pivot) for part in pivot.draws.parts])
+
+
+def _side_by_side(pieces: list[Coordinates]) -> Coordinates:
+    return lambda clusters: np.concatenate([piece(clusters) for piece in pieces], axis=-1)
 
 
 def _pivots(mixtures: Mixtures) -> Integers:

@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import xlogy
 
-from bayesmix.posterior.draws import Floats, Integers
+from bayesmix.support.arrays import Floats, Integers
 
 _MAX_STEPS = 50
 _TOLERANCE = 1e-9

@@ -9,13 +9,13 @@ import xarray as xr
 
 from bayesmix.data.table import Table
 from bayesmix.posterior.diagnose.convergence import mixing
-from bayesmix.posterior.draws import Floats, Integers
 from bayesmix.posterior.identify.label_free import row_weights
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.predict.psis import MIN_DRAWS, leave_one_out
 from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support import arviz_api
 from bayesmix.support.arguments import whole_number
+from bayesmix.support.arrays import Floats, Integers
 from bayesmix.support.limits import require_memory
 
 _WORK_BUDGET = 4e10
@@ -87,7 +87,7 @@ def leave_rows_out(mixtures: Mixtures, table: Table, n_draws: int | None = None)
         raise ValueError(f"LOO needs at least {MIN_DRAWS} draws, and has {n_draws}.")
     # `fmin` passes over the NaN of chains that are too short to judge.
     efficiency = float(np.fmin(1, mixing(mixtures.draws.log_likelihood)[1] / n_draws))
-    scorer = Scorer.of(mixtures.thinned(n_draws), table.schema)
+    scorer = Scorer.of(mixtures.thinned(n_draws))
     results = np.empty((3, n_rows))
     step = max(1, _ENTRIES_AT_ONCE // n_draws)
     for block, logs in scorer.log_densities(table.values):

@@ -5,7 +5,7 @@ ArviZ smooths one row at a time, which would take far longer than scoring the ro
 
 import numpy as np
 
-from bayesmix.posterior.draws import Floats
+from bayesmix.support.arrays import Floats
 
 MIN_DRAWS = 25
 

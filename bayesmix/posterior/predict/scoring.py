@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesmix.compiled.evaluate import Components, Evaluator
-from bayesmix.data.schema import Schema
-from bayesmix.posterior.draws import Floats, Integers
+from bayesmix.families.base.draws import FamilyDraws
 from bayesmix.posterior.mixtures import Mixtures
+from bayesmix.support.arrays import Floats, Integers
 
 _ENTRIES_AT_ONCE = 1_000_000
-_TINY = np.finfo(float).tiny
 
 
 @dataclass(frozen=True)
@@ -21,44 +20,41 @@ class Scorer:
     Component c of a draw belongs to cluster c // `n_members`.
     """
 
-    components: Components
+    parts: tuple[FamilyDraws, ...]
+    log_weights: Floats
+    parameters: dict[str, Floats]
     n_members: int
 
     @classmethod
-    def of(cls, mixtures: Mixtures, schema: Schema) -> "Scorer":
-        """A column rounded to a step h gets h^2 / 12 more variance."""
-        log_weights = mixtures.log_weights[..., None] + mixtures.log_subweights
-        n_members = log_weights.shape[2]
-        means = precisions = probabilities = rates = None
-        if schema.continuous:
-            means, precisions = _flat(mixtures.member_means), _flat(mixtures.member_precisions)
-            if np.any(schema.resolution):
-                precisions = _widened(precisions, np.square(schema.resolution) / 12)
-        if schema.categorical:
-            probabilities = np.maximum(mixtures.probabilities, _TINY).repeat(n_members, axis=1)
-        if schema.counts:
-            rates = np.maximum(mixtures.rates, _TINY).repeat(n_members, axis=1)
-        components = Components(
-            _flat(log_weights), means, precisions, probabilities, schema.n_levels, rates
-        )
-        return cls(components, n_members)
+    def of(cls, mixtures: Mixtures) -> "Scorer":
+        draws = mixtures.draws
+        parameters: dict[str, Floats] = {}
+        for part in draws.parts:
+            parameters |= part.scorable(mixtures.recorded(part))
+        flat = {role: _joined(values, 1) for role, values in parameters.items()}
+        log_weights = mixtures.log_weights[..., None] + mixtures.log_shares
+        return cls(draws.parts, _joined(log_weights, 1), flat, draws.n_members)
+
+    def _evaluator(self) -> Evaluator:
+        n_levels = sum((getattr(part.family, "n_levels", ()) for part in self.parts), ())
+        return Evaluator(Components(self.log_weights, n_levels=n_levels, **self.parameters))
 
     @property
     def n_draws(self) -> int:
-        return len(self.components.log_weights)
+        return len(self.log_weights)
 
     @property
     def n_clusters(self) -> int:
-        return self.components.log_weights.shape[1] // self.n_members
+        return self.log_weights.shape[1] // self.n_members
 
     def membership(self, values: Floats) -> Floats:
         """Each row's probability of each cluster, averaged over the draws."""
         groups = np.arange(self.n_clusters).repeat(self.n_members)
-        return _checked(Evaluator(self.components).membership(values, groups))
+        return _checked(self._evaluator().membership(values, groups))
 
     def log_densities(self, values: Floats) -> Iterator[tuple[slice, Floats]]:
         """Block by block, the rows' place and their log densities as (draw, row)."""
-        return Evaluator(self.components).log_densities(values)
+        return self._evaluator().log_densities(values)
 
     def log_density(self, values: Floats) -> Floats:
         """The log of each row's density, averaged over the draws."""
@@ -70,31 +66,35 @@ class Scorer:
 
     def shares(self, values: Floats, by_member: bool = False) -> Iterator[tuple[slice, Floats]]:
         """Block by block, the rows' place and their responsibilities as (row, draw, cluster)."""
-        shape = self.components.log_weights.shape
+        shape = self.log_weights.shape
         groups: Integers = np.arange(shape[0] * shape[1]).reshape(shape)
         if not by_member:
             groups //= self.n_members
-        evaluator = Evaluator(self.components)
+        evaluator = self._evaluator()
         step = max(256, _ENTRIES_AT_ONCE // groups.size)
         for start in range(0, len(values), step):
             block = slice(start, start + step)
             shares = evaluator.membership(values[block], groups) * self.n_draws
             yield block, shares.reshape(len(shares), self.n_draws, -1)
 
+    def impute(self, values: Floats) -> Floats:
+        """A copy in which each family has filled its missing cells."""
+        filled = values.copy()
+        incomplete = np.flatnonzero(np.isnan(values).any(axis=1))
+        members = {role: _joined(each, 0) for role, each in self.parameters.items()}
+        for block, shares in self.shares(values[incomplete], by_member=True):
+            rows = values[incomplete[block]]
+            shares = np.ascontiguousarray(shares.reshape(len(rows), -1)) / self.n_draws
+            expected = [
+                p.impute(members, rows[:, p.family.columns.span], shares) for p in self.parts
+            ]
+            filled[incomplete[block]] = np.where(np.isnan(rows), np.hstack(expected), rows)
+        return filled
 
-def _flat(values: Floats) -> Floats:
-    return values.reshape(len(values), -1, *values.shape[3:])
 
-
-def _widened(blocks: Floats, extra: Floats) -> Floats:
-    """(Q^-1 + diag(extra))^-1, without inverting Q."""
-    if blocks.shape[-2] == 1:
-        return blocks / (1 + blocks * extra)
-    diagonal = np.einsum("...jj->...j", blocks)
-    outer = np.sqrt(diagonal[..., None] * diagonal[..., None, :])
-    unit = blocks / outer
-    widened = np.linalg.solve(np.eye(len(extra)) + unit * (extra * diagonal)[..., None, :], unit)
-    return (widened + widened.swapaxes(-1, -2)) * (0.5 * outer)
+def _joined(values: Floats, axis: int) -> Floats:
+    """With this axis and the next as one."""
+    return values.reshape(*values.shape[:axis], -1, *values.shape[axis + 2 :])
 
 
 def _checked(result: Floats) -> Floats:

@@ -7,18 +7,12 @@ import xarray as xr
 from scipy.special import softmax
 
 from bayesmix.data.table import Table
-from bayesmix.posterior.draws import Floats, Integers
 from bayesmix.posterior.identify.label_free import row_weights
 from bayesmix.posterior.mixtures import Mixtures
-from bayesmix.posterior.moments import matrix_root
-from bayesmix.posterior.predict.prediction import sized_to
 from bayesmix.support import arviz_api
 from bayesmix.support.arguments import whole_number
+from bayesmix.support.arrays import Floats, Integers
 from bayesmix.support.limits import require_memory
-
-_MOST_DRAWS = 250
-# Above about 9e18 NumPy refuses to draw a Poisson count.
-_LARGEST_RATE = 1e18
 
 
 def simulate(mixtures: Mixtures, table: Table, n: int, random_seed: Any) -> Floats:
@@ -26,7 +20,7 @@ def simulate(mixtures: Mixtures, table: Table, n: int, random_seed: Any) -> Floa
     whole_number("n", n, 0)
     rng = np.random.default_rng(random_seed)
     mixtures = mixtures.subset(rng.permutation(len(mixtures)))
-    mixtures = sized_to(mixtures, 1, _MOST_DRAWS)
+    mixtures = mixtures.for_rows(1)
     counts = rng.multinomial(n, np.full(len(mixtures), 1 / len(mixtures)))
     return rng.permutation(_rows(mixtures, table, counts, rng))
 
@@ -60,37 +54,12 @@ def _rows(mixtures: Mixtures, table: Table, counts: Integers, rng: np.random.Gen
     """`counts[d]` rows from each mixture d in turn, grouped by component."""
     n_bytes = 24.0 * counts.sum() * table.values.shape[1]
     require_memory(n_bytes, f"Simulating {counts.sum():,} rows", "Ask for fewer.")
-    log_weights = mixtures.log_weights[..., None] + mixtures.log_subweights
+    log_weights = mixtures.log_weights[..., None] + mixtures.log_shares
     sizes = rng.multinomial(counts, softmax(log_weights.reshape(len(mixtures), -1), axis=1))
     used = np.nonzero(sizes.reshape(log_weights.shape))
-    sizes = sizes[sizes > 0]
-    parts: list[np.ndarray] = [_continuous(mixtures, used, sizes, table, rng)]
-    start, probabilities = 0, mixtures.probabilities[used[:2]]
-    for levels in table.schema.categorical.values():
-        bounds = probabilities[:, start : start + len(levels) - 1].cumsum(axis=1)
-        parts.append((rng.random((sizes.sum(), 1)) > bounds.repeat(sizes, axis=0)).sum(axis=1))
-        start += len(levels)
-    rates = np.minimum(mixtures.rates[used[:2]], _LARGEST_RATE)
-    return np.column_stack([*parts, rng.poisson(rates.repeat(sizes, axis=0))])
-
-
-def _continuous(
-    mixtures: Mixtures,
-    used: tuple[Integers, ...],
-    sizes: Integers,
-    table: Table,
-    rng: np.random.Generator,
-) -> Floats:
-    precisions = mixtures.member_precisions[used]
-    rows = rng.normal(size=(sizes.sum(), precisions.shape[-1]))
-    if mixtures.draws.structure.dense:
-        roots = matrix_root(precisions, inverse=True)
-        for root, end, size in zip(roots, np.cumsum(sizes), sizes, strict=True):
-            rows[end - size : end] = rows[end - size : end] @ root.T
-    else:
-        rows /= np.sqrt(precisions[:, 0]).repeat(sizes, axis=0)
-    rows += mixtures.member_means[used].repeat(sizes, axis=0)
-    for column in np.flatnonzero(table.schema.resolution):
-        step, origin = table.schema.resolution[column], np.nanmin(table.values[:, column])
-        rows[:, column] = origin + step * np.rint((rows[:, column] - origin) / step)
-    return rows
+    columns = []
+    for part in mixtures.draws.parts:
+        members = {role: mixtures[role][used] for role in part.family.parameters}
+        rows = part.simulate(members, sizes[sizes > 0], rng)
+        columns.append(part.as_recorded(rows, table.values[:, part.family.columns.span]))
+    return np.hstack(columns, dtype=float)

@@ -1,35 +1,43 @@
 """Identified cluster parameters, as tables."""
 
-import warnings
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayesmix.data.schema import Schema
-from bayesmix.posterior.draws import Floats
-from bayesmix.posterior.identify.identification import NOT_IDENTIFIED, Identification
+from bayesmix.families.base.spec import Dims
 from bayesmix.posterior.mixtures import Mixtures
-from bayesmix.posterior.moments import affordable, cluster_covariances, cluster_variances
-from bayesmix.posterior.raw import Run
+from bayesmix.support.arrays import Floats
+from bayesmix.support.limits import require_memory
 
 _SPREAD_DRAWS = 1000
 _INDEX = ["cluster", "parameter", "variable"]
 
 
-def level_names(schema: Schema) -> list[str]:
-    return [f"{name}={level}" for name, levels in schema.categorical.items() for level in levels]
+class Parameter(NamedTuple):
+    name: str
+    variables: list[str]
+    values: Floats  # (draw, cluster, variable)
 
 
-def cluster_parameters(clusters: Mixtures, schema: Schema) -> dict[str, tuple[list[Any], Floats]]:
-    """The parameters that need no inversion: their variables, and draws over (D, K, variable)."""
-    parameters = {
-        "weight": ([""], clusters.weights[..., None]),
-        "mean": (list(schema.continuous), clusters.means),
-        "probability": (level_names(schema), clusters.probabilities),
-        "rate": (list(schema.counts), clusters.rates),
-    }
-    return {name: found for name, found in parameters.items() if found[0]}
+def cluster_parameters(clusters: Mixtures, further: bool = False) -> Iterator[Parameter]:
+    """The weights and each family's means. The further ones may cost an inversion for each draw."""
+    yield Parameter("weight", [""], clusters.weights[..., None])
+    for part in clusters.draws.parts:
+        yield Parameter(part.mean_name, part.features, part.cluster_means(clusters))
+        if further:
+            some = clusters.for_variances(_SPREAD_DRAWS)
+            for name, values in part.further_summaries(some).items():
+                yield Parameter(name, part.features, values)
+
+
+def exported(clusters: Mixtures) -> dict[str, tuple[Dims, Floats]]:
+    """The clusters' variables for ArviZ, each with its dimensions after the cluster."""
+    found: dict[str, tuple[Dims, Floats]] = {"weights": ((), clusters.weights)}
+    for part in clusters.draws.parts:
+        found |= part.exported(clusters)
+    return found
 
 
 def describe(values: Floats, probability: float) -> dict[str, Floats]:
@@ -42,31 +50,22 @@ def describe(values: Floats, probability: float) -> dict[str, Floats]:
     return {"mean": ordered.mean(axis=1), "sd": ordered.std(axis=1), "lower": lower, "upper": upper}
 
 
-def summary(run: Run, found: Identification, probability: float) -> pd.DataFrame:
-    """A row for each parameter of each cluster, or else for what belongs to no one cluster."""
-    if found.identified:
-        return _cluster_summary(found.clusters, run.table.schema, probability)
-    warnings.warn(NOT_IDENTIFIED, stacklevel=3)
-    values = np.column_stack([draws.ravel() for draws in run.label_free.values()])
-    return _table(describe(values, probability), ["all"], [(name, "") for name in run.label_free])
-
-
-def _cluster_summary(clusters: Mixtures, schema: Schema, probability: float) -> pd.DataFrame:
-    parameters = cluster_parameters(clusters, schema)
-    if schema.continuous:
-        spreads = np.sqrt(cluster_variances(affordable(clusters, _SPREAD_DRAWS)))
-        parameters["spread"] = (list(schema.continuous), spreads)
-    order = [p for p in ("weight", "mean", "spread", "probability", "rate") if p in parameters]
-    parts = [
-        describe(parameters[p][1].reshape(len(parameters[p][1]), -1), probability) for p in order
-    ]
-    n_clusters = clusters.n_clusters
+def summary(clusters: Mixtures, probability: float) -> pd.DataFrame:
+    """A row for each parameter of each cluster."""
+    found, n_clusters = list(cluster_parameters(clusters, further=True)), clusters.n_clusters
+    parts = [describe(values.reshape(len(values), -1), probability) for _, _, values in found]
     columns = {
         column: np.hstack([part[column].reshape(n_clusters, -1) for part in parts]).ravel()
         for column in parts[0]
     }
-    entries = [(p, variable) for p in order for variable in parameters[p][0]]
+    entries = [(name, variable) for name, variables, _ in found for variable in variables]
     return _table(columns, list(range(n_clusters)), entries)
+
+
+def label_free_summary(quantities: dict[str, Floats], probability: float) -> pd.DataFrame:
+    """A row for each scalar that belongs to no one cluster."""
+    values = np.column_stack([draws.ravel() for draws in quantities.values()])
+    return _table(describe(values, probability), ["all"], [(name, "") for name in quantities])
 
 
 def _table(
@@ -83,11 +82,21 @@ def mean_weights(clusters: Mixtures) -> pd.Series:
     return pd.Series(clusters.weights.mean(axis=0), name="weight").rename_axis("cluster")
 
 
-def mean_means(clusters: Mixtures, schema: Schema) -> pd.DataFrame:
-    columns = pd.Index(schema.continuous, name="variable")
-    return pd.DataFrame(clusters.means.mean(axis=0), columns=columns).rename_axis("cluster")
+def mean_means(clusters: Mixtures) -> pd.DataFrame:
+    means, names = np.empty((clusters.n_clusters, 0)), []
+    if gaussian := clusters.draws.gaussian:
+        means, names = gaussian.cluster_means(clusters).mean(axis=0), gaussian.features
+    return pd.DataFrame(means, columns=pd.Index(names, name="variable")).rename_axis("cluster")
 
 
-def mean_covariances(clusters: Mixtures) -> Floats:
-    mean = cluster_covariances(affordable(clusters, _SPREAD_DRAWS)).mean(axis=0)
-    return mean if mean.ndim == 3 else mean[..., None] * np.eye(mean.shape[-1])
+def mean_covariances(clusters: Mixtures, columns: Any = slice(None)) -> Floats:
+    """As matrices, of all the continuous columns or of those at some positions."""
+    if not (gaussian := clusters.draws.gaussian):
+        return np.empty((clusters.n_clusters, 0, 0))
+    mean = gaussian.cluster_covariances(clusters.for_variances(_SPREAD_DRAWS)).mean(axis=0)
+    mean = mean[:, columns]
+    if mean.ndim == 3:
+        return mean[..., columns]
+    advice = "Their diagonals are the squares of `spread` in summary()."
+    require_memory(8.0 * mean.size * mean.shape[1], "Writing out the covariances", advice)
+    return mean[..., None] * np.eye(mean.shape[1])

@@ -1,41 +1,34 @@
 """How a fit shows itself in a terminal and in a notebook."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
-from bayesmix.posterior.predict.memberships import cluster_sizes
+from bayesmix.posterior.clustering import Clustering, cluster_sizes
+from bayesmix.posterior.diagnose.diagnostics import Diagnostics
 from bayesmix.support.panels import Panel, counted, telling_digits
-
-if TYPE_CHECKING:
-    from bayesmix.posterior.fit import Fit
 
 _MOST_VARIABLES = 8
 _SMALLEST_SHOWN = 0.005
 
 
-def panel(fit: "Fit") -> Panel:
-    return Panel(_headline(fit), _tables(fit), fit.diagnostics.sentences)
-
-
-def _headline(fit: "Fit") -> str:
-    draws, n_variables = fit.run.draws, fit.table.values.shape[1]
+def panel(fit: Clustering, diagnostics: Diagnostics) -> Panel:
+    """Of a Bayesian fit."""
+    draws, count = fit._clusters.draws, diagnostics.count
     model = f"{fit.covariance} covariances; " if fit.schema.continuous else ""
-    if draws.nested:
-        model = f"{counted(draws.means.shape[3], 'subcomponent')} each; "
-    return (
-        f"{fit.diagnostics.count.phrase} "
-        f"in {counted(fit.table.total_weight, 'row')} of {counted(n_variables, 'variable')}: "
+    if n_subcomponents := draws.layout.n_subcomponents:
+        model = f"{counted(n_subcomponents, 'subcomponent')} each; "
+    headline = (
+        f"{count.phrase} in {counted(fit.table.total_weight, 'row')} of "
+        f"{counted(len(fit.schema.columns), 'variable')}: "
         f"{model}{counted(draws.n_chains, 'chain')} of {counted(draws.n_draws, 'draw')}"
     )
-
-
-def _tables(fit: "Fit") -> dict[str, pd.DataFrame]:
-    count = fit.diagnostics.count
     shares = count.shares[count.shares >= min(_SMALLEST_SHOWN, count.shares.max())]
     tables = {"Number of clusters": shares.map("{:.2f}".format).to_frame(count.measure).T}
-    sizes = cluster_sizes(fit)
-    clusters = pd.DataFrame({"rows": sizes}).rename_axis("cluster")
+    return Panel(headline, tables | cluster_tables(fit), diagnostics.sentences)
+
+
+def cluster_tables(fit: Clustering) -> dict[str, pd.DataFrame]:
+    """The clusters, and the variables that separate them, by title."""
+    clusters = pd.DataFrame({"rows": cluster_sizes(fit)}).rename_axis("cluster")
     scores = fit.relevance["score"]
     leading = scores.head(_MOST_VARIABLES)
     title = "Groups of the label-free partition"
@@ -44,7 +37,7 @@ def _tables(fit: "Fit") -> dict[str, pd.DataFrame]:
         weights = fit.weights.map("{:.3f}".format)
         clusters = pd.concat([clusters, weights, means.apply(telling_digits)], axis=1)
         title = "Clusters and their means" if means.size else "Clusters"
-    tables[title] = clusters
+    tables = {title: clusters}
     if fit.n_clusters > 1:
         some = f" (the top {len(leading)} of {len(scores)})" if len(leading) < len(scores) else ""
         title = f"Share of variance between clusters{some}"

@@ -1,9 +1,11 @@
 """Whether two fits saw the same data."""
 
 import numpy as np
+import pandas as pd
 
 from bayesmix.data.frames import listed
 from bayesmix.data.table import Table
+from bayesmix.families.tables import to_frame
 from bayesmix.posterior.identify.label_free import row_weights
 
 
@@ -15,26 +17,21 @@ def difference(first: Table, second: Table) -> str | None:
     """
     if len(first.values) != len(second.values):
         return f"they have {len(first.values):,} and {len(second.values):,} rows"
-    for one, other in ((first.schema, second.schema), (second.schema, first.schema)):
-        known = {*other.columns, *other.set_aside}
-        if lacking := [name for name in one.columns if name not in known]:
+    for given, rest in ((first.schema, second.schema), (second.schema, first.schema)):
+        known = {*rest.columns, *rest.set_aside}
+        if lacking := [name for name in given.columns if name not in known]:
             return f"only one of them has the column {listed(lacking)}"
-    shared = [name for name in first.schema.columns if name in second.schema.columns]
+    one, other = (
+        to_frame(t.values, t.schema, pd.RangeIndex(len(t.values))) for t in (first, second)
+    )
+    shared = [name for name in first.schema.columns if name in other]
     if not shared:
         return "they model no column in common"
     if not np.array_equal(row_weights(first), row_weights(second)):
         return "their row weights differ"
     for name in shared:
-        a, b = _cells(first, name), _cells(second, name)
+        a, b = one[name].to_numpy(), other[name].to_numpy()
         unequal = (a != b) & ((a == a) | (b == b))
         if unequal.any():
             return f"column {name!r} differs, first in the row at position {unequal.argmax()}"
     return None
-
-
-def _cells(table: Table, name: str) -> np.ndarray:
-    values = table.values[:, table.schema.columns.index(name)]
-    if name not in table.schema.categorical:
-        return values
-    levels = np.array([*table.schema.categorical[name], np.nan], dtype=object)
-    return levels[np.nan_to_num(values, nan=-1).astype(int)]

@@ -5,11 +5,11 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from bayesmix.posterior.draws import Integers
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.mixtures import all_components
 from bayesmix.posterior.predict.loo import leave_rows_out
 from bayesmix.posterior.predict.psis import MIN_DRAWS
+from bayesmix.support.arrays import Integers
 from bayesmix.support.panels import counted
 from bayesmix.support.wording import joined
 
@@ -21,10 +21,10 @@ def cross_validate(fits: dict[str, Fit]) -> tuple[pd.DataFrame, list[str]]:
     table = pd.DataFrame(np.nan, list(fits), LOO_COLUMNS)
     scores, caveats = {}, []
     for name, fit in fits.items():
-        if fit.run.draws.n_clusters.size < MIN_DRAWS:
+        if fit._clusters.draws.n_clusters.size < MIN_DRAWS:
             caveats.append(f"{name!r} has too few draws for LOO, which needs {MIN_DRAWS}.")
         else:
-            scores[name] = leave_rows_out(all_components(fit.run.draws), fit.table)
+            scores[name] = leave_rows_out(all_components(fit._clusters.draws), fit.table)
     if not scores:
         return table, caveats
 
@@ -66,4 +66,5 @@ def adjusted_rand_index(first: Integers, second: Integers, weights: Integers | N
 
 def _measure(fit: Fit) -> tuple[frozenset[str], frozenset[str]]:
     """Densities and probabilities are in different units, so the kinds of column must match."""
-    return frozenset(fit.schema.continuous), frozenset(fit.schema.columns)
+    measured = (part.features for part in fit._clusters.draws.parts if not part.is_discrete)
+    return frozenset().union(*measured), frozenset(fit.schema.columns)

@@ -82,7 +82,7 @@ def n_clusters_trace(fit: Fit, *, ax: Axes | None = None) -> Axes:
     -------
     matplotlib.axes.Axes
     """
-    counts = as_bayesian(fit, "n_clusters_trace").run.draws.n_clusters
+    counts = as_bayesian(fit, "n_clusters_trace")._clusters.draws.n_clusters
     panel = canvas.own_axes(ax, (7, 2.8))
     for chain, values in enumerate(counts):
         # Only the changes are drawn, so that no brief visit is lost to thinning.
@@ -111,7 +111,7 @@ def sizes_trace(fit: Fit, *, ax: Axes | None = None) -> Axes:
     -------
     matplotlib.axes.Axes
     """
-    draws = as_bayesian(fit, "sizes_trace").run.draws
+    draws = as_bayesian(fit, "sizes_trace")._clusters.draws
     panel = canvas.own_axes(ax, (7, 3.4))
     most = int(draws.n_clusters.max())
     points = _TRACE_POINTS * 6 // max(most, 6)

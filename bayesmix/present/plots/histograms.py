@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayesmix.data.screening.rounding import grid_step
-from bayesmix.posterior.draws import Floats
 from bayesmix.present.plots import canvas
 from bayesmix.present.plots.margins import Margin, margin
 from bayesmix.present.plots.ranking import telling_variables
 from bayesmix.present.plots.variables import Variable, named
 from bayesmix.present.results import Clustering, Result, as_clustering
+from bayesmix.support.arrays import Floats
 from bayesmix.support.panels import counted
 
 _GRID = 300
@@ -44,9 +44,9 @@ def density(
     names = named(fit, variable, "variable") or telling_variables(fit, 1)
     if len(names) > 1:
         raise ValueError(f"density draws one variable, not {len(names)}.")
-    column = Variable(fit.table, names[0])
+    column = Variable(fit, names[0])
     grid = _grid(column)
-    fitted = margin(fit, column, grid, probability)
+    fitted = margin(column, grid, probability)
     panel = canvas.own_axes(ax, (7, 4))
     as_bars = column.levels or (not column.is_continuous and len(grid) <= _MOST_BARS)
     draw = _draw_bars if as_bars else _draw_curves

@@ -5,24 +5,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from bayesmix.posterior.draws import Floats
-from bayesmix.posterior.fit import Fit
 from bayesmix.present.plots.variables import drawn_rows
 from bayesmix.present.results import Clustering
+from bayesmix.support.arrays import Floats
 
 _CANDIDATES = 12
 _ROWS = 2000
-
-
-def relevance_of(fit: Clustering) -> pd.DataFrame:
-    """Variables by falling `score`, the share of their variance that lies between clusters."""
-    if isinstance(fit, Fit):
-        return fit.relevance
-    weights, means = fit.weights, fit.means
-    between = weights @ (means - weights @ means) ** 2
-    within = weights.to_numpy() @ np.einsum("kjj->kj", fit.covariances)
-    scores = (between / (between + within)).sort_values(ascending=False, kind="stable")
-    return scores.to_frame("score")
 
 
 def telling_variables(fit: Clustering, count: int, chosen: tuple[str, ...] = ()) -> list[str]:
@@ -31,8 +19,9 @@ def telling_variables(fit: Clustering, count: int, chosen: tuple[str, ...] = ())
     The most relevant two can be near copies of each other, and so make a poor picture.
     Measurements come before categories and counts.
     """
-    ranked = [name for name in relevance_of(fit).index if name not in chosen]
-    candidates = [name for name in ranked if name in fit.schema.continuous][:_CANDIDATES]
+    ranked = [name for name in fit.relevance.index if name not in chosen]
+    continuous = set(fit.schema.continuous)
+    candidates = [name for name in ranked if name in continuous][:_CANDIDATES]
     found = list(chosen)
     if fit.n_clusters > 1 and count > 1:
         found += _greedy(fit, candidates, found, count - len(found))

@@ -7,19 +7,17 @@ from contourpy import contour_generator
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from bayesmix.posterior.draws import Floats
-from bayesmix.posterior.fit import Fit
+from bayesmix.posterior.mixtures import FEWEST_ROWS, Mixtures
+from bayesmix.posterior.summarise.parameters import mean_covariances
 from bayesmix.present.plots.canvas import cluster_colors
-from bayesmix.present.plots.margins import member_covariances
-from bayesmix.present.results import Clustering, has_parameters
+from bayesmix.present.results import Clustering
+from bayesmix.support.arrays import Floats
 
 KINDS = ("auto", "ellipses", "contours", None)
 MASSES = (0.5, 0.95)
 _WIDTHS = (1.6, 0.9)
 _DRAWS = 16
 _GRID = 64
-# The prior can make a cluster of a row or two far wider than the plot.
-_FEWEST_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -38,17 +36,17 @@ class Regions:
         if kind not in KINDS:
             raise ValueError(f"regions must be 'auto', 'ellipses', 'contours' or None: {kind!r}.")
         names = [name for name in names if name in fit.schema.continuous]
-        if kind is None or len(names) < 2 or not has_parameters(fit):
+        if kind is None or len(names) < 2 or not fit.identified:
             return None
         at = [fit.schema.continuous.index(name) for name in names]
-        if isinstance(fit, Fit) and (
-            kind == "contours" or (kind == "auto" and fit.run.draws.nested)
-        ):
-            weights, means, covariances = _members(fit, at)
+        clusters = fit._clusters
+        if kind == "contours" or (kind == "auto" and clusters.draws.n_members > 1):
+            weights, means, covariances = _members(clusters.thinned(_DRAWS), at)
         else:
             weights, means = np.ones((fit.n_clusters, 1)), fit.means.to_numpy()[:, None, at]
-            covariances = fit.covariances[:, at][:, None, :, at]
-        shown = fit.weights.to_numpy() * fit.table.total_weight >= _FEWEST_ROWS
+            covariances = mean_covariances(clusters, at)[:, None]
+        # The prior can make a cluster of a row or two far wider than the plot.
+        shown = fit.weights.to_numpy() * fit.table.total_weight >= FEWEST_ROWS
         return cls(names, weights, means, covariances, shown)
 
     def draw(self, ax: Axes, x: str, y: str, masses: tuple[float, ...] = MASSES) -> bool:
@@ -73,16 +71,15 @@ class Regions:
         return True
 
 
-def _members(fit: Fit, at: list[int]) -> tuple[Floats, Floats, Floats]:
+def _members(clusters: Mixtures, at: list[int]) -> tuple[Floats, Floats, Floats]:
     """The Gaussians of a few draws, whose average is the cluster's predictive density."""
-    clusters = fit.identification.parameters.thinned(_DRAWS)
-    covariances = member_covariances(clusters, at)
-    weights = np.exp(clusters.log_subweights) / len(clusters)
+    covariances = clusters.draws.gaussian.marginal_covariances(clusters, at)
+    weights = np.exp(clusters.log_shares) / len(clusters)
 
     def by_cluster(values: Floats) -> Floats:
         return values.swapaxes(0, 1).reshape(clusters.n_clusters, -1, *values.shape[3:])
 
-    return by_cluster(weights), by_cluster(clusters.member_means[..., at]), by_cluster(covariances)
+    return by_cluster(weights), by_cluster(clusters["means"][..., at]), by_cluster(covariances)
 
 
 def _ellipse(mean: Floats, covariance: Floats, mass: float) -> Floats:

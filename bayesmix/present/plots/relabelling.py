@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgba_array
 
-from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.mixtures import Mixtures, filled_components
-from bayesmix.posterior.moments import cluster_variances
 from bayesmix.present.plots import canvas
-from bayesmix.present.plots.margins import level_probabilities, rates
 from bayesmix.present.plots.scatter import plane
 from bayesmix.present.plots.variables import Variable
 from bayesmix.present.results import as_bayesian
+from bayesmix.support.arrays import Floats
 
 _POINTS = 3000
 
@@ -37,15 +35,15 @@ def point_process(fit: Fit, x: Any = None, y: Any = None, *, axes: Any = None) -
     numpy.ndarray of matplotlib.axes.Axes
     """
     fit = as_bayesian(fit, "point_process")
-    columns = [Variable(fit.table, name) for name in plane(fit, x, y)]
+    columns = [Variable(fit, name) for name in plane(fit, x, y)]
     n_draws = max(20, _POINTS // fit.n_clusters)
-    raw = filled_components(fit.run.draws, fit.n_clusters).thinned(n_draws)
+    raw = filled_components(fit._clusters.draws, fit.n_clusters).thinned(n_draws)
     names, points = _coordinates(raw, raw, columns)
     before, after = panels = canvas.own_axes(axes, (9, 4), (2,))
     style: dict[str, Any] = {"s": 5, "linewidths": 0, "rasterized": True}
     before.scatter(*points, color=canvas.GREY, alpha=0.4, **style)
     if fit.identified:
-        relabelled = fit.identification.clusters.thinned(n_draws)
+        relabelled = fit._clusters.thinned(n_draws)
         colors = to_rgba_array(canvas.cluster_colors(fit.n_clusters), 0.5)
         colors = np.tile(colors, (len(relabelled), 1))
         after.scatter(*_coordinates(relabelled, raw, columns)[1], c=colors, **style)
@@ -70,21 +68,20 @@ def _coordinates(
 ) -> tuple[list[str], list[Floats]]:
     found = [_parameter(mixtures, reference, column) for column in columns]
     if len(found) == 1 and columns[0].is_continuous:
-        found.append(("spread", np.sqrt(cluster_variances(mixtures)[..., 0])))
+        found.append(("spread", np.sqrt(columns[0].part.cluster_variances(mixtures)[..., 0])))
     elif len(found) == 1:
         found.append(("weight", mixtures.weights))
     return [name for name, _ in found], [values.ravel() for _, values in found]
 
 
 def _parameter(mixtures: Mixtures, reference: Mixtures, column: Variable) -> tuple[str, Floats]:
-    name = canvas.shortened(column.name, 22)
-    if column.is_continuous:
-        return f"mean of {name}", mixtures.means[..., column.position]
+    name, part = canvas.shortened(column.name, 22), column.part
+    span = part.spans[column.column]
+    means = part.cluster_means(mixtures)[..., span]
     if not column.levels:
-        return f"rate of {name}", rates(mixtures, column)
-    level = level_probabilities(reference, column).var(axis=(0, 1)).argmax()
-    label = f"P({name} = {canvas.shortened(column.levels[level], 14)})"
-    return label, level_probabilities(mixtures, column)[..., level]
+        return f"{part.mean_name} of {name}", means[..., 0]
+    level = part.cluster_means(reference)[..., span].var(axis=(0, 1)).argmax()
+    return f"P({name} = {canvas.shortened(column.levels[level], 14)})", means[..., level]
 
 
 def _limits(values: Floats, n_clusters: int, sizes: np.ndarray) -> tuple[float, float]:

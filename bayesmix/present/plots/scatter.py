@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
-from bayesmix.posterior.draws import Integers
 from bayesmix.present.plots import canvas, histograms
 from bayesmix.present.plots.ranking import telling_variables
 from bayesmix.present.plots.regions import MASSES, Regions
 from bayesmix.present.plots.variables import Variable, drawn_rows, named
 from bayesmix.present.results import Clustering, Result, as_clustering
+from bayesmix.support.arrays import Integers
 from bayesmix.support.panels import counted
 
 UNSURE = 0.2
@@ -55,7 +55,7 @@ def clusters(
     names = plane(fit, x, y)
     if len(names) == 1:
         return histograms.density(fit, names[0], ax=ax)
-    across, up = (Variable(fit.table, name) for name in names)
+    across, up = (Variable(fit, name) for name in names)
     outlines, rows = Regions.of(fit, names, regions), drawn_rows(fit, max_rows)
     panel = canvas.own_axes(ax, (7, 4.8))
     keys = canvas.cluster_keys(fit.n_clusters)
@@ -107,7 +107,7 @@ def pairs(
     if n > _MOST_PAIRS:
         raise ValueError(f"pairs draws at most {_MOST_PAIRS} variables, not {n}. Try profiles.")
     outlines, rows = Regions.of(fit, names, regions), drawn_rows(fit, max_rows)
-    columns = [Variable(fit.table, name) for name in names]
+    columns = [Variable(fit, name) for name in names]
     grid = canvas.own_axes(axes, (2.4 + 1.6 * n, 1.6 + 1.6 * n), (n, n))
     for (i, j), ax in np.ndenumerate(grid):
         if j > i:

@@ -6,14 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
-from bayesmix.posterior.draws import Floats
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.identify.label_free import row_weights, some_rows
 from bayesmix.present.plots import canvas
-from bayesmix.present.plots.ranking import relevance_of
 from bayesmix.present.plots.variables import Variable
 from bayesmix.present.results import Clustering, Result, as_bayesian, as_clustering
 from bayesmix.support.arguments import whole_number
+from bayesmix.support.arrays import Floats
 from bayesmix.support.wording import to_precision
 
 MOST_VARIABLES = 30
@@ -38,7 +37,7 @@ def relevance(fit: Result, *, max_variables: int = MOST_VARIABLES, ax: Axes | No
     -------
     matplotlib.axes.Axes
     """
-    scores = relevance_of(as_clustering(fit))
+    scores = as_clustering(fit).relevance
     shown = scores.head(whole_number("max_variables", max_variables, 1))
     panel = canvas.own_axes(ax, (6, list_height(len(shown))))
     rows = np.arange(len(shown))
@@ -143,14 +142,16 @@ def list_height(n_lines: int) -> float:
 
 
 def profile_size(fit: Clustering, most: int = MOST_VARIABLES) -> canvas.Size:
-    longest = 28 if fit.schema.categorical else min(28, max(map(len, fit.schema.columns)))
+    longest = min(
+        28, max(len(name) + 2 for part in fit._clusters.draws.parts for name in part.features)
+    )
     width = 1.8 + 0.085 * longest + 0.7 * max(fit.n_clusters, 3)
     return min(width, 10), 0.2 + list_height(min(_count_lines(fit), most))
 
 
 def _count_lines(fit: Clustering) -> int:
-    schema = fit.schema
-    return len(schema.columns) + sum(min(n, _MOST_LEVELS) - 1 for n in schema.n_levels)
+    spans = (span for part in fit._clusters.draws.parts for span in part.spans)
+    return sum(min(span.stop - span.start, _MOST_LEVELS) for span in spans)
 
 
 def _brief(mean: float, spread: float) -> str:
@@ -161,8 +162,8 @@ def _brief(mean: float, spread: float) -> str:
 def _profile_lines(fit: Clustering) -> Iterator[tuple[str, list[str], Floats]]:
     """For each line its name, and each cluster's average as text and as a standard score."""
     membership, weights = fit.membership.to_numpy(), row_weights(fit.table)
-    for name in relevance_of(fit).index:
-        column = Variable(fit.table, name)
+    for name in fit.relevance.index:
+        column = Variable(fit, name)
         seen = np.where(np.isnan(column.values), 0.0, weights)
         mass = seen @ membership
         mass[mass < 1e-6] = np.nan

@@ -10,11 +10,12 @@ from matplotlib.axes import Axes
 from bayesmix.data.frames import find_columns
 from bayesmix.data.screening.tally import Tally
 from bayesmix.data.table import Table
-from bayesmix.posterior.draws import Floats, Integers
+from bayesmix.families.base.draws import FamilyDraws
 from bayesmix.posterior.identify.label_free import row_weights
 from bayesmix.present.plots.canvas import VERBATIM, name_ticks, number_axis, shortened, whole_ticks
 from bayesmix.present.results import Clustering
 from bayesmix.support.arguments import whole_number
+from bayesmix.support.arrays import Floats, Integers
 
 _FEWEST_PER_CLUSTER = 5
 _JITTER = 0.3
@@ -22,14 +23,29 @@ _JITTER = 0.3
 
 @dataclass(frozen=True)
 class Variable:
-    """One modelled column of a table."""
+    """One modelled column of a fit."""
 
-    table: Table
+    fit: Clustering
     name: str
 
     @property
+    def table(self) -> Table:
+        return self.fit.table
+
+    @cached_property
     def position(self) -> int:
         return self.table.schema.columns.index(self.name)
+
+    @cached_property
+    def part(self) -> FamilyDraws:
+        """Its family's."""
+        parts = self.fit._clusters.draws.parts
+        return next(part for part in parts if self.position < part.family.columns.span.stop)
+
+    @property
+    def column(self) -> int:
+        """Its position among its family's columns."""
+        return self.position - self.part.family.columns.start
 
     @property
     def values(self) -> Floats:
@@ -37,12 +53,12 @@ class Variable:
 
     @property
     def is_continuous(self) -> bool:
-        return self.name in self.table.schema.continuous
+        return not self.part.is_discrete
 
     @property
     def levels(self) -> tuple[Any, ...]:
         """Empty unless the column is categorical."""
-        return self.table.schema.categorical.get(self.name, ())
+        return self.part.levels(self.column)
 
     @cached_property
     def tally(self) -> Tally:
@@ -61,7 +77,7 @@ class Variable:
     @property
     def step(self) -> float:
         """The distance between possible values, where they are few enough to pile up."""
-        return self.table.schema.resolution[self.position] if self.is_continuous else 1.0
+        return self.part.step(self.column)
 
     def beyond(self) -> np.ndarray:
         """Which rows lie outside the limits."""

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayesmix.em import Selection
+from bayesmix.em import EMFit, Selection
+from bayesmix.posterior.clustering import cluster_sizes
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.identify.label_free import row_weights
-from bayesmix.posterior.predict.memberships import cluster_sizes
 from bayesmix.present.comparison.printout import criteria_verdict
-from bayesmix.present.plots.ranking import relevance_of
 from bayesmix.present.plots.scatter import UNSURE
-from bayesmix.present.results import Clustering, Result, as_clustering, has_parameters
+from bayesmix.present.results import Clustering, Result, as_clustering
 from bayesmix.support.panels import counted
 from bayesmix.support.wording import joined, to_precision
 
@@ -31,9 +30,9 @@ def findings(result: Result) -> list[str]:
 def problems(result: Result) -> list[str]:
     """Reasons not to take the findings as they stand."""
     fit = as_clustering(result)
-    if isinstance(fit, Fit):
-        return list(fit.diagnostics.problems)
-    return [] if fit.converged else [f"EM had not converged after {counted(fit.n_iter, 'step')}."]
+    if isinstance(fit, EMFit) and not fit.converged:
+        return [f"EM had not converged after {counted(fit.n_iter, 'step')}."]
+    return list(fit.diagnostics.problems) if isinstance(fit, Fit) else []
 
 
 def describe_data(fit: Clustering) -> list[str]:
@@ -77,7 +76,7 @@ def _unused(fit: Clustering) -> Iterator[str]:
 
 
 def _variables(fit: Clustering) -> Iterator[str]:
-    scores = relevance_of(fit)["score"]
+    scores = fit.relevance["score"]
     leading = scores[scores >= _SEPARATES].head(3)
     if leading.empty:
         yield "The clusters' averages are alike, so they differ in spread or correlation if at all."
@@ -85,7 +84,7 @@ def _variables(fit: Clustering) -> Iterator[str]:
     shares = joined(f"{name!r} ({score:.0%})" for name, score in leading.items())
     most = " most" if len(leading) < len(scores) else ""
     yield f"By the share of variance that lies between them, the clusters differ{most} in {shares}."
-    if has_parameters(fit) and (name := leading.index[0]) in fit.schema.continuous:
+    if fit.identified and (name := leading.index[0]) in fit.schema.continuous:
         # The mean of a cluster of a row or two is mostly its prior's.
         means = fit.means[name][cluster_sizes(fit) >= 3].sort_values()
         if len(means) > 1:

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.em import Selection
+from bayesmix.posterior.clustering import cluster_sizes
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.identify.label_free import row_weights
-from bayesmix.posterior.predict.memberships import cluster_sizes
 from bayesmix.present import plots
 from bayesmix.present.comparison.printout import choices_table
-from bayesmix.present.plots.ranking import relevance_of, telling_variables
+from bayesmix.present.plots.ranking import telling_variables
 from bayesmix.present.plots.scatter import DEFAULT_PAIRS
 from bayesmix.present.plots.summaries import MOST_VARIABLES, list_height, profile_size
 from bayesmix.present.report import findings, provenance
@@ -21,7 +21,6 @@ from bayesmix.present.results import (
     Result,
     as_clustering,
     deciding_criterion,
-    has_parameters,
 )
 from bayesmix.support.wording import to_precision
 
@@ -73,7 +72,7 @@ def cluster_table(fit: Clustering) -> Block:
     sureness = row_weights(fit.table) * (1 - fit.uncertainty.to_numpy())
     average = np.bincount(fit.labels, sureness, fit.n_clusters) / np.where(sizes, sizes, np.nan)
     table = pd.DataFrame({"rows": sizes}).map("{:,}".format)
-    if has_parameters(fit):
+    if fit.identified:
         table["weight"] = fit.weights.map("{:.3f}".format)
     table["average certainty"] = pd.Series(average).map("{:.0%}".format, "ignore")
     return listing(table.rename_axis(columns="cluster"), "Sizes")
@@ -90,7 +89,7 @@ def _clusters(fit: Clustering) -> Iterator[Block]:
         caption = "What each cluster looks like: its averages, and its share of each category."
         yield picture(lambda ax: plots.profiles(fit, ax=ax), profile_size(fit), caption)
     yield cluster_table(fit)
-    if has_parameters(fit):
+    if fit.identified:
         yield _parameters(fit)
     if n_variables > 2:
         names = telling_variables(fit, DEFAULT_PAIRS)
@@ -103,11 +102,14 @@ def _parameters(fit: Clustering) -> Block:
     table = fit.summary()
     caption = "Every cluster's parameters" + ", with 95% intervals" * isinstance(fit, Fit)
     if len(table) > _MOST_PARAMETERS:
-        kept = relevance_of(fit).index[: max(1, _MOST_PARAMETERS // (2 * fit.n_clusters))]
-        names = table.index.get_level_values("variable")
-        is_level = table.index.get_level_values("parameter") == "probability"
-        prefixes = tuple(f"{name}=" for name in kept)
-        table = table[names.isin(["", *kept]) | (is_level & names.str.startswith(prefixes))]
+        kept = set(fit.relevance.index[: max(1, _MOST_PARAMETERS // (2 * fit.n_clusters))])
+        features = [
+            feature
+            for part in fit._clusters.draws.parts
+            for name, span in zip(part.family.columns.names, part.spans, strict=True)
+            for feature in part.features[span] * (name in kept)
+        ]
+        table = table[table.index.isin(["", *features], level="variable")]
         caption += f", for the {len(kept)} most relevant variables"
     return listing(_rounded(table), caption, folded=True)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayesmix import __version__
+from bayesmix.em import EMFit
 from bayesmix.posterior.fit import Fit
 from bayesmix.present.report.blocks import Block, facts
 from bayesmix.present.results import Clustering, model_name
@@ -22,27 +23,20 @@ _PRIORS = {
     "log_weights": "log of Dirichlet({concentration})",
     "concentration": "x^(a-1) exp(-bx) (1 + x/d)^-c, with (a, b, c, d) = {concentration_prior}",
     "log_subweights": "log of Dirichlet({subconcentration})",
-    "means": "Normal({mean_centre}, {mean_variance})",
-    "mean_centre": "Normal({centre_mean}, {centre_covariance})",
-    "shrinkage": "Gamma({shrinkage_shape}, {shrinkage_rate}); it multiplies mean_variance",
-    "precisions": "Wishart({precision_shape}, {precision_rate})",
-    "precision_rate": "Wishart({precision_hypershape}, {precision_hyperrate})",
-    "probabilities": "Dirichlet({category_concentration})",
-    "rates": "Gamma({count_shape}, {count_rate})",
-    "count_rate": "Gamma({count_hypershape}, {count_hyperrate})",
 }
 
 
 def method(fit: Clustering) -> list[Block]:
     """The settings and the priors."""
     if isinstance(fit, Fit):
-        constants = fit.run.constants.drop_vars(_NOT_HYPERPARAMETERS, errors="ignore")
+        constants = fit._run.constants.drop_vars(_NOT_HYPERPARAMETERS, errors="ignore")
         fixed = {str(name): _numbers(array.values) for name, array in constants.items()}
         return [
             facts(_settings(fit), "Settings"),
             facts(_priors(fit), "Priors"),
             facts(fixed, "Hyperparameters, in the data's units"),
         ]
+    assert isinstance(fit, EMFit)
     settings = {
         "model": model_name(fit),
         "estimate": "maximum likelihood" if fit.prior is None else "posterior mode",
@@ -64,8 +58,8 @@ def versions() -> str:
 
 
 def _settings(fit: Fit) -> dict[str, Any]:
-    draws, attrs = fit.run.draws, fit.run.posterior.attrs
-    stored = fit.run.settings
+    draws, attrs = fit._clusters.draws, fit._run.posterior.attrs
+    stored = fit._run.settings
     stopped = ", stopped early" if stored.get("interrupted") else ""
     library = f"{attrs.get('inference_library', '')} {attrs.get('inference_library_version', '')}"
     settings = {
@@ -82,10 +76,12 @@ def _settings(fit: Fit) -> dict[str, Any]:
 
 
 def _priors(fit: Fit) -> dict[str, str]:
-    posterior, constants = fit.run.posterior, fit.run.constants
+    posterior, constants = fit._run.posterior, fit._run.constants
     known = {str(name): name for name in (*posterior, *constants)}
-    priors = {}
-    for name, form in _PRIORS.items():
+    forms, priors = dict(_PRIORS), {}
+    for part in fit._clusters.draws.parts:
+        forms |= part.priors
+    for name, form in forms.items():
         if name in posterior:
             is_ours = known.keys() >= set(re.findall(r"{(\w+)}", form))
             priors[name] = form.format_map(known) if is_ours else "set in the PyMC model"
@@ -94,7 +90,7 @@ def _priors(fit: Fit) -> dict[str, str]:
     if "concentration" in priors and "concentration_prior" in constants:
         a, b, c, _ = constants["concentration_prior"].values
         priors["concentration"] = priors["concentration"] if c else f"Gamma({a:.4g}, {b:.4g})"
-    others = [str(n) for n in posterior if n not in _PRIORS and f"log_{n}" not in _PRIORS]
+    others = [str(n) for n in posterior if n not in forms and f"log_{n}" not in forms]
     return priors | dict.fromkeys(others, "set in the PyMC model")
 
 

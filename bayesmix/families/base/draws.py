@@ -1,0 +1,221 @@
+"""What a family adds to the results: summaries, relabelling, prediction, simulation and plots.
+
+A family's `draws` module names its subclass of `FamilyDraws` as `DRAWS`.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from scipy.special import softmax
+
+from bayesmix.families.base.spec import Dims, Family, Layout
+from bayesmix.support.arrays import Floats, Integers
+
+_MEMBER_DIMS = ("component", "subcomponent")
+
+
+class Parameters(Protocol):
+    """Arrays by role. They share their leading axes, after which each has the role's own."""
+
+    def __getitem__(self, role: str, /) -> Floats: ...
+
+
+class Clusters(Parameters, Protocol):
+    """Clusters that are mixtures of members, with parameters over (draw, cluster, member, ...).
+
+    A member that only pads a cluster has a share of zero, and any valid parameters.
+    """
+
+    @property
+    def weights(self) -> Floats:
+        """Over (draw, cluster)."""
+
+    def gather(self, role: str, view: Callable[[Floats], Floats]) -> Floats:
+        """`view(self[role])`, without copying the rest of the role."""
+
+    def average(self, values: Floats) -> Floats:
+        """Within each cluster, by its members' shares: (D, K, L, ...) to (D, K, ...)."""
+
+
+Coordinates = Callable[[Clusters], Floats]
+
+
+class FamilyDraws:
+    """A family must give the first four methods. The rest follow from them, unless it knows better.
+
+    A *feature* is a number that has a mean: a column, or the indicator of one of its levels.
+    """
+
+    # What summaries and plots call the mean of a feature.
+    mean_name: ClassVar[str] = "mean"
+    # Whether cells have probabilities rather than densities.
+    is_discrete: ClassVar[bool] = False
+    # For the report, each role's prior. A name in braces is another role.
+    priors: ClassVar[dict[str, str]] = {}
+
+    def __init__(self, family: Any) -> None:
+        self.family = family
+
+    def means(self, parameters: Parameters) -> Floats:
+        """The mean of each feature under each member, as (..., feature)."""
+        raise NotImplementedError
+
+    def variances(self, parameters: Parameters) -> Floats:
+        """Its variance."""
+        raise NotImplementedError
+
+    def densities(self, parameters: Parameters, column: int, grid: Floats) -> Floats:
+        """One column's density or probability under each member, as (..., grid)."""
+        raise NotImplementedError
+
+    def simulate(self, parameters: Parameters, sizes: Integers, rng: np.random.Generator) -> Floats:
+        """`sizes[m]` rows of its columns from each member m in turn."""
+        raise NotImplementedError
+
+    # Columns.
+
+    def levels(self, column: int) -> tuple[Any, ...]:
+        """Empty unless the column's cells are codes."""
+        return ()
+
+    def step(self, column: int) -> float:
+        """The distance between possible values, where they are few enough to pile up."""
+        return float(self.is_discrete)
+
+    @cached_property
+    def features(self) -> list[str]:
+        return [
+            feature
+            for column, name in enumerate(self.family.columns.names)
+            for feature in [f"{name}={level}" for level in self.levels(column)] or [name]
+        ]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Where each column's features lie."""
+        widths = (len(self.levels(column)) or 1 for column in range(len(self.family.columns)))
+        return [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
+
+    # Costs, which decide how many draws a result can afford.
+
+    @property
+    def n_entries(self) -> int:
+        """The work of scoring one row under one member."""
+        return 3 * len(self.features)
+
+    @property
+    def order(self) -> int:
+        """How many times that it takes to find a member's variances."""
+        return 1
+
+    # Summaries, over (draw, cluster, ...).
+
+    def cluster_means(self, clusters: Clusters) -> Floats:
+        return clusters.average(self.means(clusters))
+
+    def cluster_variances(self, clusters: Clusters) -> Floats:
+        return clusters.average(self.variances(clusters) + np.square(self.offsets(clusters)))
+
+    def offsets(self, clusters: Clusters) -> Floats:
+        """Of each member's mean from its cluster's."""
+        means = self.means(clusters)
+        return means - clusters.average(means)[:, :, None]
+
+    def further_summaries(self, clusters: Clusters) -> dict[str, Floats]:
+        """What `summary()` shows of each feature besides its mean."""
+        return {}
+
+    def exported(self, clusters: Clusters) -> dict[str, tuple[Dims, Floats]]:
+        """The variables of `fit.idata`, each with its dimensions after the cluster."""
+        dims = self.family.roles(False)
+        return {
+            role: (own_dims(dims[role]), clusters.average(clusters[role]))
+            for role in self.family.parameters
+        }
+
+    # Coordinates for relabelling, over (draw, cluster, coordinate).
+
+    def locations(self, clusters: Clusters) -> Floats:
+        return self.cluster_means(clusters)
+
+    def scaled_locations(self, pivot: Clusters) -> Coordinates:
+        """Locations in units of one row's spread within the clusters of the one draw `pivot`."""
+        weights = pivot.weights[0]
+        origin = self.cluster_means(pivot)[0, weights.argmax()]
+        # Pooling precisions, not variances, keeps a stray row's huge cluster from mattering.
+        scale = np.sqrt(weights @ (1 / self.cluster_variances(pivot)[0]))
+        return lambda clusters: (self.cluster_means(clusters) - origin) * scale
+
+    def shapes(self, clusters: Clusters) -> list[Floats]:
+        """Further coordinates, which tell apart clusters that share a mean."""
+        return []
+
+    # Rows.
+
+    def with_rounding(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
+        """The parameters of the cells as they were recorded."""
+        return parameters
+
+    def scorable(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
+        """In the form that the family's `rows` load, and that `impute` gets."""
+        return parameters
+
+    def as_recorded(self, rows: Floats, observed: Floats) -> Floats:
+        """Simulated rows, rounded as the observed ones are."""
+        return rows
+
+    def impute(self, parameters: Parameters, rows: Floats, shares: Floats) -> Floats:
+        """A value for each missing cell, given the rows' shares as (row, member)."""
+        return shares @ self.means(parameters)
+
+
+class DiscreteDraws(FamilyDraws):
+    """For a family whose parameters are positive, with features of variance near their mean."""
+
+    is_discrete = True
+
+    def locations(self, clusters: Clusters) -> Floats:
+        # The root gives one row unit variance, and unlike a logarithm it is tame near zero.
+        return 2 * np.sqrt(self.cluster_means(clusters))
+
+    def scaled_locations(self, pivot: Clusters) -> Coordinates:
+        return self.locations
+
+    def scorable(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
+        """Above zero, so that every cell has a finite score."""
+        return {role: np.maximum(x, np.finfo(float).tiny) for role, x in parameters.items()}
+
+
+def draws_part(family: Family) -> FamilyDraws:
+    return family.part("draws").DRAWS(family)
+
+
+def own_dims(dims: Dims) -> Dims:
+    """Those that one member's parameter has."""
+    return tuple(dim for dim in dims if dim not in _MEMBER_DIMS)
+
+
+def by_member(layout: Layout, role: str, values: Floats) -> Floats:
+    """View (..., *layout.shape(role)) as (..., component, member, *own dims)."""
+    dims = layout.dims(role)
+    first = values.ndim - len(dims)
+    values = np.expand_dims(values, [first + i for i in (0, 1) if _MEMBER_DIMS[i] not in dims])
+    members = (layout.max_clusters, layout.n_subcomponents or 1)
+    return np.broadcast_to(values, values.shape[:first] + members + values.shape[first + 2 :])
+
+
+def draw_rows(
+    layout: Layout, roles: Mapping[str, Floats], n_rows: int, rng: np.random.Generator
+) -> Floats:
+    """Independent rows from the density of one mixture, which includes any rounding's variance."""
+    logs = by_member(layout, "log_weights", roles["log_weights"]) + roles.get("log_subweights", 0)
+    sizes = rng.multinomial(n_rows, softmax(logs.ravel())).reshape(logs.shape)
+    columns, used = [], sizes > 0
+    for family in layout.families:
+        part = draws_part(family)
+        own = {role: by_member(layout, role, roles[role])[used] for role in family.parameters}
+        columns.append(part.simulate(part.with_rounding(own), sizes[used], rng))
+    return rng.permutation(np.hstack(columns, dtype=float))

@@ -1,0 +1,160 @@
+"""The Gaussian's part of the results. Without correlations, nothing here is quadratic in r."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from bayesmix.families.base.draws import Clusters, Coordinates, FamilyDraws, Parameters
+from bayesmix.families.base.spec import Dims
+from bayesmix.families.gaussian.draws.matrices import diagonals, invert, matrix_root, widened
+from bayesmix.families.gaussian.draws.regression import conditional_means
+from bayesmix.families.gaussian.spec import Gaussian
+from bayesmix.support.arrays import Floats, Integers
+
+_MAX_CORRELATED = 8
+_PLOTTING_JITTER = 1e-12
+
+
+class GaussianDraws(FamilyDraws):
+    priors: ClassVar = {
+        "means": "Normal({mean_centre}, {mean_variance})",
+        "mean_centre": "Normal({centre_mean}, {centre_covariance})",
+        "shrinkage": "Gamma({shrinkage_shape}, {shrinkage_rate}); it multiplies mean_variance",
+        "precisions": "Wishart({precision_shape}, {precision_rate})",
+        "precision_rate": "Wishart({precision_hypershape}, {precision_hyperrate})",
+    }
+
+    def __init__(self, family: Gaussian) -> None:
+        super().__init__(family)
+        self.structure = family.structure
+
+    def means(self, parameters: Parameters) -> Floats:
+        return parameters["means"]
+
+    def variances(self, parameters: Parameters) -> Floats:
+        covariances = self._covariances(parameters)
+        return diagonals(covariances) if self.structure.dense else covariances
+
+    def densities(self, parameters: Parameters, column: int, grid: Floats) -> Floats:
+        spreads = np.sqrt(self.marginal_covariances(parameters, [column])[..., 0])
+        scores = (grid - parameters["means"][..., column, None]) / spreads
+        return np.exp(-0.5 * scores**2) / (spreads * np.sqrt(2 * np.pi))
+
+    def simulate(self, parameters: Parameters, sizes: Integers, rng: np.random.Generator) -> Floats:
+        precisions = self._precisions(parameters)
+        rows = rng.normal(size=(sizes.sum(), len(self.features)))
+        if self.structure.dense:
+            roots = matrix_root(precisions, inverse=True)
+            for root, end, size in zip(roots, np.cumsum(sizes), sizes, strict=True):
+                rows[end - size : end] = rows[end - size : end] @ root.T
+        else:
+            rows /= np.sqrt(precisions).repeat(sizes, axis=0)
+        return rows + parameters["means"].repeat(sizes, axis=0)
+
+    def step(self, column: int) -> float:
+        return self.family.resolution[column]
+
+    @property
+    def n_entries(self) -> int:
+        return (self.order + 2) * len(self.features)
+
+    @property
+    def order(self) -> int:
+        return len(self.features) if self.structure.dense else 1
+
+    def cluster_covariances(self, clusters: Clusters) -> Floats:
+        """sum_l w_l (Sigma_l + (mu_l - c)(mu_l - c)'), as (D, K, r, r) or its diagonal (D, K, r).
+
+        The diagonal stands for the structures that have no correlations. Clusters that share their
+        one member's matrix get a read-only view of it.
+        """
+        if not self.structure.dense:
+            return self.cluster_variances(clusters)
+        covariances, offsets = self._covariances(clusters), self.offsets(clusters)
+        if offsets.shape[2] > 1:
+            covariances = covariances + offsets[..., None] * offsets[..., None, :]
+        return clusters.average(covariances)
+
+    def marginal_covariances(self, parameters: Parameters, columns: Sequence[int]) -> Floats:
+        """Of a few columns under each member, as matrices."""
+        precisions = self._precisions(parameters)
+        if not self.structure.dense:
+            return np.eye(len(columns)) / precisions[..., None, columns]
+        return invert(precisions, _PLOTTING_JITTER)[..., columns, :][..., columns]
+
+    def further_summaries(self, clusters: Clusters) -> dict[str, Floats]:
+        return {"spread": np.sqrt(self.cluster_variances(clusters))}
+
+    def exported(self, clusters: Clusters) -> dict[str, tuple[Dims, Floats]]:
+        matrix = ("feature", "feature_bis") if self.structure.dense else ("feature",)
+        return {
+            "means": (("feature",), self.cluster_means(clusters)),
+            "covariances": (matrix, self.cluster_covariances(clusters)),
+        }
+
+    def scaled_locations(self, pivot: Clusters) -> Coordinates:
+        if not self.structure.dense:
+            return super().scaled_locations(pivot)
+        weights = pivot.weights[0]
+        origin = self.cluster_means(pivot)[0, weights.argmax()]
+        root = matrix_root(np.tensordot(weights, invert(self.cluster_covariances(pivot)[0]), 1))
+        return lambda clusters: np.tensordot(self.cluster_means(clusters) - origin, root, 1)
+
+    def shapes(self, clusters: Clusters) -> list[Floats]:
+        """Log variances given the other columns, and a few partial correlations: no inverse."""
+        if self.structure.shared:
+            return []
+        dense, r = self.structure.dense, len(self.features)
+        diagonal = clusters.gather("precisions", diagonals) if dense else self._precisions(clusters)
+        found = [np.log(clusters.average(1 / diagonal + np.square(self.offsets(clusters))))]
+        if dense and r <= _MAX_CORRELATED:
+            precisions, (i, j) = clusters.average(clusters["precisions"]), np.triu_indices(r, 1)
+            roots = np.sqrt(diagonals(precisions))
+            correlations = precisions[..., i, j] / (roots[..., i] * roots[..., j])
+            found.append(np.arctanh(np.clip(correlations, -1 + 1e-12, 1 - 1e-12)))
+        return found
+
+    def with_rounding(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
+        """A column rounded to a step h gets h^2 / 12 more variance.
+
+        A spherical member then has a precision for each column, as a diagonal one has.
+        """
+        extra, precisions = np.square(self.family.resolution) / 12, self._precisions(parameters)
+        if not extra.any():
+            return parameters
+        if self.structure.dense:
+            return parameters | {"precisions": widened(precisions, extra)}
+        return parameters | {"precisions": precisions / (1 + precisions * extra)}
+
+    def scorable(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
+        """With the precisions as blocks."""
+        if self.structure.dense:
+            return parameters
+        return parameters | {"precisions": self._precisions(parameters)[..., None, :]}
+
+    def as_recorded(self, rows: Floats, observed: Floats) -> Floats:
+        for column in np.flatnonzero(self.family.resolution):
+            step, origin = self.family.resolution[column], np.nanmin(observed[:, column])
+            rows[:, column] = origin + step * np.rint((rows[:, column] - origin) / step)
+        return rows
+
+    def impute(self, parameters: Parameters, rows: Floats, shares: Floats) -> Floats:
+        if self.order == 1:
+            return super().impute(parameters, rows, shares)
+        return conditional_means(rows, shares, parameters["means"], parameters["precisions"])
+
+    def _precisions(self, parameters: Parameters) -> Floats:
+        """Matrices if dense, and otherwise one for each column."""
+        precisions = parameters["precisions"]
+        if self.structure.isotropic and precisions.ndim < (means := parameters["means"]).ndim:
+            return np.broadcast_to(precisions[..., None], means.shape)
+        return precisions
+
+    def _covariances(self, parameters: Parameters) -> Floats:
+        precisions = self._precisions(parameters)
+        if not self.structure.dense:
+            return 1 / precisions
+        # Members that share a matrix see it through a stride of zero: invert it once.
+        distinct = tuple(slice(None if stride else 1) for stride in precisions.strides[:-2])
+        return np.broadcast_to(invert(precisions[distinct]), precisions.shape)
