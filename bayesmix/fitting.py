@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import math
 import warnings
 from typing import Any
 
@@ -10,7 +11,7 @@ import pymc as pm
 from bayesmix.data.table import Table
 from bayesmix.families.gaussian.structures import structure_named
 from bayesmix.families.tables import as_table, keywords, pop_declared
-from bayesmix.gibbs.schedule import least_bytes_per_draw, require_room
+from bayesmix.gibbs.schedule import require_room
 from bayesmix.model.sampling import (
     mixture_of_finite_mixtures,
     mixture_of_mixtures,
@@ -133,7 +134,10 @@ def _require_room(table: Table, declaring: dict[str, Any], sampling: dict[str, A
     structure = structure_named(declaring.get("covariance") or "diagonal")
     cap = whole_number("max_clusters", declaring.get("max_clusters") or _FIRST_CAP, 1)
     r, chains = len(table.schema.continuous), sampling.get("chains", _SAMPLING["chains"].default)
-    require_room(least_bytes_per_draw(structure, cap, r, chains), sampling.get("draws"))
+    n_numbers = cap * (r + 1) + math.prod(structure.matrix_shape(r)) * (
+        1 if structure.shared else cap
+    )
+    require_room(8 * whole_number("chains", chains, 1) * n_numbers, sampling.get("draws"))
 
 
 def _has_prior_on_means(declaring: dict[str, Any]) -> bool:

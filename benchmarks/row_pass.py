@@ -8,10 +8,11 @@ import timeit
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from bayesmix.compiled.evaluate import factorise_slots, gaussian_hooks
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import new_block, new_mixture, new_rows, new_tally, to_strips
-from bayesmix.families.gaussian.rows.record import new_gaussian
+from bayesmix.data.schema import Columns
+from bayesmix.families.base.rows import new_densities
+from bayesmix.families.gaussian.spec import Gaussian
 from benchmarks.workloads import NAMES, workload
 
 
@@ -24,12 +25,12 @@ def row_pass_rate(name):
     """Scoring and normalising are timed, but only the quadratic forms count as arithmetic."""
     values, labels, _ = workload(name)
     (n_rows, r), n_clusters = values.shape, labels.max() + 1
-    family = new_gaussian(n_clusters, (r, r), **gaussian_hooks(True, has_missing=False))
-    family.means[:] = [values[labels == k].mean(axis=0) for k in range(n_clusters)]
-    family.precisions[:] = np.eye(r)
-    factorise_slots(family, n_clusters)
-    mixture = new_mixture((family,), n_clusters)
-    block = new_block(new_rows(to_strips(values), n_rows), mixture, new_tally(mixture))
+    densities = new_densities([Gaussian(Columns("continuous", ("x",) * r))], n_clusters)
+    means = np.array([[values[labels == k].mean(axis=0) for k in range(n_clusters)]])
+    parameters = {"log_weights": np.zeros((1, n_clusters)), "means": means, "precisions": np.eye(r)}
+    strips = to_strips(values, densities[0].load(parameters))
+    mixture = new_mixture(densities, n_clusters)
+    block = new_block(new_rows(strips, n_rows), mixture, new_tally(mixture))
     return n_rows * n_clusters * r * (r + 3) / fastest(lambda: share_rows(block, 0))
 
 

@@ -1,11 +1,9 @@
 """Score rows under many parameter sets at once: the row pass as prediction uses it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesmix.compiled.jit import entry
 from bayesmix.compiled.lanes import LANES
@@ -13,46 +11,11 @@ from bayesmix.compiled.records import Indices, Matrix, Record, aligned_zeros
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import Block, Density, new_block, new_mixture, new_rows, to_strips
 from bayesmix.compiled.vectors import add_scaled, set_scaled
-from bayesmix.families.categorical.rows import new_categorical
-from bayesmix.families.counts.rows import new_poisson
-from bayesmix.families.gaussian.rows import dense, diagonal, incomplete
-from bayesmix.families.gaussian.rows.record import Gaussian, new_gaussian
-
-Floats = NDArray[np.float64]
+from bayesmix.support.arrays import Floats, Integers
 
 # A chunk of rows should stay in the processor's cache while all the draws go over it.
 _CHUNK_CELLS = 32_768
 _NO_OUTPUT = np.empty((0, 0))
-
-
-@dataclass(frozen=True)
-class Components:
-    """Mixture parameters, each with the leading axes (draw, component).
-
-    `precisions` are blocks (see `Structure`). A component of log weight -inf is skipped.
-    """
-
-    log_weights: Floats
-    means: Floats | None = None
-    precisions: Floats | None = None
-    probabilities: Floats | None = None
-    n_levels: tuple[int, ...] = ()
-    rates: Floats | None = None
-
-
-def gaussian_hooks(is_dense: bool, has_missing: bool) -> dict[str, Any]:
-    """The hooks that scoring needs."""
-    kernels = dense if is_dense else diagonal
-    marginal = incomplete.score if is_dense else diagonal.score_incomplete
-    score = marginal if has_missing else kernels.score
-    return {"score": score, "prepare": kernels.prepare, "factorise": kernels.factorise}
-
-
-@entry
-def factorise_slots(family: Gaussian, n_slots: int) -> None:
-    """Bring a family up to date after its precisions or means were set from Python."""
-    for slot in range(n_slots):
-        family.factorise(family, slot)
 
 
 class _Draws(Record):
@@ -88,34 +51,17 @@ def _run_draws(draws: _Draws, block: Block) -> None:
 class Evaluator:
     """Memberships and log densities of rows, whose missing cells are integrated out."""
 
-    def __init__(self, components: Components) -> None:
-        self._log_weights = np.array(components.log_weights, dtype=np.float64, order="C")
-        n_slots = self._log_weights.size
-        families: list[Density] = []
-        origin, self._gaussian = np.empty(0), None
-        if components.means is not None and components.precisions is not None:
-            heaviest = np.unravel_index(self._log_weights.argmax(), self._log_weights.shape)
-            origin = components.means[heaviest]
-            self._gaussian = _gaussian(components.means - origin, components.precisions)
-            families.append(self._gaussian)
-        column = len(origin)
+    def __init__(
+        self, densities: tuple[Density, ...], log_weights: Floats, parameters: Mapping[str, Floats]
+    ) -> None:
+        self._densities = densities
+        self._log_weights = np.array(log_weights, dtype=np.float64, order="C")
+        by_role = {**parameters, "log_weights": self._log_weights}
         with np.errstate(divide="ignore"):
-            if components.probabilities is not None:
-                categorical = new_categorical(n_slots, components.n_levels, column, 0)
-                flat = components.probabilities.reshape(n_slots, -1)
-                categorical.log_probabilities[:] = np.log(flat)
-                families.append(categorical)
-                column += categorical.n_columns
-            if components.rates is not None:
-                poisson = new_poisson(n_slots, components.rates.shape[-1], column, 0)
-                poisson.rates[:] = components.rates.reshape(n_slots, -1)
-                poisson.log_rates[:] = np.log(poisson.rates)
-                families.append(poisson)
-                column += poisson.n_columns
-        self._origin = np.pad(origin, (0, column - len(origin)))
-        self._families = tuple(families)
+            origins = [np.broadcast_to(each.load(by_role), each.n_columns) for each in densities]
+        self._origin = np.concatenate(origins)
 
-    def membership(self, values: Floats, groups: NDArray[np.int64] | None = None) -> Floats:
+    def membership(self, values: Floats, groups: Integers | None = None) -> Floats:
         """Mean responsibilities over the draws, as (row, group).
 
         `groups` broadcasts to (draw, component); by default each component is a group.
@@ -145,11 +91,10 @@ class Evaluator:
     def _blocks(self, values: Floats) -> Iterator[tuple[slice, Block]]:
         if values.shape[1] != len(self._origin):
             raise ValueError(f"Expected {len(self._origin)} columns, not {values.shape[1]}.")
-        if self._gaussian is not None:
-            has_missing = bool(np.isnan(values[:, : self._gaussian.n_columns]).any())
-            is_dense = self._gaussian.prepare is dense.prepare
-            self._gaussian.score = gaussian_hooks(is_dense, has_missing)["score"]
-        mixture = new_mixture(self._families, self._log_weights.size)
+        for density in self._densities:
+            own = values[:, density.first_column :][:, : density.n_columns]
+            density.allow_missing(bool(np.isnan(own).any()))
+        mixture = new_mixture(self._densities, self._log_weights.size)
         mixture.log_weights[:] = self._log_weights.ravel()
         step = int(np.clip(_CHUNK_CELLS // values.shape[1] // 256, 1, 8)) * 256
         for start in range(0, len(values), step):
@@ -157,14 +102,3 @@ class Evaluator:
             rows = new_rows(to_strips(chunk, self._origin), len(chunk))
             mixture.n_active = self._log_weights.shape[1]
             yield slice(start, start + len(chunk)), new_block(rows, mixture, _NO_OUTPUT, keep=True)
-
-
-def _gaussian(means: Floats, precisions: Floats) -> Gaussian:
-    n_draws, n_components, _ = means.shape
-    n_block_rows, n_variables = precisions.shape[-2:]
-    hooks = gaussian_hooks(n_block_rows == n_variables, has_missing=False)
-    family = new_gaussian(n_draws * n_components, (n_block_rows, n_variables), **hooks)
-    family.means.reshape(means.shape)[:] = means
-    family.precisions.reshape(n_draws, n_components, n_block_rows, n_variables)[:] = precisions
-    factorise_slots(family, n_draws * n_components)
-    return family

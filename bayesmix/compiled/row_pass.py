@@ -15,6 +15,7 @@ from bayesmix.compiled.lanes import (
     load,
     lowest_bit,
     row_uniforms,
+    scramble,
     splat,
     store,
     total,
@@ -128,6 +129,13 @@ def allocate_rows(block: Block) -> None:
             log_likelihood += _sum_of_logs(block)
             masses = splat(1.0)
     block.log_likelihood = log_likelihood + total(peaks)
+
+
+@entry
+def seed_block(block: Block) -> None:
+    """For the draws that follow a hard pass: they too depend on the key and the position alone."""
+    first_row = block.rows.first_row + block.first_strip * LANES
+    block.stream.state = scramble(block.mixture.key - 1 - first_row)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """The records that the row pass works on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from bayesmix.compiled.records import (
     aligned_zeros,
 )
 from bayesmix.compiled.variates import Stream
+from bayesmix.support.arrays import Floats
 
 # Weighted statistics are summed over this many rows at a time.
 BATCH_ROWS = 256
@@ -28,7 +29,7 @@ NO_VALUES = np.empty(0)
 class Rows(Record):
     """A table cut into strips of LANES rows, each stored by column; the last is padded."""
 
-    values: Cube  # (strip, column, lane)
+    values: Cube  # (strip, column, lane); a chain's row state lies in further columns
     n_rows: int
     labels: Labels  # each row's slot, or -1 for a row that no tally holds
     weights: Vector = NO_VALUES  # for the soft pass alone; empty means all ones
@@ -46,14 +47,29 @@ class Density(Record):
     add_batch(strip, n_strips)     add rows to every active slot's tally, weighted by `shares`
     """
 
-    first_column: int
+    first_column: int = 0
     n_columns: int
-    offset: int
+    state_column: int = -1  # in a chain's rows, the first that holds the family's own row state
+    offset: int = 1
     n_statistics: int
     log_peaks: Vector  # per slot, a bound on the log density
     score: Callable[[Self, "Block", int, int, int], None]
     add_row: Callable[[Self, "Block", int, int, float], None] = NO_HOOK
     add_batch: Callable[[Self, "Block", int, int], None] = NO_HOOK
+
+    def load(self, parameters: Mapping[str, Floats]) -> Floats | float:
+        """Fill the slots from each role's values, whose leading axes are (draw, component).
+
+        Return the origin from which the rows must then be measured.
+        """
+        raise NotImplementedError
+
+    def allow_adding(self) -> None:
+        """Set `add_row` and `add_batch`. That compiles them, which prediction can do without."""
+        raise NotImplementedError
+
+    def allow_missing(self, allowed: bool) -> None:
+        """Switch to a `score` that integrates NaN out, or back, if the usual one does not."""
 
 
 class Mixture(Record):

@@ -27,12 +27,12 @@ def run_chains(work: Work, hold: Callable[..., Workers], n_rows: int) -> int:
     first = work.chains[0]
     problem = replace(first.problem, rows=first.problem.rows[:0].copy(), store=IN_MEMORY)
     seeds = tuple(int(chain.rng.integers(2**63)) for chain in work.chains)
-    plan = segments.Plan(problem, first.layout.origin, first.layout.spread, seeds)
-    workers = hold(plan.segment, _bytes_per_row(work), work.cores)
+    plan = segments.Plan(problem, first.packed.blank(problem.layout.n_slots), seeds)
+    workers = hold(plan.segment, first.packed.bytes_per_row(len(seeds)), work.cores)
     pilots = _warm_pilots(work, workers, n_rows)
     for _ in range(_MOST_ATTEMPTS):
         halves = [
-            ParameterHalf(pilot, first.layout, seed, n_rows)
+            ParameterHalf(pilot, plan.stand_ins, seed, n_rows)
             for pilot, seed in zip(pilots, seeds, strict=True)
         ]
         try:
@@ -56,16 +56,6 @@ def _warm_pilots(work: Work, workers: Workers, n_rows: int) -> list[Chain]:
             pilots = [first, *(first.sibling() for _ in pilots[1:])]
             list(pool.map(warm_up, pilots, work.starts))
     return pilots
-
-
-def _bytes_per_row(work: Work) -> float:
-    """The row and a label per chain; with latent cells, a list of them and a copy per chain."""
-    layout, n_chains = work.chains[0].layout, len(work.chains)
-    row = 8 * layout.strips.shape[1]
-    if layout.latent is None:
-        return row + 4 * n_chains
-    listing = 12 * len(layout.latent.columns) + 16 * len(layout.latent.rows)
-    return row + (row + 4) * n_chains + listing / layout.n_rows
 
 
 def _sweep_all(chains: list[ParameterHalf], workers: Workers, work: Work) -> int:

@@ -3,24 +3,24 @@
 Both halves are a `Chain`, which runs only some of its steps.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesmix.compiled.rows import Mixture, to_strips
+from bayesmix.compiled.rows import Mixture
 from bayesmix.compiled.sweep import Sweep, run_and_record, run_sweeps
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.packing import Layout
+from bayesmix.gibbs.packing import PackedRows
 from bayesmix.gibbs.problem import Problem
-from bayesmix.gibbs.roles import Floats
 from bayesmix.gibbs.warm_up.placing import start_from_chain
+from bayesmix.support.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Request:
-    """All that one row pass depends on, besides the rows and their latent cells."""
+    """All that one row pass depends on, besides the rows and their row state."""
 
     arrays: list[Floats]
     n_active: int
@@ -33,12 +33,9 @@ class Request:
 class ParameterHalf(Chain):
     """It has one stand-in row per slot, whose label shows what the sweep did to that slot's."""
 
-    def __init__(self, pilot: Chain, layout: Layout, seed: int, n_rows: int) -> None:
-        """Start from the pilot's parameters. `layout` has the origin that the workers use."""
-        problem = pilot.problem
-        stand_ins = to_strips(np.zeros((problem.n_slots, problem.rows.shape[1])))
-        layout = replace(layout, strips=stand_ins, n_rows=problem.n_slots, latent=None)
-        super().__init__(problem, np.random.SeedSequence(seed), split_merge=False, layout=layout)
+    def __init__(self, pilot: Chain, stand_ins: PackedRows, seed: int, n_rows: int) -> None:
+        """Start from the pilot's parameters. The stand-ins have the origin that the workers use."""
+        super().__init__(pilot.problem, np.random.SeedSequence(seed), False, stand_ins)
         self.allocation.weights.n_rows = n_rows
         self._arrays = _arrays(self.allocation.mixture)
         start_from_chain(self, pilot)
@@ -46,7 +43,7 @@ class ParameterHalf(Chain):
     def request(self) -> Request:
         run_sweeps(self._before_rows, 1)
         mixture, labels = self.allocation.mixture, self.allocation.rows.labels
-        slots = np.arange(self.problem.n_slots)
+        slots = np.arange(self.problem.layout.n_slots)
         moves = None if np.array_equal(labels[slots], slots) else labels[slots]
         labels[slots] = slots
         arrays = [array.copy() for array in self._arrays]
@@ -63,10 +60,10 @@ class ParameterHalf(Chain):
 
 
 class RowHalf(Chain):
-    """One chain's labels and latent cells on one segment of the rows."""
+    """One chain's labels and row state on one segment of the rows."""
 
-    def __init__(self, problem: Problem, seed: Any, layout: Layout, first_row: int) -> None:
-        super().__init__(problem, np.random.SeedSequence([seed, first_row]), False, layout)
+    def __init__(self, problem: Problem, seed: Any, packed: PackedRows, first_row: int) -> None:
+        super().__init__(problem, np.random.SeedSequence([seed, first_row]), False, packed)
         state = self.allocation
         state.rows.first_row = first_row
         self.change = np.zeros(state.tally.shape)
@@ -89,8 +86,7 @@ class RowHalf(Chain):
         if request.moves is not None:
             labels[:] = np.append(request.moves, -1)[labels]
         self.change[:] = 0.0
-        for cells in self.latents:
-            cells.places_all = is_first and self.layout.has_missing
+        self.place_all(is_first)
         run_sweeps(self._on_rows, 1)
 
 

@@ -6,18 +6,16 @@ function of the last request alone, so answering that request again restores the
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesmix.compiled.rows import to_strips
 from bayesmix.dask.half_sweeps import Request, RowHalf
-from bayesmix.families.gaussian.gibbs.latent import find_latent_cells
-from bayesmix.gibbs.packing import Layout
+from bayesmix.gibbs.packing import PackedRows, pack
 from bayesmix.gibbs.problem import Problem
-from bayesmix.gibbs.roles import Floats
+from bayesmix.support.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -25,18 +23,12 @@ class Plan:
     """What all segments share. The problem holds no rows."""
 
     problem: Problem
-    origin: Floats
-    spread: Floats
+    stand_ins: PackedRows  # they give the origin
     seeds: tuple[int, ...]  # one per chain
 
     def segment(self, values: Floats, weights: None, first_row: int) -> "Segment":
-        r, resolution = self.problem.n_continuous, self.problem.resolution
-        resolution = np.zeros(r) if resolution is None else resolution
-        latent = find_latent_cells(values[:, :r], self.origin, resolution)
-        strips = to_strips(values, self.origin)
-        return Segment(
-            self, Layout(strips, len(values), self.origin, self.spread, latent), first_row
-        )
+        packed = pack(replace(self.problem, rows=values), like=self.stand_ins)
+        return Segment(self, packed, first_row)
 
 
 @dataclass(frozen=True)
@@ -49,8 +41,8 @@ class Answer:
 
 
 class Segment:
-    def __init__(self, plan: Plan, layout: Layout, first_row: int) -> None:
-        self.plan, self.layout, self.first_row = plan, layout, first_row
+    def __init__(self, plan: Plan, packed: PackedRows, first_row: int) -> None:
+        self.plan, self.packed, self.first_row = plan, packed, first_row
         self.chains: list[RowHalf] = []
         self._sweep = -2  # the last one answered
 
@@ -63,7 +55,7 @@ class Segment:
         elif self._sweep == sweep - 1:
             self._answer(requests)
         elif self._sweep != sweep:
-            if earlier is None or self.layout.latent is not None:
+            if earlier is None or self.packed.states:
                 return False
             self._start(earlier)
             self._answer(requests)
@@ -72,7 +64,7 @@ class Segment:
 
     def _start(self, requests: Sequence[Request]) -> None:
         plan = self.plan
-        self.chains = [RowHalf(plan.problem, s, self.layout, self.first_row) for s in plan.seeds]
+        self.chains = [RowHalf(plan.problem, s, self.packed, self.first_row) for s in plan.seeds]
         self._answer(requests, is_first=True)
 
     def _answer(self, requests: Sequence[Request], is_first: bool = False) -> None:
@@ -80,7 +72,7 @@ class Segment:
             chain.answer(request, is_first)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Segment, (self.plan, self.layout, self.first_row)
+        return Segment, (self.plan, self.packed, self.first_row)
 
 
 def answer(

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from bayesmix.compiled.evaluate import Components, Evaluator
 from bayesmix.dask.segments import Segment
 from bayesmix.dask.workers import Workers
+from bayesmix.families.base.rows import Components
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.packing import Layout
-from bayesmix.gibbs.roles import Floats
+from bayesmix.gibbs.packing import PackedRows
+from bayesmix.support.arrays import Floats
 
 _TAIL_ROWS = 50
 # About this many rows are taken for unexplained where the fit is right.
@@ -24,8 +24,9 @@ _ROWS_AT_ONCE = 65_536
 
 def find_unexplained(pilot: Chain, workers: Workers, n_rows: int) -> Floats:
     """Rows of lower density than the sample's own tail leads one to expect among `n_rows`."""
-    components = _filled_components(pilot)
-    logs = np.sort(_log_densities(components, pilot.layout))
+    pilot.allocate()
+    components = pilot.filled_components()
+    logs = np.sort(_log_densities(components, pilot.packed))
     edge = logs[_TAIL_ROWS]
     # The tail of a log density is close to exponential. Its median ignores such rows in the sample.
     scale = max(edge - logs[_TAIL_ROWS // 2], np.log(2)) / np.log(2)
@@ -33,33 +34,19 @@ def find_unexplained(pilot: Chain, workers: Workers, n_rows: int) -> Floats:
     return _at_most(_MOST_IN_ALL, np.concatenate(workers.ask_shares(_below, components, limit)))
 
 
-def _filled_components(chain: Chain) -> Components:
-    chain.allocate()
-    problem, state, r = chain.problem, chain.allocation, chain.problem.n_continuous
-    slots = np.flatnonzero(state.tally[: problem.n_slots, 0])[None]
-    found: dict[str, Any] = {
-        role: chain.get(role)[slots] for role in ("probabilities", "rates") if role in chain.roles
-    }
-    if r:
-        gaussian: Any = chain.parts[0].prior.density
-        found["means"] = gaussian.means[slots] + chain.layout.origin[:r]
-        found["precisions"] = gaussian.precisions[slots]
-    return Components(state.mixture.log_weights[slots], n_levels=problem.n_levels, **found)
-
-
-def _log_densities(components: Components, layout: Layout) -> Floats:
-    evaluator, logs = Evaluator(components), []
-    for start in range(0, layout.n_rows, _ROWS_AT_ONCE):
-        values = layout.recorded_rows(np.arange(start, min(start + _ROWS_AT_ONCE, layout.n_rows)))
+def _log_densities(components: Components, packed: PackedRows) -> Floats:
+    evaluator, logs = components.evaluator(), []
+    for start in range(0, packed.n_rows, _ROWS_AT_ONCE):
+        values = packed.recorded_rows(np.arange(start, min(start + _ROWS_AT_ONCE, packed.n_rows)))
         logs += [each[0] for _, each in evaluator.log_densities(values)]
     return np.concatenate(logs)
 
 
 def _below(segments: Sequence[Segment], components: Components, limit: float) -> Floats:
     found = []
-    for layout in (segment.layout for segment in segments):
-        rows = np.flatnonzero(~(_log_densities(components, layout) >= limit))
-        found.append(layout.recorded_rows(_at_most(_MOST_PER_SEGMENT, rows)))
+    for packed in (segment.packed for segment in segments):
+        rows = np.flatnonzero(~(_log_densities(components, packed) >= limit))
+        found.append(packed.recorded_rows(_at_most(_MOST_PER_SEGMENT, rows)))
     return np.concatenate(found)
 
 

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from bayesmix.compiled.evaluate import gaussian_hooks
 from bayesmix.compiled.records import aligned_zeros
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import new_block, new_mixture, new_rows, new_tally
+from bayesmix.data.schema import Columns
 from bayesmix.em import covariances, missing, pooling, steps
 from bayesmix.em.evidence import Evidence
 from bayesmix.em.prior import Prior
 from bayesmix.em.rows import Floats, Prepared, Strips
 from bayesmix.em.state import COLLAPSED, CONVERGED, RUNNING, State
-from bayesmix.families.gaussian.rows import dense, diagonal
-from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, new_gaussian
+from bayesmix.families.gaussian.rows import new_density
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI
+from bayesmix.families.gaussian.spec import Gaussian
 from bayesmix.families.gaussian.structures import Structure
 
 _SMALLEST_VARIANCE = 1e-22
@@ -70,7 +71,13 @@ class Engine:
         self.rows, self.strips, self.structure, self.prior = rows, strips, structure, prior
         self.n_components = n_components
         self._evidence: Evidence | None = None
-        family = new_gaussian(n_components, shape, **_family_hooks(structure, strips.has_missing))
+        family = new_density(
+            Gaussian(Columns("continuous", ("",) * r), structure.name), n_components
+        )
+        family.allow_adding()
+        if strips.has_missing:
+            family.allow_missing(True)
+            family.add_batch = missing.add_dense if structure.dense else missing.add_diagonal
         mixture = new_mixture((family,), n_components)
         pass_rows = new_rows(strips.values, strips.n_rows, strips.weights)
         self.block = new_block(pass_rows, mixture, new_tally(mixture), keep=keep)
@@ -212,12 +219,3 @@ class Engine:
 
     def _as_block(self, variances: Floats) -> Floats:
         return np.diag(variances) if self.structure.dense else variances[None]
-
-
-def _family_hooks(structure: Structure, has_missing: bool) -> dict[str, object]:
-    hooks = gaussian_hooks(structure.dense, has_missing)
-    if has_missing:
-        add_batch = missing.add_dense if structure.dense else missing.add_diagonal
-    else:
-        add_batch = dense.add_batch if structure.dense else diagonal.add_batch
-    return {"score": hooks["score"], "prepare": hooks["prepare"], "add_batch": add_batch}

@@ -11,7 +11,7 @@ from bayesmix.compiled.rows import Block, share_column
 from bayesmix.compiled.vectors import fill
 from bayesmix.families.gaussian.rows.dense import add_products
 from bayesmix.families.gaussian.rows.incomplete import condition, find_missing
-from bayesmix.families.gaussian.rows.record import Gaussian
+from bayesmix.families.gaussian.rows.record import GaussianDensity
 
 # A smaller share of a row changes no statistic beyond the accuracy of the shares themselves.
 _NEGLIGIBLE = 1e-14
@@ -24,7 +24,7 @@ def scratch_rows(n_variables: int) -> int:
 
 @kernel
 def _complete_row(
-    family: Gaussian, block: Block, slot: int, columns: Matrix, place: int, share: float
+    family: GaussianDensity, block: Block, slot: int, columns: Matrix, place: int, share: float
 ) -> None:
     """Put a row's conditional mean in the batch, and add its conditional covariance."""
     r, scratch, missing = family.n_columns, block.scratch, block.indices
@@ -46,7 +46,7 @@ def _complete_row(
 
 
 @entry
-def add_dense(family: Gaussian, block: Block, strip: int, n_strips: int) -> None:
+def add_dense(family: GaussianDensity, block: Block, strip: int, n_strips: int) -> None:
     r, column = family.n_columns, share_column(block, strip)
     plain, weighted = block.scratch, block.scratch[r:]
     for position in range(block.mixture.n_active):
@@ -74,7 +74,7 @@ def add_dense(family: Gaussian, block: Block, strip: int, n_strips: int) -> None
 
 
 @entry
-def add_diagonal(family: Gaussian, block: Block, strip: int, n_strips: int) -> None:
+def add_diagonal(family: GaussianDensity, block: Block, strip: int, n_strips: int) -> None:
     r, values, column = family.n_columns, block.rows.values, share_column(block, strip)
     for position in range(block.mixture.n_active):
         slot, shares = block.mixture.order[position], block.shares[position, column:]

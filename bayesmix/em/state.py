@@ -5,7 +5,7 @@ from typing import Self
 
 from bayesmix.compiled.records import Cube, Matrix, Record, Vector
 from bayesmix.compiled.rows import Block
-from bayesmix.families.gaussian.rows.record import Gaussian
+from bayesmix.families.gaussian.rows.record import GaussianDensity
 
 RUNNING, CONVERGED, STOPPED, COLLAPSED = range(4)
 
@@ -24,7 +24,7 @@ class State(Record):
     """
 
     block: Block
-    family: Gaussian
+    family: GaussianDensity
     share_rows: Callable[[Block, int], None]
     update: Callable[[Self, int], None]
     advance: Callable[[Self], None]

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,37 +15,36 @@ from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.rows import new_block, new_mixture, new_rows
 from bayesmix.compiled.sweep import Step, Sweep, Tap, run_and_record, run_sweeps, step
 from bayesmix.compiled.variates import Stream
-from bayesmix.families.gaussian.gibbs import latent
-from bayesmix.gibbs import prior
-from bayesmix.gibbs.packing import FAMILIES, Layout, lay_out
-from bayesmix.gibbs.prior import N_SPARE_SLOTS, Part
+from bayesmix.families.base.gibbs import Part, RowDraw, Setting, part_of
+from bayesmix.families.base.roles import Role, scalar_role
+from bayesmix.families.base.rows import Components, new_densities
+from bayesmix.gibbs.packing import PackedRows, pack
 from bayesmix.gibbs.problem import Problem
-from bayesmix.gibbs.roles import Floats, Role, scalar_role
-from bayesmix.gibbs.steps import allocation, split_merge, telescoping
-from bayesmix.gibbs.steps import mixing as weights
+from bayesmix.gibbs.steps import allocation, mixing, slots, split_merge, telescoping
 from bayesmix.gibbs.steps.allocation import Allocation
+from bayesmix.gibbs.steps.exchange import exchange_steps
 from bayesmix.gibbs.steps.launch import Launch, new_launch
 from bayesmix.gibbs.steps.split_merge import SplitMerge
+from bayesmix.support.arrays import Floats, Integers
 
 # Blocks depend on the number of rows alone, so that results do not depend on the threads.
 _ROWS_PER_BLOCK, _MOST_BLOCKS = 8192, 16
 
 
 class Chain:
-    """Start it with `gibbs.warm_up.warm_up`, or by setting every free role."""
+    """Start it with `warm_up`, or by setting every free role."""
 
     def __init__(
         self,
         problem: Problem,
         seed: np.random.SeedSequence,
         split_merge: bool = True,
-        layout: Layout | None = None,
+        packed: PackedRows | None = None,
     ) -> None:
-        self.problem, self.layout = problem, layout or lay_out(problem)
+        self.problem, self.packed = problem, packed or pack(problem)
         self.seed, self.rng = seed, np.random.default_rng(seed)
         self.parts, self.allocation, self.roles = self._build_state()
         self.free = [role for role in self.roles if role in problem.free]
-        self.latents = self._build_latents()
         self.uses_split_merge = split_merge and self.is_exchangeable
         self._plan_sweep()
         self.update(problem.given)
@@ -58,28 +58,53 @@ class Chain:
     def is_exchangeable(self) -> bool:
         """Whether the components are flat and all drawn, as splitting and merging need."""
         all_free = all(part.prior.is_free for part in self.parts)
-        flat = self.problem.n_subcomponents is None
-        return flat and all_free and self.allocation.weights.is_free
+        return all_free and self.allocation.weights.is_free and not self.problem.layout.nested
 
     def sibling(self, problem: Problem | None = None) -> "Chain":
         """An independent chain, on the same rows unless given another problem."""
         seed = np.random.SeedSequence(self.rng.integers(2**63))
-        return Chain(problem, seed) if problem else Chain(self.problem, seed, layout=self.layout)
+        return Chain(problem, seed) if problem else Chain(self.problem, seed, packed=self.packed)
+
+    def on_rows(self, rows: Integers) -> "Chain":
+        """A sibling on some of the rows, which bring their state columns along."""
+        values = self.packed.recorded_rows(rows)
+        sample = self.sibling(replace(self.problem, rows=values, row_weights=None))
+        places = np.arange(len(rows))
+        own = self.state_columns[rows // LANES, :, rows % LANES]
+        sample.state_columns[places // LANES, :, places % LANES] = own
+        return sample
+
+    @property
+    def state_columns(self) -> Floats:
+        """The row state that lies outside the table's own cells, as (strip, column, lane)."""
+        return self.allocation.rows.values[:, len(self.packed.origin) :]
 
     def current_rows(self) -> Floats:
         """Measured from the origin, and with the latent cells as last drawn."""
-        strips = self.allocation.rows.values
-        return strips.transpose(0, 2, 1).reshape(-1, strips.shape[1])[: self.layout.n_rows]
+        strips = self.allocation.rows.values[:, : len(self.packed.origin)]
+        return strips.transpose(0, 2, 1).reshape(-1, strips.shape[1])[: self.packed.n_rows]
+
+    def filled_components(self) -> Components:
+        """As one draw. Call it after `allocate`, when weights and labels belong together."""
+        state, layout = self.allocation, self.problem.layout
+        filled = np.flatnonzero(state.tally[: layout.n_slots, 0])[None]
+        parameters = {r: x for part in self.parts for r, x in part.parameters(filled).items()}
+        return Components(layout.families, state.mixture.log_weights[filled], parameters)
 
     @contextmanager
     def jumping_always(self) -> Iterator[None]:
-        """Let every incomplete row try another cluster on every sweep."""
-        rates = [cells.jump_rate for cells in self.latents]
-        for cells in self.latents:
-            cells.jump_rate = float(cells.jump_rate > 0)
+        """Let every row that can jump try another cluster on every sweep."""
+        rates = [draw.jump_rate for draw in self._row_draws]
+        for draw in self._row_draws:
+            draw.jump_rate = float(draw.jump_rate > 0)
         yield
-        for cells, rate in zip(self.latents, rates, strict=True):
-            cells.jump_rate = rate
+        for draw, rate in zip(self._row_draws, rates, strict=True):
+            draw.jump_rate = rate
+
+    def place_all(self, is_stale: bool) -> None:
+        """Say whether the row passes from now on should disregard the rows' missing state."""
+        for draw in self._row_draws:
+            draw.places_all = is_stale and self.packed.has_missing
 
     def get(self, role: str) -> Floats:
         return self.roles[role].get()
@@ -92,7 +117,7 @@ class Chain:
             for role, value in values.items():
                 self.roles[role].set(value)
         for part in self.parts:
-            prior.derive(part.prior)
+            slots.derive(part.prior)
 
     def statistics(self) -> dict[str, Any]:
         return summarise(self.get("sizes"), self.get("data_log_likelihood"))
@@ -141,18 +166,19 @@ class Chain:
             run_and_record(self._sweep, 0, draw, draw + 1)
 
     def _build_state(self) -> tuple[list[Part], Allocation, dict[str, Role]]:
-        problem, n_rows = self.problem, self.layout.n_rows
-        stream = Stream(state=int(self.rng.integers(2**63)))
-        offsets = np.cumsum([1, *(family.n_statistics(problem) for family in FAMILIES)])
-        tally = np.zeros((problem.n_slots + N_SPARE_SLOTS, offsets[-1]))
-        parts = [
-            family.build(problem, tally, stream, start, self.layout.origin)
-            for family, (start, stop) in zip(FAMILIES, pairwise(offsets), strict=True)
-            if stop > start
-        ]
-        mixing, roles = weights.new_weights(problem, n_rows, tally, stream)
-        mixture = new_mixture(tuple(part.prior.density for part in parts), problem.n_slots)
-        rows = new_rows(self.layout.working_strips(self.rng), n_rows)
+        problem, layout, packed = self.problem, self.problem.layout, self.packed
+        stream, n_rows = Stream(state=int(self.rng.integers(2**63))), packed.n_rows
+        n_slots = layout.n_slots + slots.N_SPARE_SLOTS
+        densities = new_densities(layout.families, n_slots)
+        tally = np.zeros((n_slots, 1 + sum(density.n_statistics for density in densities)))
+        rows = new_rows(packed.working_strips(densities, self.rng), n_rows)
+        parts = []
+        for family, density in zip(layout.families, densities, strict=True):
+            scales = packed.origin[family.columns.span], packed.spread[family.columns.span]
+            model = family, layout, problem.given, problem.free
+            parts.append(part_of(family)(Setting(*model, *scales, density, tally, stream)))
+        weights, roles = mixing.new_weights(problem, n_rows, tally, stream)
+        mixture = new_mixture(densities, layout.n_slots)
         n_blocks = min(2 ** (n_rows // (2 * _ROWS_PER_BLOCK)).bit_length(), _MOST_BLOCKS)
         edges = np.linspace(0, len(rows.labels) // LANES, n_blocks + 1).astype(int)
         state = Allocation(
@@ -164,32 +190,28 @@ class Chain:
                 for first, last in pairwise(edges)
             ),
             priors=tuple(part.prior for part in parts),
-            weights=mixing,
+            weights=weights,
             tally=tally,
             log_likelihood=np.zeros(1),
         )
         for part in parts:
             roles |= part.roles
-        roles["sizes"] = Role(mixing.sizes)
+        roles["sizes"] = Role(weights.sizes)
         roles["data_log_likelihood"] = scalar_role(state.log_likelihood)
         return parts, state, roles
 
-    def _build_latents(self) -> list[latent.Latent]:
-        if (cells := self.layout.latent) is None:
-            return []
-        # A jump costs about ten draws of a cell, so a large table takes them in turns.
-        rate = min(0.03 + 128 / cells.n_incomplete, 1.0) if cells.n_incomplete else 0.0
-        gaussian: Any = self.parts[0].prior.density
-        return [latent.new_latent(cells, block, gaussian, rate) for block in self.allocation.blocks]
-
     def _plan_sweep(self) -> None:
         state = self.allocation
-        self._row_steps = [[step(row_pass.allocate_rows, block)] for block in state.blocks]
-        for steps, cells in zip(self._row_steps, self.latents, strict=False):
-            steps.append(step(latent.draw_cells, cells))
+        self._row_steps: list[list[Step]] = []
+        self._row_draws: list[RowDraw] = []
+        for block in state.blocks:
+            draws = [s.new_step(state.mixture.densities[i], block) for i, s in self.packed.states]
+            seed = [step(row_pass.seed_block, block)] if draws else []
+            self._row_steps.append([step(row_pass.allocate_rows, block), *seed, *draws])
+            self._row_draws += [cast(RowDraw, draw.subject) for draw in draws]
         before = [step(allocation.arrange, state)]
         on_rows = [s for steps in self._row_steps for s in steps]
-        collect = [step(allocation.collect, state), step(weights.count_sizes, state.weights)]
+        collect = [step(allocation.collect, state), step(mixing.count_sizes, state.weights)]
         moves, parameters = self._moves(), self._parameter_steps()
         self._sweep = Sweep(steps=(*before, *on_rows, *collect, *moves, *parameters))
         self._before_rows = Sweep(steps=tuple(before))
@@ -199,10 +221,10 @@ class Chain:
 
     def _moves(self) -> list[Step]:
         if not self.uses_split_merge:
-            return []
+            return exchange_steps(self.problem, self.allocation, self.parts, self.roles)
         # Small tables leave the number of clusters in doubt and make attempts cheap. On large ones
         # an attempt costs much and is rarely accepted.
-        n_rows, n_cells = self.layout.n_rows, self.layout.n_rows * self.problem.rows.shape[1]
+        n_rows, n_cells = self.packed.n_rows, self.packed.n_rows * self.problem.rows.shape[1]
         rate = min(max(600 / n_rows, 1.0), 3.0, 50_000 / n_cells)
         move = SplitMerge(launch=self.launch, attempts_per_sweep=rate, attempt=split_merge.attempt)
         return [step(split_merge.split_or_merge, move)]
@@ -212,12 +234,12 @@ class Chain:
         state, free = self.allocation, self.problem.free
         steps = [step(telescoping.draw_n_components, state)] if "n_components" in free else []
         for part in self.parts:
-            steps += [step(prior.draw_filled, part.prior), *part.shared_steps]
-            steps.append(step(prior.draw_empty, part.prior))
+            steps += [step(slots.draw_filled, part.prior), *part.shared_steps]
+            steps.append(step(slots.draw_empty, part.prior))
         draws = {
-            "concentration": weights.draw_concentration,
-            "log_weights": weights.draw_weights,
-            "log_subweights": weights.draw_subweights,
+            "concentration": mixing.draw_concentration,
+            "log_weights": mixing.draw_weights,
+            "log_subweights": mixing.draw_subweights,
         }
         return steps + [step(draw, state.weights) for role, draw in draws.items() if role in free]
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.problem import Problem
-from bayesmix.gibbs.roles import Floats
 from bayesmix.gibbs.schedule import Schedule
 from bayesmix.gibbs.warm_up.stages import warm_up
+from bayesmix.support.arrays import Floats
 
 _SECONDS_PER_TURN = 0.05
 

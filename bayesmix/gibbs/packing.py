@@ -1,88 +1,100 @@
-"""A problem's rows, laid out for the row pass. Chains share this unless they draw cells."""
+"""A problem's rows, packed for the row pass. Chains share them unless they draw state for rows."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesmix.compiled.lanes import LANES
-from bayesmix.compiled.records import Cube, Indices, Matrix, Vector, aligned_zeros
-from bayesmix.compiled.rows import to_strips
-from bayesmix.families.categorical import gibbs as categorical
-from bayesmix.families.counts import gibbs as poisson
-from bayesmix.families.gaussian.gibbs import part as gaussian
-from bayesmix.families.gaussian.gibbs.latent import LatentCells, find_latent_cells
+from bayesmix.compiled.records import Cube, aligned_zeros
+from bayesmix.compiled.rows import Density, to_strips
+from bayesmix.families.base.gibbs import RowState, part_of
 from bayesmix.gibbs.problem import Problem
+from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.limits import require_memory
 
 _ROWS_FOR_SCALES = 2048
-_NUMBERS_IN_A_BARE_CHAIN = 8000
-
-FAMILIES = (gaussian, categorical, poisson)
+_NUMBERS_IN_A_BARE_CHAIN, _NUMBERS_PER_ROW_AND_CHAIN = 8000, 5
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The sweep measures continuous columns from `origin`, the middle of the data."""
+class PackedRows:
+    """The rows as recorded, measured from `origin`."""
 
     strips: Cube
     n_rows: int
-    origin: Vector
-    spread: Vector  # a rough scale per column, for starting values
-    latent: LatentCells | None
+    origin: Floats
+    spread: Floats  # a rough scale per column, for starting values
+    states: tuple[tuple[int, RowState], ...] = ()  # each with its family's place in the layout
 
     @property
     def has_missing(self) -> bool:
-        """Whether any continuous cell is missing."""
-        return self.latent is not None and self.latent.n_incomplete > 0
+        return any(state.has_missing for _, state in self.states)
 
-    def recorded_rows(self, rows: Indices) -> Matrix:
+    @property
+    def n_state_columns(self) -> int:
+        return sum(state.n_columns for _, state in self.states)
+
+    def bytes_per_row(self, n_chains: int) -> float:
+        """The row and a label per chain; with row state, its description and a copy per chain."""
+        width = self.strips.shape[1]
+        copy = 8 * (width + self.n_state_columns) if self.states else 0
+        described = sum(state.nbytes for _, state in self.states) / self.n_rows
+        return 8 * width + (copy + 4) * n_chains + described
+
+    def blank(self, n_rows: int) -> "PackedRows":
+        """Stand-ins at the origin, with no state."""
+        strips = to_strips(np.zeros((n_rows, len(self.origin))))
+        return replace(self, strips=strips, n_rows=n_rows, states=())
+
+    def recorded_rows(self, rows: Integers) -> Floats:
         return self.strips[rows // LANES, :, rows % LANES] + self.origin
 
-    def working_strips(self, rng: np.random.Generator) -> Cube:
-        """With a starting value in every latent cell."""
-        if (cells := self.latent) is None:
+    def working_strips(self, densities: Sequence[Density], rng: np.random.Generator) -> Cube:
+        """One chain's rows with their starting state, of whose place the densities are told."""
+        if not self.states:
             return self.strips
-        strips = aligned_zeros(*self.strips.shape)
-        strips[:] = self.strips
-        rows, noise = (
-            np.repeat(cells.rows, np.diff(cells.starts)),
-            rng.uniform(-1, 1, len(cells.columns)),
-        )
-        strips[rows // LANES, cells.columns, rows % LANES] = np.where(
-            np.isnan(cells.recorded),
-            0.1 * self.spread[cells.columns] * noise,
-            cells.recorded + cells.half_widths[cells.columns] * noise,
-        )
+        n_strips, column, _ = self.strips.shape
+        strips = aligned_zeros(n_strips, column + self.n_state_columns, LANES)
+        strips[:, :column] = self.strips
+        for place, state in self.states:
+            if state.n_columns and densities[place].state_column < 0:
+                densities[place].state_column = column
+            state.start(strips, densities[place], rng)
+            column += state.n_columns
         return strips
 
 
-def lay_out(problem: Problem) -> Layout:
-    """A row of weight w becomes w rows: each has an allocation and latent cells of its own."""
-    values, r = problem.rows, problem.n_continuous
+def pack(problem: Problem, like: PackedRows | None = None) -> PackedRows:
+    """A row of weight w becomes w rows: each has an allocation and state of its own.
+
+    Rows that are to share a chain with others take their origin from those, as `like`.
+    """
+    values, families = problem.rows, problem.layout.families
     if problem.row_weights is not None:
         values = np.repeat(values, problem.row_weights, axis=0)
-    sample = values[:: max(len(values) // _ROWS_FOR_SCALES, 1)]
-    origin, spread = _middle_and_spread(sample)
-    origin[r:] = 0.0
-    resolution = np.zeros(r) if problem.resolution is None else problem.resolution
-    latent = find_latent_cells(values[:, :r], origin, resolution)
-    return Layout(to_strips(values, origin), len(values), origin, spread, latent)
+    if like is None:
+        sample = values[:: max(len(values) // _ROWS_FOR_SCALES, 1)]
+        origin, spread = np.hstack(
+            [part_of(f).measure(sample[:, f.columns.span]) for f in families]
+        )
+    else:
+        origin, spread = like.origin, like.spread
+    states = []
+    for place, family in enumerate(families):
+        own = (array[..., family.columns.span] for array in (values, origin, spread))
+        states += [(place, s) for s in part_of(family).row_states(family, problem.given, *own)]
+    return PackedRows(to_strips(values, origin), len(values), origin, spread, tuple(states))
 
 
-def memory_needed(problem: Problem, n_chains: int) -> int:
-    """In bytes, before any draw is kept."""
-    weights, (n_rows, n_columns) = problem.row_weights, problem.rows.shape
-    n_rows = n_rows if weights is None else int(weights.sum())
-    is_coarse = problem.resolution is not None and problem.resolution.any()
-    per_row = (6 if is_coarse else 2) * n_columns + n_chains * ((1 + is_coarse) * n_columns + 5)
-    rows_per_matrix = problem.structure.block_shape(problem.n_continuous)[0]
-    per_chain = _NUMBERS_IN_A_BARE_CHAIN + 12 * problem.n_slots * rows_per_matrix * n_columns
-    return 8 * (n_rows * per_row + n_chains * per_chain)
-
-
-def _middle_and_spread(values: Matrix) -> tuple[Vector, Vector]:
-    """Each column's median, and a positive scale like a standard deviation without outliers."""
-    ordered, n_seen = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
-    places = np.outer([0.0, 0.05, 0.5, 0.95, 1.0], np.maximum(n_seen - 1, 0)).round().astype(int)
-    least, low, middle, high, most = np.nan_to_num(np.take_along_axis(ordered, places, axis=0))
-    width = np.where(high > low, high - low, most - least)
-    return middle, np.where(width > 0, width / 3.3, 1.0)
+def require_working_memory(problem: Problem, n_chains: int) -> None:
+    """Refuse a run that would not fit even before any draw is kept."""
+    n_rows = len(problem.rows) if problem.row_weights is None else int(problem.row_weights.sum())
+    needed = n_chains * (_NUMBERS_IN_A_BARE_CHAIN + _NUMBERS_PER_ROW_AND_CHAIN * n_rows)
+    advice = "Use fewer rows, chains or components"
+    for family in problem.layout.families:
+        own = part_of(family).footprint(family, problem.given)
+        needed += n_rows * (own.per_row + n_chains * own.per_row_and_chain)
+        needed += n_chains * problem.layout.n_slots * own.per_slot_and_chain
+        advice += f", or {own.advice}" if own.advice else ""
+    require_memory(8 * needed, "This run", f"{advice}.")

@@ -1,5 +1,6 @@
 """Run several chains: check the settings, make room for the draws, and choose where to run."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass
@@ -10,13 +11,12 @@ import numpy as np
 
 from bayesmix.gibbs.chain import Chain, summarise
 from bayesmix.gibbs.drivers import Work, on_executor, on_threads
-from bayesmix.gibbs.packing import lay_out, memory_needed
+from bayesmix.gibbs.packing import pack, require_working_memory
 from bayesmix.gibbs.problem import Problem
-from bayesmix.gibbs.roles import Floats
-from bayesmix.gibbs.schedule import least_bytes_per_draw, plan, require_room
+from bayesmix.gibbs.schedule import plan, require_room
 from bayesmix.gibbs.warm_up.stages import most_clusters
 from bayesmix.support.arguments import available_cores, repeatable_seed, whole_number
-from bayesmix.support.limits import require_memory
+from bayesmix.support.arrays import Floats
 from bayesmix.support.progress import progress_bar
 
 
@@ -48,20 +48,18 @@ def run_chains(
     n_chains = whole_number("chains", chains, 1)
     cores = available_cores() if cores is None else whole_number("cores", cores, 1)
     seed = repeatable_seed(random_seed)
-    advice = "Use fewer rows, chains or components, or covariance='diagonal'."
-    require_memory(memory_needed(problem, n_chains), "This run", advice)
-    if problem.free >= {"means", "precisions"}:
-        shape = problem.structure, problem.n_slots, problem.n_continuous
-        require_room(least_bytes_per_draw(*shape, n_chains), draws)
-    layout = lay_out(problem)
+    require_working_memory(problem, n_chains)
+    n_numbers = sum(math.prod(problem.layout.shape(role)) for role in problem.free)
+    require_room(8 * n_chains * n_numbers, draws)  # So that this refusal waits for no work.
+    packed = pack(problem)
     runners = [
-        Chain(problem, child, split_merge, layout)
+        Chain(problem, child, split_merge, packed)
         for child in np.random.SeedSequence(seed).spawn(n_chains)
     ]
     starts = _starts(runners[0], n_chains, initial_clusters)
     roles = {n: runners[0].roles[n] for n in (*runners[0].free, "sizes", "data_log_likelihood")}
     bytes_per_draw = n_chains * sum(role.storage.nbytes for role in roles.values())
-    n_rows = problem.store.count(layout.n_rows)
+    n_rows = problem.store.count(packed.n_rows)
     schedule = plan(problem, n_rows, bytes_per_draw, draws, tune, thin)
     require_room(bytes_per_draw, schedule.draws)
     kept = {
@@ -91,9 +89,9 @@ def _starts(chain: Chain, n_chains: int, initial_clusters: int | None) -> list[i
     """From as many clusters as are allowed down to one, unless the user chose."""
     if initial_clusters is None:
         return list(np.geomspace(most_clusters(chain), 1, n_chains).round().astype(int))
-    if whole_number("initial_clusters", initial_clusters, 1) > chain.problem.max_clusters:
+    if whole_number("initial_clusters", initial_clusters, 1) > chain.problem.layout.max_clusters:
         raise ValueError(
             f"initial_clusters={initial_clusters} is more than the model's "
-            f"max_clusters={chain.problem.max_clusters}."
+            f"max_clusters={chain.problem.layout.max_clusters}."
         )
     return [initial_clusters] * n_chains

@@ -1,12 +1,10 @@
 """How long to run: checks on what the user asked for, and defaults that suit the data."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bayesmix.families.gaussian.structures import Structure
 from bayesmix.gibbs.problem import Problem
 from bayesmix.support.arguments import whole_number
 from bayesmix.support.limits import require_memory
@@ -35,7 +33,7 @@ def plan(
     one the parameters mix in a few sweeps, each of which costs much.
     """
     n_cells = n_rows * max(problem.rows.shape[1], 2)
-    lengths = _FLAT_SWEEPS if problem.n_subcomponents is None else _NESTED_SWEEPS
+    lengths = _NESTED_SWEEPS if problem.layout.nested else _FLAT_SWEEPS
     n_sweeps = int(np.interp(np.log10(n_cells), _LOG10_CELLS, lengths))
     if draws is None:
         affordable = int(_DEFAULT_TRACE_BYTES // bytes_per_draw)
@@ -54,9 +52,3 @@ def require_room(bytes_per_draw: int, draws: Any) -> None:
         advice = "Keep fewer draws (thin= keeps the run as long), or lower max_clusters."
         needed = bytes_per_draw * whole_number("draws", draws, 1)
         require_memory(needed, "Keeping these draws", advice)
-
-
-def least_bytes_per_draw(structure: Structure, n_slots: int, r: int, chains: Any) -> int:
-    """Of the sizes, means and precisions alone, so that a refusal need not wait for any work."""
-    n_precisions = math.prod(structure.matrix_shape(r)) * (1 if structure.shared else n_slots)
-    return 8 * whole_number("chains", chains, 1) * (n_slots * (r + 1) + n_precisions)

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from bayesmix.compiled.evaluate import Components, Evaluator
+from bayesmix.families.base.rows import Components
+from tests.gibbs.generative import Story
 
 
 def random_problem(seed, n_rows, r, dense, missing):
@@ -14,14 +15,15 @@ def random_problem(seed, n_rows, r, dense, missing):
     shape = (2, 3)
     roots = rng.normal(size=(*shape, r, r + 2))
     matrices = roots @ roots.swapaxes(-1, -2) / r
-    components = Components(
-        log_weights=np.log(rng.dirichlet(np.ones(3), size=2)),
-        means=rng.normal(size=(*shape, r)),
-        precisions=matrices if dense else np.einsum("dkii->dki", matrices)[:, :, None, :],
-        probabilities=np.concatenate([rng.dirichlet(np.ones(n), shape) for n in (2, 4)], axis=-1),
-        n_levels=(2, 4),
-        rates=rng.gamma(2, size=(*shape, 1)) * 100,
-    )
+    story = Story("full" if dense else "diagonal", r=r, n_levels=(2, 4), n_counts=1)
+    log_weights = np.log(rng.dirichlet(np.ones(3), size=2))
+    parameters = {
+        "means": rng.normal(size=(*shape, r)),
+        "precisions": matrices if dense else np.einsum("dkii->dki", matrices)[:, :, None, :],
+        "probabilities": np.concatenate([rng.dirichlet(np.ones(n), shape) for n in (2, 4)], -1),
+        "rates": rng.gamma(2, size=(*shape, 1)) * 100,
+    }
+    components = Components(story.layout.families, log_weights, parameters)
     others = [rng.integers(2, size=n_rows), rng.integers(4, size=n_rows), rng.poisson(250, n_rows)]
     values = np.column_stack([rng.normal(size=(n_rows, r)), *others])
     values[rng.random(values.shape) < missing] = np.nan
@@ -29,23 +31,24 @@ def random_problem(seed, n_rows, r, dense, missing):
 
 
 def slow_scores(components, values):
-    r = components.means.shape[-1]
+    means, precisions, probabilities, rates = components.parameters.values()
+    r = means.shape[-1]
     scores = np.zeros((*components.log_weights.shape, len(values)))
     for draw, k, i in np.ndindex(scores.shape):
-        block, row = components.precisions[draw, k], values[i]
+        block, row = precisions[draw, k], values[i]
         covariance = np.linalg.inv(block if len(block) == r else np.diag(block[0]))
         seen = ~np.isnan(row[:r])
         score = components.log_weights[draw, k]
         if seen.any():
-            mean = components.means[draw, k][seen]
+            mean = means[draw, k][seen]
             score += stats.multivariate_normal.logpdf(
                 row[:r][seen], mean, covariance[seen][:, seen]
             )
         for code, start in zip(row[r : r + 2], (0, 2), strict=True):
             if not np.isnan(code):
-                score += np.log(components.probabilities[draw, k, start + int(code)])
+                score += np.log(probabilities[draw, k, start + int(code)])
         if not np.isnan(row[-1]):
-            score += stats.poisson.logpmf(row[-1], components.rates[draw, k, 0])
+            score += stats.poisson.logpmf(row[-1], rates[draw, k, 0])
         scores[draw, k, i] = score
     return scores
 
@@ -61,7 +64,7 @@ def slow_scores(components, values):
 def test_densities_and_memberships_match_scipy(seed, n_rows, r, dense, missing):
     components, values = random_problem(seed, n_rows, r, dense, missing)
     scores = slow_scores(components, values)
-    evaluator = Evaluator(components)
+    evaluator = components.evaluator()
     [(_, log_densities)] = evaluator.log_densities(values)
     assert log_densities == pytest.approx(special.logsumexp(scores, axis=1), abs=1e-8)
     expected = special.softmax(scores, axis=1).mean(axis=0).T
@@ -70,7 +73,7 @@ def test_densities_and_memberships_match_scipy(seed, n_rows, r, dense, missing):
 
 def test_a_row_gets_the_same_result_in_any_chunk():
     components, values = random_problem(0, 7, 3, dense=True, missing=0.1)
-    evaluator = Evaluator(components)
+    evaluator = components.evaluator()
     repeated = evaluator.membership(np.tile(values, (1000, 1)), groups=np.array([0, 1, 0]))
     single = evaluator.membership(values)
     assert (repeated.reshape(1000, 7, 2) == repeated[:7]).all()

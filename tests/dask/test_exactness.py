@@ -37,9 +37,11 @@ def worst_tally_error(monkeypatch, model):
         rows = np.vstack([half.current_rows()[:, :2] for half in halves])
         labels = np.concatenate([h.allocation.rows.labels[: h.layout.n_rows] for h in halves])
         tally, anchors = self.allocation.tally + change, self.parts[0].prior.family.anchors
-        for slot in range(self.problem.n_slots):
+        for slot in range(self.problem.layout.n_slots):
             d = rows[labels == slot] - anchors[slot]
-            squares = tally[slot, [3, 6] if self.problem.structure.dense else [3, 4]]
+            squares = tally[
+                slot, [3, 6] if self.problem.layout.families[0].structure.dense else [3, 4]
+            ]
             found = np.array([*tally[slot, :3], *squares])
             errors.append(np.abs(found - [len(d), *d.sum(axis=0), *(d * d).sum(axis=0)]).max())
         finish(self, change, log_likelihood)

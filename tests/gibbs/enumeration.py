@@ -146,7 +146,7 @@ def _log_labels(log: LabelLog) -> None:
 def sample_partitions(problem, steps=insides.whole_sweep, split_merge=True, n=100_000, seed=0):
     """The index in `partitions` of each of n draws."""
     chain, burn_in = Chain(problem, np.random.SeedSequence(seed), split_merge), 500
-    n_rows = chain.layout.n_rows
+    n_rows = chain.packed.n_rows
     start_from_labels(chain, np.zeros(n_rows, dtype=np.int64))
     log = LabelLog(rows=chain.allocation.rows, out=np.zeros((burn_in + n, n_rows)))
     run_sweeps(Sweep(steps=(*steps(chain).steps, step(_log_labels, log))), burn_in + n)

@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import special, stats
 
+from bayesmix.data.schema import Schema
+from bayesmix.families import families_of
+from bayesmix.families.base.spec import Layout
 from bayesmix.families.gaussian.structures import STRUCTURES
 from bayesmix.gibbs.problem import Problem
 
@@ -87,20 +90,18 @@ class Story:
             "centre_covariance": 3 * correlated if self.n_subcomponents else 3 * steps,
         }
 
+    @property
+    def layout(self):
+        levels = {f"c{j}": tuple(range(n)) for j, n in enumerate(self.n_levels)}
+        columns = {"continuous": {f"x{j}": 0.0 for j in range(self.r)}, "categorical": levels}
+        schema = Schema.build(columns | {"counts": {f"n{j}": None for j in range(self.n_counts)}})
+        families = families_of(schema, covariance=self.covariance)
+        return Layout(families, self.max_clusters, self.n_subcomponents, self.dynamic)
+
     def problem(self, rows, **options):
-        return Problem(
-            rows=np.asarray(rows, float),
-            structure=STRUCTURES[self.covariance],
-            max_clusters=self.max_clusters,
-            given=self.given,
-            free=self.free - set(self.held),
-            n_subcomponents=self.n_subcomponents,
-            dynamic=self.dynamic,
-            n_levels=self.n_levels,
-            n_counts=self.n_counts,
-            resolution=None if self.resolution is None else np.array(self.resolution, float),
-            **options,
-        )
+        given = self.given | ({"resolution": np.array(self.resolution)} if self.resolution else {})
+        free = self.free - set(self.held)
+        return Problem(np.asarray(rows, float), self.layout, given, free, **options)
 
     def whole(self, natural):
         """(..., r, r) matrices from the structure's own shape."""

@@ -23,45 +23,56 @@ def jumps_alone(chain):
     return Sweep(steps=tuple(s for s in kept if s.run is not allocate_rows))
 
 
+def shape_of(problem):
+    """The number of continuous columns, whether their matrices are dense, and the levels."""
+    gaussian, categorical = map(problem.layout.family, ("continuous", "categorical"))
+    n_levels = categorical.n_levels if categorical else ()
+    return (
+        (len(gaussian.columns), gaussian.structure.dense, n_levels)
+        if gaussian
+        else (0, 0, n_levels)
+    )
+
+
 def labels_of(chain):
-    return chain.allocation.rows.labels[: chain.layout.n_rows]
+    return chain.allocation.rows.labels[: chain.packed.n_rows]
 
 
 def shifted_strips(chain, rows):
     """(replicate, row, column) values as the chain stores them."""
     n, n_rows, n_columns = rows.shape
     padded = np.zeros((n, len(chain.allocation.rows.labels), n_columns))
-    padded[:, :n_rows] = rows - chain.layout.origin
+    padded[:, :n_rows] = rows - chain.packed.origin
     return np.ascontiguousarray(padded.reshape(n, -1, LANES, n_columns).mT)
 
 
 def rows_from_strips(chain, strips):
     rows = strips.mT.reshape(len(strips), -1, strips.shape[2])
-    return rows[:, : chain.layout.n_rows] + chain.layout.origin
+    return rows[:, : chain.packed.n_rows] + chain.packed.origin
 
 
 def row_statistics(problem, rows, anchors):
     """Each row's contribution to a tally, with the Gaussian products in the lower triangle."""
-    r, first_count = problem.n_continuous, problem.n_continuous + len(problem.n_levels)
-    d, counts = rows[..., :r] - anchors, rows[..., first_count:]
+    r, is_dense, n_levels = shape_of(problem)
+    d, counts = rows[..., :r] - anchors, rows[..., r + len(n_levels) :]
     products = d * d
-    if problem.structure.dense:
+    if is_dense:
         products = np.tril(d[..., :, None] * d[..., None, :]).reshape(*d.shape[:-1], r * r)
-    levels = [rows[..., [r + j]] == np.arange(n) for j, n in enumerate(problem.n_levels)]
+    levels = [rows[..., [r + j]] == np.arange(n) for j, n in enumerate(n_levels)]
     parts = [np.ones((*rows.shape[:-1], 1)), d, products, *levels]
     return np.concatenate([*parts, np.nan_to_num(counts), ~np.isnan(counts)], axis=-1)
 
 
 def anchors_of(chain):
-    if not chain.problem.n_continuous:
-        return np.zeros((chain.problem.n_slots, 0))
-    return chain.parts[0].prior.density.anchors[: chain.problem.n_slots]
+    if not shape_of(chain.problem)[0]:
+        return np.zeros((chain.problem.layout.n_slots, 0))
+    return chain.parts[0].prior.density.anchors[: chain.problem.layout.n_slots]
 
 
 def folded(problem, tally):
     """A tally with any product that is stored above the diagonal moved below it."""
-    tally, r = tally[: problem.n_slots].copy(), problem.n_continuous
-    if problem.structure.dense and r:
+    tally, (r, is_dense, _) = tally[: problem.layout.n_slots].copy(), shape_of(problem)
+    if is_dense:
         products = tally[:, 1 + r : 1 + r + r * r].reshape(-1, r, r)
         lower = np.tril(products) + np.triu(products, 1).mT
         tally[:, 1 + r : 1 + r + r * r] = lower.reshape(-1, r * r)
@@ -70,21 +81,21 @@ def folded(problem, tally):
 
 def row_state(chain, labels, rows, recorded):
     """Pairs of an array in the chain and, for each replicate, what to write to it."""
-    problem, state, r = chain.problem, chain.allocation, chain.problem.n_continuous
+    problem, state, r = chain.problem, chain.allocation, shape_of(chain.problem)[0]
     rows = np.concatenate([rows[..., :r], recorded[..., r:]], axis=-1)
-    membership = (labels[:, None] == np.arange(problem.n_slots)[:, None]).astype(float)
-    tallies = membership @ row_statistics(problem, rows - chain.layout.origin, 0.0)
-    sizes = tallies[..., 0].reshape(len(rows), problem.max_clusters, -1).sum(axis=-1)
+    membership = (labels[:, None] == np.arange(problem.layout.n_slots)[:, None]).astype(float)
+    tallies = membership @ row_statistics(problem, rows - chain.packed.origin, 0.0)
+    sizes = tallies[..., 0].reshape(len(rows), problem.layout.max_clusters, -1).sum(axis=-1)
     pairs = [
         (labels_of(chain), labels),
         (state.rows.values, shifted_strips(chain, rows)),
-        (state.tally[: problem.n_slots], tallies),
+        (state.tally[: problem.layout.n_slots], tallies),
         (anchors_of(chain), np.zeros(len(rows))),
         (state.weights.sizes, sizes),
     ]
-    if (cells := chain.layout.latent) is not None:
+    for _, cells in chain.packed.states:
         cell_rows = np.repeat(cells.rows, np.diff(cells.starts))
         pairs.append(
-            (cells.recorded, (recorded - chain.layout.origin)[:, cell_rows, cells.columns])
+            (cells.recorded, (recorded - chain.packed.origin)[:, cell_rows, cells.columns])
         )
     return pairs

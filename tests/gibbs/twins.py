@@ -32,7 +32,7 @@ def splitmix_uniforms(key, n_rows):
 def slow_scores(story, chain):
     """Log weight plus log density, (slot, row), with the latent cells as they stand."""
     slots = generative.by_slot(story, {role: chain.get(role)[None] for role in chain.free})
-    rows, r = chain.current_rows() + chain.layout.origin, story.r
+    rows, r = chain.current_rows() + chain.packed.origin, story.r
     log_weights = (slots["log_weights"] + slots.get("log_subweights", 0))[0]
     scores = np.repeat(log_weights[:, None], len(rows), axis=1)
     for k, score in enumerate(scores):
@@ -73,8 +73,10 @@ def slow_tally(chain, shares):
 
 def check_tally(chain):
     problem, labels = chain.problem, insides.labels_of(chain)
-    expected = slow_tally(chain, labels == np.arange(problem.n_slots)[:, None])
+    expected = slow_tally(chain, labels == np.arange(problem.layout.n_slots)[:, None])
     tally = insides.folded(problem, chain.allocation.tally)
     assert_allclose(tally, expected, rtol=1e-9, atol=1e-7)
-    sizes = np.bincount(labels // (problem.n_subcomponents or 1), minlength=problem.max_clusters)
+    sizes = np.bincount(
+        labels // (problem.layout.n_subcomponents or 1), minlength=problem.layout.max_clusters
+    )
     assert (chain.get("sizes") == sizes).all()

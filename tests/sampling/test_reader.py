@@ -43,8 +43,8 @@ def test_the_problem_holds_every_variable_and_hyperparameter(name):
         np.testing.assert_allclose(value, held[role])
     np.testing.assert_array_equal(problem.rows, held["data"])
     np.testing.assert_array_equal(problem.row_weights, held.get("row_weights"))
-    np.testing.assert_array_equal(problem.resolution, held.get("resolution"))
-    assert problem.dynamic == (name == "dynamic")
+    np.testing.assert_array_equal(problem.given.get("resolution"), held.get("resolution"))
+    assert problem.layout.dynamic == (name == "dynamic")
 
 
 @pytest.mark.parametrize("transform", [clone_model, freeze_dims_and_data])

@@ -5,52 +5,48 @@ import math
 import numpy as np
 
 from bayesmix.compiled.jit import entry, kernel
-from bayesmix.compiled.records import Matrix, Vector
+from bayesmix.compiled.records import Vector
 from bayesmix.compiled.rows import Rows, cell
-from bayesmix.compiled.variates import Stream, log_dirichlet
-from bayesmix.families.categorical import rows as categorical
-from bayesmix.families.categorical.rows import Categorical
-from bayesmix.gibbs.prior import N_SPARE_SLOTS, Part, Prior, absorb_sums
-from bayesmix.gibbs.problem import Problem
-from bayesmix.gibbs.roles import Floats, Role
+from bayesmix.compiled.variates import log_dirichlet
+from bayesmix.families.base.gibbs import Part, Prior, Setting, absorb_sums
+from bayesmix.families.base.roles import Role
+from bayesmix.families.categorical.rows import CategoricalDensity
+from bayesmix.support.arrays import Floats
 
 
 class CategoricalPrior(Prior):
-    density: Categorical
+    density: CategoricalDensity
     concentration: Vector  # per level
 
 
-def n_statistics(problem: Problem) -> int:
-    return sum(problem.n_levels)
+class CategoricalPart(Part):
+    prior: CategoricalPrior
+
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        self.prior = prior = CategoricalPrior(
+            **setting.prior_fields(),
+            draw=draw,
+            estimate=estimate,
+            seed=seed,
+            evidence=evidence,
+            absorb=absorb_sums,
+            concentration=np.ones(setting.density.n_statistics),
+        )
+        self.roles = {
+            "probabilities": Role(prior.density.log_probabilities[: prior.n_slots], np.exp, np.log),
+            "category_concentration": Role(prior.concentration),
+        }
+
+    def coordinates(self, values: Floats, whiten: bool) -> Floats:
+        n_levels = self.setting.family.n_levels
+        return np.hstack([values[:, [j]] == np.arange(n) for j, n in enumerate(n_levels)]) * 1.0
+
+    def allow_exchange(self) -> None:
+        self.prior.moved_fit = moved_fit
 
 
-def build(problem: Problem, tally: Matrix, stream: Stream, offset: int, origin: Floats) -> Part:
-    density = categorical.new_categorical(
-        problem.n_slots + N_SPARE_SLOTS,
-        problem.n_levels,
-        problem.n_continuous,
-        offset,
-        add_row=categorical.add_row,
-        add_batch=categorical.add_batch,
-    )
-    prior = CategoricalPrior(
-        density=density,
-        tally=tally,
-        stream=stream,
-        n_slots=problem.n_slots,
-        is_free="probabilities" in problem.free,
-        draw=draw,
-        estimate=estimate,
-        seed=seed,
-        evidence=evidence,
-        absorb=absorb_sums,
-        concentration=np.ones(density.n_statistics),
-    )
-    roles = {
-        "probabilities": Role(density.log_probabilities[: problem.n_slots], np.exp, np.log),
-        "category_concentration": Role(prior.concentration),
-    }
-    return Part(prior, roles, [])
+PART = CategoricalPart
 
 
 @kernel
@@ -109,4 +105,13 @@ def evidence(prior: CategoricalPrior, slot: int, propose: int) -> float:
             prior_total += concentration
             total += concentration + counts[level]
         result += math.lgamma(prior_total) - math.lgamma(total)
+    return result
+
+
+@entry
+def moved_fit(prior: CategoricalPrior, source: int, target: int) -> float:
+    counts, result = prior.tally[source, prior.density.offset :], 0.0
+    for level in range(prior.density.n_statistics):
+        if counts[level] > 0.0:
+            result += counts[level] * prior.density.log_probabilities[target, level]
     return result

@@ -1,7 +1,7 @@
 """Row kernels for categorical columns, independent within a component. NaN is skipped."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,33 +9,39 @@ from bayesmix.compiled.jit import entry
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.records import Indices, Matrix
 from bayesmix.compiled.rows import Block, Density, cell, share_column
+from bayesmix.families.categorical.spec import Categorical
+from bayesmix.support.arrays import Floats
 
 
-class Categorical(Density):
+class CategoricalDensity(Density):
     """The columns' levels lie side by side, in parameters and statistics (counts) alike."""
 
     log_probabilities: Matrix
     level_starts: Indices  # one per column, and then the total
 
+    def load(self, parameters: Mapping[str, Floats]) -> float:
+        self.log_probabilities[:] = np.log(parameters["probabilities"]).reshape(
+            -1, self.n_statistics
+        )
+        return 0.0
 
-def new_categorical(
-    n_slots: int, n_levels: tuple[int, ...], first_column: int, offset: int, **hooks: Any
-) -> Categorical:
-    return Categorical(
-        first_column=first_column,
-        n_columns=len(n_levels),
-        offset=offset,
-        n_statistics=sum(n_levels),
+    def allow_adding(self) -> None:
+        self.add_row, self.add_batch = add_row, add_batch
+
+
+def new_density(family: Categorical, n_slots: int) -> CategoricalDensity:
+    return CategoricalDensity(
+        n_columns=len(family.columns),
+        n_statistics=sum(family.n_levels),
         log_peaks=np.zeros(n_slots),
-        log_probabilities=np.zeros((n_slots, sum(n_levels))),
-        level_starts=np.cumsum((0, *n_levels), dtype=np.int64),
+        log_probabilities=np.zeros((n_slots, sum(family.n_levels))),
+        level_starts=np.cumsum((0, *family.n_levels), dtype=np.int64),
         score=score,
-        **hooks,
     )
 
 
 @entry
-def score(density: Categorical, block: Block, strip: int, first: int, last: int) -> None:
+def score(density: CategoricalDensity, block: Block, strip: int, first: int, last: int) -> None:
     columns, scores, order = block.rows.values[strip], block.scores, block.mixture.order
     log_probabilities = density.log_probabilities
     for j in range(density.n_columns):
@@ -48,7 +54,7 @@ def score(density: Categorical, block: Block, strip: int, first: int, last: int)
 
 
 @entry
-def add_row(density: Categorical, block: Block, row: int, slot: int, weight: float) -> None:
+def add_row(density: CategoricalDensity, block: Block, row: int, slot: int, weight: float) -> None:
     for j in range(density.n_columns):
         code = cell(block.rows, row, density.first_column + j)
         if not math.isnan(code):
@@ -56,7 +62,7 @@ def add_row(density: Categorical, block: Block, row: int, slot: int, weight: flo
 
 
 @entry
-def add_batch(density: Categorical, block: Block, strip: int, n_strips: int) -> None:
+def add_batch(density: CategoricalDensity, block: Block, strip: int, n_strips: int) -> None:
     tally, shares, order = block.tally, block.shares, block.mixture.order
     column = share_column(block, strip)
     for j in range(density.n_columns):

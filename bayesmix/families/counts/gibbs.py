@@ -6,59 +6,56 @@ from typing import Any
 import numpy as np
 
 from bayesmix.compiled.jit import entry, inline
-from bayesmix.compiled.records import Matrix, Vector
+from bayesmix.compiled.records import Vector
 from bayesmix.compiled.rows import Rows, cell
 from bayesmix.compiled.sweep import step
-from bayesmix.compiled.variates import Stream, gamma, log_gamma
-from bayesmix.families.counts import rows as poisson
-from bayesmix.families.counts.rows import Poisson
-from bayesmix.gibbs.prior import N_SPARE_SLOTS, Part, Prior, absorb_sums
-from bayesmix.gibbs.problem import Problem
-from bayesmix.gibbs.roles import Floats, Role
+from bayesmix.compiled.variates import gamma, log_gamma
+from bayesmix.families.base.gibbs import Part, Prior, Setting, absorb_sums
+from bayesmix.families.base.roles import Role
+from bayesmix.families.counts.rows import PoissonDensity
+from bayesmix.support.arrays import Floats
 
 _HYPERPARAMETERS = ("count_shape", "count_rate", "count_hypershape", "count_hyperrate")
 
 
 class PoissonPrior(Prior):
-    density: Poisson
+    density: PoissonDensity
     count_shape: Vector
     count_rate: Vector
     count_hypershape: Vector
     count_hyperrate: Vector
 
 
-def n_statistics(problem: Problem) -> int:
-    return 2 * problem.n_counts
+class PoissonPart(Part):
+    prior: PoissonPrior
+
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        ones = np.ones((len(_HYPERPARAMETERS), setting.density.n_columns))
+        hyperparameters: dict[str, Any] = dict(zip(_HYPERPARAMETERS, ones, strict=True))
+        self.prior = prior = PoissonPrior(
+            **setting.prior_fields(),
+            **hyperparameters,
+            draw=draw,
+            estimate=estimate,
+            seed=seed,
+            evidence=evidence,
+            absorb=absorb_sums,
+            derive=derive,
+        )
+        self.roles = {name: Role(values) for name, values in hyperparameters.items()}
+        self.roles["rates"] = Role(prior.density.rates[: prior.n_slots])
+        if "count_rate" in setting.free:
+            self.shared_steps.append(step(draw_count_rate, prior))
+
+    def coordinates(self, values: Floats, whiten: bool) -> Floats:
+        return np.sqrt(np.nan_to_num(values))
+
+    def allow_exchange(self) -> None:
+        self.prior.moved_fit = moved_fit
 
 
-def build(problem: Problem, tally: Matrix, stream: Stream, offset: int, origin: Floats) -> Part:
-    density = poisson.new_poisson(
-        problem.n_slots + N_SPARE_SLOTS,
-        problem.n_counts,
-        problem.n_continuous + len(problem.n_levels),
-        offset,
-        add_row=poisson.add_row,
-        add_batch=poisson.add_batch,
-    )
-    density.rates[:] = 1.0
-    hyperparameters: dict[str, Any] = {name: np.ones(problem.n_counts) for name in _HYPERPARAMETERS}
-    prior = PoissonPrior(
-        density=density,
-        tally=tally,
-        stream=stream,
-        n_slots=problem.n_slots,
-        is_free="rates" in problem.free,
-        draw=draw,
-        estimate=estimate,
-        seed=seed,
-        evidence=evidence,
-        absorb=absorb_sums,
-        derive=derive,
-        **hyperparameters,
-    )
-    roles = {name: Role(values) for name, values in hyperparameters.items()}
-    roles["rates"] = Role(density.rates[: problem.n_slots])
-    return Part(prior, roles, [step(draw_count_rate, prior)] * ("count_rate" in problem.free))
+PART = PoissonPart
 
 
 @inline
@@ -69,7 +66,7 @@ def _posterior(prior: PoissonPrior, slot: int, j: int) -> tuple[float, float]:
 
 
 @inline
-def _set_log_rate(density: Poisson, slot: int, j: int, log_rate: float) -> None:
+def _set_log_rate(density: PoissonDensity, slot: int, j: int, log_rate: float) -> None:
     density.log_rates[slot, j], density.rates[slot, j] = log_rate, math.exp(log_rate)
 
 
@@ -125,4 +122,15 @@ def evidence(prior: PoissonPrior, slot: int, propose: int) -> float:
         shape, rate = _posterior(prior, slot, j)
         result += prior.count_shape[j] * math.log(prior.count_rate[j]) - shape * math.log(rate)
         result += math.lgamma(shape) - math.lgamma(prior.count_shape[j])
+    return result
+
+
+@entry
+def moved_fit(prior: PoissonPrior, source: int, target: int) -> float:
+    density, result = prior.density, 0.0
+    statistics = prior.tally[source, density.offset :]
+    for j in range(density.n_columns):
+        result -= statistics[density.n_columns + j] * density.rates[target, j]
+        if statistics[j] > 0.0:
+            result += statistics[j] * density.log_rates[target, j]
     return result

@@ -1,7 +1,7 @@
 """Row kernels for count columns, Poisson and independent within a component. NaN is skipped."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,35 +9,41 @@ from bayesmix.compiled.jit import entry
 from bayesmix.compiled.lanes import LANES, load, splat, store, total, where
 from bayesmix.compiled.records import Matrix
 from bayesmix.compiled.rows import Block, Density, cell, share_column
+from bayesmix.families.counts.spec import Counts
+from bayesmix.support.arrays import Floats
 
 _LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(256)])
 
 
-class Poisson(Density):
+class PoissonDensity(Density):
     """The statistics are each column's sum, then each column's number of observed cells."""
 
     rates: Matrix
     log_rates: Matrix
 
+    def load(self, parameters: Mapping[str, Floats]) -> float:
+        self.rates[:] = parameters["rates"].reshape(self.rates.shape)
+        self.log_rates[:] = np.log(self.rates)
+        return 0.0
 
-def new_poisson(
-    n_slots: int, n_columns: int, first_column: int, offset: int, **hooks: Any
-) -> Poisson:
-    return Poisson(
-        first_column=first_column,
+    def allow_adding(self) -> None:
+        self.add_row, self.add_batch = add_row, add_batch
+
+
+def new_density(family: Counts, n_slots: int) -> PoissonDensity:
+    n_columns = len(family.columns)
+    return PoissonDensity(
         n_columns=n_columns,
-        offset=offset,
         n_statistics=2 * n_columns,
         log_peaks=np.zeros(n_slots),
-        rates=np.zeros((n_slots, n_columns)),
+        rates=np.ones((n_slots, n_columns)),
         log_rates=np.zeros((n_slots, n_columns)),
         score=score,
-        **hooks,
     )
 
 
 @entry
-def score(density: Poisson, block: Block, strip: int, first: int, last: int) -> None:
+def score(density: PoissonDensity, block: Block, strip: int, first: int, last: int) -> None:
     scores, log_factorials = block.scores, block.scratch[0]
     for j in range(density.n_columns):
         column = block.rows.values[strip, density.first_column + j]
@@ -54,7 +60,7 @@ def score(density: Poisson, block: Block, strip: int, first: int, last: int) -> 
 
 
 @entry
-def add_row(density: Poisson, block: Block, row: int, slot: int, weight: float) -> None:
+def add_row(density: PoissonDensity, block: Block, row: int, slot: int, weight: float) -> None:
     out = block.tally[slot][density.offset :]
     for j in range(density.n_columns):
         count = cell(block.rows, row, density.first_column + j)
@@ -64,7 +70,7 @@ def add_row(density: Poisson, block: Block, row: int, slot: int, weight: float) 
 
 
 @entry
-def add_batch(density: Poisson, block: Block, strip: int, n_strips: int) -> None:
+def add_batch(density: PoissonDensity, block: Block, strip: int, n_strips: int) -> None:
     column = share_column(block, strip)
     for position in range(block.mixture.n_active):
         out = block.tally[block.mixture.order[position]][density.offset :]

@@ -7,8 +7,9 @@ from bayesmix.compiled.records import Matrix, Record, Vector
 from bayesmix.compiled.rows import Block, Mixture, Rows
 from bayesmix.compiled.variates import Stream, random_word
 from bayesmix.compiled.vectors import add_scaled, fill
-from bayesmix.gibbs.prior import Prior, restart_tally
+from bayesmix.families.base.gibbs import Prior
 from bayesmix.gibbs.steps.mixing import Weights
+from bayesmix.gibbs.steps.slots import restart_tally
 
 # Tallies follow the rows that move, and are summed afresh this often to shed rounding error.
 SWEEPS_PER_RECOUNT = 256

@@ -11,8 +11,8 @@ from bayesmix.compiled.records import Labels, Record, aligned_zeros
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import Block, new_block, new_mixture, new_rows
 from bayesmix.compiled.variates import uniform
-from bayesmix.gibbs.prior import copy_slot, restart_tally
 from bayesmix.gibbs.steps.allocation import Allocation
+from bayesmix.gibbs.steps.slots import copy_slot, restart_tally
 
 
 class Launch(Record):

@@ -8,8 +8,8 @@ from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.records import Matrix, Record, Vector
 from bayesmix.compiled.variates import Stream, log_dirichlet, normal, uniform
 from bayesmix.compiled.vectors import fill
+from bayesmix.families.base.roles import Role, scalar_role
 from bayesmix.gibbs.problem import Problem
-from bayesmix.gibbs.roles import Role, scalar_role
 
 
 class Weights(Record):
@@ -33,7 +33,7 @@ class Weights(Record):
 def new_weights(
     problem: Problem, n_rows: int, tally: Matrix, stream: Stream
 ) -> tuple[Weights, dict[str, Role]]:
-    n_clusters, n_members = problem.max_clusters, problem.n_subcomponents or 1
+    n_clusters, n_members = problem.layout.max_clusters, problem.layout.n_subcomponents or 1
     weights = Weights(
         stream=stream,
         tally=tally,
@@ -41,12 +41,12 @@ def new_weights(
         sizes=np.zeros(n_clusters),
         log_weights=np.full(n_clusters, -math.log(n_clusters)),
         log_subweights=np.full((n_clusters, n_members), -math.log(n_members)),
-        concentration=np.array([1.0 if problem.dynamic else 1.0 / n_clusters]),
+        concentration=np.array([1.0 if problem.layout.dynamic else 1.0 / n_clusters]),
         subconcentration=np.ones(1),
         n_components=np.array([float(n_clusters)]),
         concentration_prior=np.ones(4),
         component_log_prior=np.zeros(n_clusters),
-        dynamic=problem.dynamic,
+        dynamic=problem.layout.dynamic,
         is_free="log_weights" in problem.free,
     )
     vectors = ("log_weights", "log_subweights", "concentration_prior", "component_log_prior")

@@ -13,7 +13,6 @@ from bayesmix.compiled.records import Record
 from bayesmix.compiled.row_pass import add_batch
 from bayesmix.compiled.rows import BATCH_STRIPS
 from bayesmix.compiled.variates import index_below, uniform
-from bayesmix.gibbs.prior import copy_slot, restart_tally
 from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.launch import (
     Launch,
@@ -24,6 +23,7 @@ from bayesmix.gibbs.steps.launch import (
     share_out,
 )
 from bayesmix.gibbs.steps.mixing import count_filled, count_sizes, dirichlet_parameter
+from bayesmix.gibbs.steps.slots import copy_slot, restart_tally
 
 _MOST_EM_STEPS = 5
 

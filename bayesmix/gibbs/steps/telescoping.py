@@ -4,9 +4,9 @@ import math
 
 from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.variates import uniform
-from bayesmix.gibbs.prior import copy_slot, restart_tally
 from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.mixing import count_filled, count_sizes, log_allocation_prior
+from bayesmix.gibbs.steps.slots import copy_slot, restart_tally
 
 
 @kernel

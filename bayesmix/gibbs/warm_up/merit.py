@@ -5,14 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayesmix.compiled.evaluate import gaussian_hooks
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import new_block, new_mixture, new_rows
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.roles import Floats
 from bayesmix.gibbs.steps.mixing import log_allocation_prior
 from bayesmix.gibbs.steps.split_merge import slot_evidence
+from bayesmix.support.arrays import Floats
 
 _ROWS_PER_CHUNK = 16_384
 _LEAST_SHARE = 1e-100
@@ -22,12 +21,10 @@ def soft_pass(chain: Chain, completed: bool = False) -> Iterator[tuple[slice, Fl
     """For chunks of rows: their place, log densities, and shares among the filled slots in order.
 
     Call it between `allocate` and `draw_parameters`, when labels and parameters belong together.
-    Missing cells are integrated out, unless `completed` asks for the values last drawn.
+    Missing row state is integrated out, unless `completed` asks for the values last drawn.
     """
-    state, n_rows = chain.allocation, chain.layout.n_rows
-    integrate = chain.layout.has_missing and not completed
-    first_family, is_dense = state.mixture.densities[0], chain.problem.structure.dense
-    usual = first_family.score
+    state, n_rows = chain.allocation, chain.packed.n_rows
+    integrate = chain.packed.has_missing and not completed
     filled = np.flatnonzero(state.weights.sizes)
     mixture = new_mixture(state.mixture.densities, len(filled))
     mixture.log_weights, mixture.order = state.mixture.log_weights, filled
@@ -36,19 +33,23 @@ def soft_pass(chain: Chain, completed: bool = False) -> Iterator[tuple[slice, Fl
         chunk = slice(start // LANES, (start + _ROWS_PER_CHUNK) // LANES)
         strips = state.rows.values[chunk]
         if integrate:
-            strips = np.where(np.isnan(chain.layout.strips[chunk]), np.nan, strips)
-            first_family.score = gaussian_hooks(is_dense, has_missing=True)["score"]
+            recorded, strips = chain.packed.strips[chunk], strips.copy()
+            strips[:, : recorded.shape[1]][np.isnan(recorded)] = np.nan
+            strips[:, recorded.shape[1] :] = np.nan
         block = new_block(new_rows(strips, count), mixture, state.tally, keep=True)
         block.log_densities = np.zeros(len(strips) * LANES)
+        for density in mixture.densities:
+            density.allow_missing(integrate)
         share_rows(block, 0)
-        first_family.score = usual
+        for density in mixture.densities:
+            density.allow_missing(False)
         yield slice(start, start + count), block.log_densities[:count], block.shares[:, :count]
 
 
 def log_evidence(chain: Chain, n_samples: int = 3) -> float:
     """A lower bound, averaged over a few sweeps: log p(y, z) - log p(z | parameters, y).
 
-    Here z is the allocations and the missing cells.
+    Here z is the allocations and the missing row state.
     """
     state, weights, total = chain.allocation, chain.allocation.weights, 0.0
     for _ in range(n_samples):
@@ -58,8 +59,8 @@ def log_evidence(chain: Chain, n_samples: int = 3) -> float:
         for rows, log_densities, shares in soft_pass(chain, completed=True):
             chosen = shares[positions[state.rows.labels[rows]], np.arange(shares.shape[1])]
             total -= np.log(np.maximum(chosen, _LEAST_SHARE)).sum()
-            total -= log_densities.sum() if chain.layout.has_missing else 0.0
-        if chain.layout.has_missing:
+            total -= log_densities.sum() if chain.packed.has_missing else 0.0
+        if chain.packed.has_missing:
             total += sum(log_densities.sum() for _, log_densities, _ in soft_pass(chain))
         total += sum(slot_evidence(state, int(slot), 0) for slot in filled)
         total += log_allocation_prior(weights, weights.concentration[0], n_components)
@@ -74,7 +75,7 @@ def removal_losses(chain: Chain) -> dict[int, float]:
     chain.allocate()
     sizes = chain.allocation.weights.sizes
     filled = np.flatnonzero(sizes)
-    losses = chain.layout.n_rows * np.log(np.maximum(1 - sizes[filled] / sizes.sum(), _LEAST_SHARE))
+    losses = chain.packed.n_rows * np.log(np.maximum(1 - sizes[filled] / sizes.sum(), _LEAST_SHARE))
     for _, _, shares in soft_pass(chain):
         losses -= np.log(np.maximum(1 - shares, _LEAST_SHARE)).sum(axis=1)
     result = dict(zip(filled.tolist(), losses / sizes[filled], strict=True))

@@ -1,7 +1,5 @@
 """The warm-up: heuristics that bring a chain to the right region before any draw is kept."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from bayesmix.gibbs.chain import Chain
@@ -9,8 +7,7 @@ from bayesmix.gibbs.warm_up import greedy
 from bayesmix.gibbs.warm_up.merit import log_evidence
 from bayesmix.gibbs.warm_up.nested import start as nested
 from bayesmix.gibbs.warm_up.nested.pieces import flat_problem
-from bayesmix.gibbs.warm_up.placing import coordinates, start_from_chain, start_from_labels
-from bayesmix.support.kmeans import kmeans
+from bayesmix.gibbs.warm_up.placing import start_from_chain, start_from_kmeans
 
 _GROWTH = 8
 _ROWS_TO_PRUNE_ON = 100_000
@@ -24,7 +21,7 @@ def most_clusters(chain: Chain) -> int:
     allowed = int(weights.n_components[0])
     if "n_components" in chain.problem.free:
         allowed = int(np.flatnonzero(np.isfinite(weights.component_log_prior))[-1]) + 1
-    return min(allowed, chain.layout.n_rows)
+    return min(allowed, chain.packed.n_rows)
 
 
 def warm_up(chain: Chain, initial_clusters: int | None = None) -> None:
@@ -35,7 +32,7 @@ def warm_up(chain: Chain, initial_clusters: int | None = None) -> None:
     """
     most = most_clusters(chain)
     n_clusters = min(initial_clusters or int(chain.rng.integers(most)) + 1, most)
-    n_rows = max(2500, 60 * chain.problem.rows.shape[1], 40 * chain.problem.n_slots)
+    n_rows = max(2500, 60 * chain.problem.rows.shape[1], 40 * chain.problem.layout.n_slots)
     if nested.is_searchable(chain):
         n_rows = max(n_rows, _ROWS_FOR_NESTED_SEARCH)
     sample = _on_sample(chain, n_rows)
@@ -60,13 +57,12 @@ def warm_up(chain: Chain, initial_clusters: int | None = None) -> None:
 
 def _on_sample(chain: Chain, n_rows: int) -> Chain:
     """A chain on so many of the rows, or the chain itself if it has not many more."""
-    if chain.layout.n_rows <= 2 * n_rows:
+    if chain.packed.n_rows <= 2 * n_rows:
         return chain
-    chosen = np.sort(chain.rng.choice(chain.layout.n_rows, n_rows, replace=False))
+    chosen = np.sort(chain.rng.choice(chain.packed.n_rows, n_rows, replace=False))
     if nested.is_searchable(chain):
         chosen = np.union1d(chosen, nested.gross_outliers(chain))
-    values = chain.layout.recorded_rows(chosen)
-    return chain.sibling(replace(chain.problem, rows=values, row_weights=None))
+    return chain.on_rows(chosen)
 
 
 def _search(chain: Chain, n_clusters: int, most: int) -> Chain:
@@ -78,13 +74,13 @@ def _search(chain: Chain, n_clusters: int, most: int) -> Chain:
         nested.start_from_flat(chain, flats)
         return chain
     if not chain.is_exchangeable:
-        start_from_labels(chain, kmeans(coordinates(chain), n_clusters, chain.rng))
+        start_from_kmeans(chain, n_clusters, chain.rng)
         return chain
-    crowded = min(most, max(chain.layout.n_rows // 10, 2))
+    crowded = min(most, max(chain.packed.n_rows // 10, 2))
     candidates: list[Chain] = []
     for count, whiten in ((n_clusters, False), (crowded, False), (min(crowded, 6), True)):
         candidate = chain.sibling() if candidates else chain
-        start_from_labels(candidate, kmeans(coordinates(candidate, whiten), count, chain.rng))
+        start_from_kmeans(candidate, count, chain.rng, whiten)
         with candidate.jumping_always():
             greedy.settle(candidate)
         candidates.append(candidate)

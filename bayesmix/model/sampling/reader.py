@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from pytensor.graph.traversal import ancestors
 
 from bayesmix.data.constant_data import check_discrete, store_of
+from bayesmix.data.schema import Schema
+from bayesmix.families import families_of
+from bayesmix.families.base import spec
 from bayesmix.gibbs.problem import Problem
 from bayesmix.model.declare.evaluation import INTERPRETED, constant_value
 from bayesmix.model.declare.layout import Layout
@@ -54,20 +57,20 @@ def read_problem(model: pm.Model, roles: Roles, varying: Point | None = None) ->
         check_value(role, value, layout)
     if "component_log_prior" in given:
         given["component_log_prior"] -= np.logaddexp.reduce(given["component_log_prior"])
-    resolution = given.pop("resolution", None)
+    resolution = given.get("resolution")
     if resolution is not None:
         _warn_if_off_grid(rows[:2000], resolution, model.coords["feature"])
+    columns: dict[str, Any] = {
+        "continuous": {f"x{j}": 0.0 for j in range(layout.n_continuous)},
+        "categorical": {f"c{j}": tuple(range(n)) for j, n in enumerate(layout.n_levels)},
+        "counts": {f"n{j}": None for j in range(layout.n_counts)},
+    }
+    families = families_of(Schema.build(columns), covariance=layout.structure.name)
     return Problem(
         rows=rows,
-        structure=layout.structure,
-        max_clusters=layout.max_clusters,
+        layout=spec.Layout(families, layout.max_clusters, layout.n_subcomponents, layout.dynamic),
         given=given,
         free=frozenset(roles.drawn),
-        n_subcomponents=layout.n_subcomponents,
-        dynamic=layout.dynamic,
-        n_levels=layout.n_levels,
-        n_counts=layout.n_counts,
-        resolution=resolution,
         row_weights=row_weights,
         store=store_of(model.coords, rows),
     )

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesmix.compiled.evaluate import Components, Evaluator
+from bayesmix.compiled.evaluate import Evaluator
 from bayesmix.families.base.draws import FamilyDraws
+from bayesmix.families.base.rows import Components
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.support.arrays import Floats, Integers
 
@@ -36,8 +37,8 @@ class Scorer:
         return cls(draws.parts, _joined(log_weights, 1), flat, draws.n_members)
 
     def _evaluator(self) -> Evaluator:
-        n_levels = sum((getattr(part.family, "n_levels", ()) for part in self.parts), ())
-        return Evaluator(Components(self.log_weights, n_levels=n_levels, **self.parameters))
+        families = tuple(part.family for part in self.parts)
+        return Components(families, self.log_weights, self.parameters).evaluator()
 
     @property
     def n_draws(self) -> int:

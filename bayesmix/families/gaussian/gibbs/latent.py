@@ -1,77 +1,73 @@
 """Cells whose value the sweep draws: missing ones, and coarse ones within their interval."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from bayesmix.compiled.jit import entry, inline, kernel
-from bayesmix.compiled.lanes import LANES, scramble
+from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.linalg import solve_transposed
-from bayesmix.compiled.records import Indices, Labels, Matrix, Record, Vector
+from bayesmix.compiled.records import Cube, Indices, Labels, Matrix, Vector
 from bayesmix.compiled.row_pass import add_row, score_strip
 from bayesmix.compiled.rows import Block, Mixture
+from bayesmix.compiled.sweep import Step, step
 from bayesmix.compiled.variates import Stream, normal, uniform
 from bayesmix.compiled.vectors import add_scaled, dot
+from bayesmix.families.base.gibbs import RowDraw, RowState
 from bayesmix.families.gaussian.rows.incomplete import condition
-from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, Gaussian
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, GaussianDensity
 
 
-@dataclass(frozen=True)
-class LatentCells:
-    """By row: the cells of `rows[i]` are those from `starts[i]` to `starts[i + 1]`."""
+class Latent(RowDraw):
+    """The cells of `rows[i]` are those from `starts[i]` to `starts[i + 1]`."""
 
+    density: GaussianDensity
     rows: Indices
     starts: Indices
     columns: Labels
     recorded: Vector  # the middle of the interval, or NaN
     half_widths: Vector  # per column
-    n_incomplete: int
 
 
-def find_latent_cells(continuous: Matrix, origin: Vector, resolution: Vector) -> LatentCells | None:
-    missing = np.isnan(continuous)
-    if not (missing.any() or resolution.any()):
-        return None
-    latent = missing | (resolution > 0)
-    per_row, columns = latent.sum(axis=1), np.nonzero(latent)[1]
-    rows = np.flatnonzero(per_row)
-    return LatentCells(
-        rows=rows,
-        starts=np.append(0, per_row[rows].cumsum()),
-        columns=columns.astype(np.int32),
-        recorded=continuous[latent] - origin[columns],
-        half_widths=resolution / 2,
-        n_incomplete=int(missing.any(axis=1).sum()),
-    )
+class LatentCells(RowState):
+    """Those of all the rows, listed as in `Latent`."""
 
+    def __init__(self, values: Matrix, origin: Vector, spread: Vector, resolution: Vector) -> None:
+        missing = np.isnan(values)
+        latent = missing | (resolution > 0)
+        per_row, self.columns = latent.sum(axis=1), np.nonzero(latent)[1].astype(np.int32)
+        self.rows = np.flatnonzero(per_row)
+        self.starts = np.append(0, per_row[self.rows].cumsum())
+        self.recorded = values[latent] - origin[self.columns]
+        self.half_widths, self.spread = resolution / 2, spread
+        self.nbytes = 12 * len(self.columns) + 16 * len(self.rows)
+        n_incomplete = int(missing.any(axis=1).sum())
+        self.has_missing = n_incomplete > 0
+        # A jump costs about ten draws of a cell, so a large table takes them in turns.
+        self.jump_rate = min(0.03 + 128 / n_incomplete, 1.0) if n_incomplete else 0.0
 
-class Latent(Record):
-    """The latent cells of one block."""
+    def start(self, strips: Cube, density: GaussianDensity, rng: np.random.Generator) -> None:
+        rows = np.repeat(self.rows, np.diff(self.starts))
+        noise = rng.uniform(-1, 1, len(self.columns))
+        strips[rows // LANES, self.columns, rows % LANES] = np.where(
+            np.isnan(self.recorded),
+            0.1 * self.spread[self.columns] * noise,
+            self.recorded + self.half_widths[self.columns] * noise,
+        )
 
-    block: Block
-    density: Gaussian
-    rows: Indices
-    starts: Indices
-    columns: Labels
-    recorded: Vector
-    half_widths: Vector
-    jump_rate: float
-    places_all: bool = False  # for the warm-up: see `_place`
-
-
-def new_latent(cells: LatentCells, block: Block, density: Gaussian, jump_rate: float) -> Latent:
-    first, last = np.searchsorted(cells.rows, [block.first_strip * LANES, block.last_strip * LANES])
-    return Latent(
-        block=block,
-        density=density,
-        rows=cells.rows[first:last],
-        starts=cells.starts[first : last + 1],
-        columns=cells.columns,
-        recorded=cells.recorded,
-        half_widths=cells.half_widths,
-        jump_rate=jump_rate,
-    )
+    def new_step(self, density: GaussianDensity, block: Block) -> Step:
+        first, last = self.rows.searchsorted([block.first_strip * LANES, block.last_strip * LANES])
+        latent = Latent(
+            block=block,
+            jump_rate=self.jump_rate,
+            density=density,
+            rows=self.rows[first:last],
+            starts=self.starts[first : last + 1],
+            columns=self.columns,
+            recorded=self.recorded,
+            half_widths=self.half_widths,
+        )
+        return step(draw_cells, latent)
 
 
 @inline
@@ -167,9 +163,6 @@ def _jump(latent: Latent, index: int) -> None:
 def draw_cells(latent: Latent) -> None:
     """Draw each latent cell given its row's other cells and slot, and update the tally."""
     block, density, stream = latent.block, latent.density, latent.block.stream
-    stream.state = scramble(
-        block.mixture.key - 1 - block.rows.first_row - block.first_strip * LANES
-    )
     r, is_dense = density.n_columns, density.precisions.shape[1] > 1
     d, anchored = block.scratch[0], block.scratch[1]
     for index in range(len(latent.rows)):

@@ -7,8 +7,8 @@ from bayesmix.compiled.linalg import cholesky, solve_lower, solve_transposed
 from bayesmix.compiled.records import Cube, Indices, Matrix, Vector
 from bayesmix.compiled.variates import generalised_inverse_gaussian, normal
 from bayesmix.compiled.vectors import fill, set_scaled
-from bayesmix.families.gaussian.rows.record import Gaussian
-from bayesmix.gibbs.prior import Prior
+from bayesmix.families.base.gibbs import Prior
+from bayesmix.families.gaussian.rows.record import GaussianDensity
 
 # Keeps the reciprocal of a mean's prior variance finite.
 _LEAST_SHRINKAGE = 1e-60
@@ -20,7 +20,7 @@ class GaussianPrior(Prior):
     Fields are named for their roles. Scalars are vectors of one entry, and matrices are blocks.
     """
 
-    density: Gaussian
+    density: GaussianDensity
     groups: Indices
     group_size: int
     mean_centre: Matrix
@@ -39,6 +39,9 @@ class GaussianPrior(Prior):
     run_length: int  # diagonal only: how many variables in a row share a precision
     draws_means: bool
     draws_precisions: bool  # in each slot: false when they are fixed or tied
+    draws_centres: bool
+    draws_shrinkage: bool
+    draws_rates: bool
     work: Cube  # three blocks
     vectors: Matrix  # three vectors
 

@@ -1,1 +1,63 @@
 """Scoring and tallying rows under Gaussian components."""
+
+from collections.abc import Mapping
+from types import ModuleType
+
+import numpy as np
+
+from bayesmix.compiled.jit import entry
+from bayesmix.families.gaussian.rows import dense, diagonal, incomplete
+from bayesmix.families.gaussian.rows.record import GaussianDensity
+from bayesmix.families.gaussian.spec import Gaussian
+from bayesmix.support.arrays import Floats
+
+
+@entry
+def _factorise_all(density: GaussianDensity) -> None:
+    for slot in range(len(density.means)):
+        density.factorise(density, slot)
+
+
+class _WithKernels(GaussianDensity):
+    """The kernels need the record, so only a subclass can choose among them."""
+
+    is_dense: bool
+
+    def load(self, parameters: Mapping[str, Floats]) -> Floats:
+        means, log_weights = parameters["means"], parameters["log_weights"]
+        origin = means[np.unravel_index(log_weights.argmax(), log_weights.shape)]
+        self.means.reshape(means.shape)[:] = means - origin
+        self.precisions.reshape(*means.shape[:2], -1, self.n_columns)[:] = parameters["precisions"]
+        _factorise_all(self)
+        return origin
+
+    def allow_adding(self) -> None:
+        kernels = _kernels(self.is_dense)
+        self.add_row, self.add_batch = kernels.add_row, kernels.add_batch
+
+    def allow_missing(self, allowed: bool) -> None:
+        marginal = incomplete.score if self.is_dense else diagonal.score_incomplete
+        self.score = marginal if allowed else _kernels(self.is_dense).score
+
+
+def _kernels(is_dense: bool) -> ModuleType:
+    return dense if is_dense else diagonal
+
+
+def new_density(family: Gaussian, n_slots: int) -> GaussianDensity:
+    r, kernels = len(family.columns), _kernels(family.structure.dense)
+    block = family.structure.block_shape(r)
+    return _WithKernels(
+        n_columns=r,
+        n_statistics=r * (1 + block[0]),
+        log_peaks=np.zeros(n_slots),
+        means=np.zeros((n_slots, r)),
+        precisions=np.zeros((n_slots, *block)),
+        roots=np.zeros((n_slots, *block)),
+        shifts=np.zeros((n_slots, r)),
+        anchors=np.zeros((n_slots, r)),
+        is_dense=family.structure.dense,
+        score=kernels.score,
+        prepare=kernels.prepare,
+        factorise=kernels.factorise,
+    )

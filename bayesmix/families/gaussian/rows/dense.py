@@ -8,11 +8,11 @@ from bayesmix.compiled.linalg import log_diagonal, lower_root
 from bayesmix.compiled.records import Matrix, Vector
 from bayesmix.compiled.rows import Block, share_column
 from bayesmix.compiled.vectors import add_scaled, dot
-from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, Gaussian
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, GaussianDensity
 
 
 @entry
-def prepare(density: Gaussian, slot: int) -> None:
+def prepare(density: GaussianDensity, slot: int) -> None:
     root, r = density.roots[slot], density.n_columns
     for i in range(r):
         density.shifts[slot, i] = dot(root[i], density.means[slot], i + 1)
@@ -20,13 +20,15 @@ def prepare(density: Gaussian, slot: int) -> None:
 
 
 @entry
-def factorise(density: Gaussian, slot: int) -> None:
+def factorise(density: GaussianDensity, slot: int) -> None:
     lower_root(density.precisions[slot], density.roots[slot])
     density.prepare(density, slot)
 
 
 @inline
-def log_density(density: Gaussian, slot: int, columns: Matrix, floors: Any, may_stop: bool) -> Any:
+def log_density(
+    density: GaussianDensity, slot: int, columns: Matrix, floors: Any, may_stop: bool
+) -> Any:
     """log peak - |root x - shift|^2 / 2, two rows of the root at a time to halve the loads.
 
     Each row of the root can only lower it, so it may stop once all lanes are below their floors.
@@ -52,7 +54,7 @@ def log_density(density: Gaussian, slot: int, columns: Matrix, floors: Any, may_
 
 
 @entry
-def score(density: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
+def score(density: GaussianDensity, block: Block, strip: int, first: int, last: int) -> None:
     columns, scores, order = block.rows.values[strip], block.scores, block.mixture.order
     for position in range(first, last):
         so_far = load(scores, position * LANES)
@@ -65,7 +67,7 @@ def score(density: Gaussian, block: Block, strip: int, first: int, last: int) ->
 
 
 @entry
-def add_row(density: Gaussian, block: Block, row: int, slot: int, weight: float) -> None:
+def add_row(density: GaussianDensity, block: Block, row: int, slot: int, weight: float) -> None:
     r, out, d = density.n_columns, block.tally[slot, density.offset :], block.scratch[0]
     columns, lane, anchor = block.rows.values[row // LANES], row % LANES, density.anchors[slot]
     for j in range(r):
@@ -99,7 +101,7 @@ def add_products(left: Matrix, right: Matrix, r: int, n_strips: int, out: Vector
 
 
 @entry
-def add_batch(density: Gaussian, block: Block, strip: int, n_strips: int) -> None:
+def add_batch(density: GaussianDensity, block: Block, strip: int, n_strips: int) -> None:
     r, values, column = density.n_columns, block.rows.values, share_column(block, strip)
     plain, weighted = block.scratch, block.scratch[r:]
     for position in range(block.mixture.n_active):
@@ -118,7 +120,7 @@ def add_batch(density: Gaussian, block: Block, strip: int, n_strips: int) -> Non
 
 
 @kernel
-def centred_scatter(density: Gaussian, tally: Matrix, slot: int, out: Matrix) -> None:
+def centred_scatter(density: GaussianDensity, tally: Matrix, slot: int, out: Matrix) -> None:
     """The lower triangle of a slot's scatter about the mean of its rows."""
     r, statistics, size = density.n_columns, tally[slot, density.offset :], tally[slot, 0]
     products, inverse = statistics[r:], 1.0 / size if size > 0.0 else 0.0

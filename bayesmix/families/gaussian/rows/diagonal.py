@@ -5,11 +5,11 @@ import math
 from bayesmix.compiled.jit import entry, inline
 from bayesmix.compiled.lanes import LANES, bits, load, splat, store, total, where
 from bayesmix.compiled.rows import Block, share_column
-from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, Gaussian
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, GaussianDensity
 
 
 @entry
-def prepare(density: Gaussian, slot: int) -> None:
+def prepare(density: GaussianDensity, slot: int) -> None:
     root, log_peak = density.roots[slot, 0], 0.0
     for j in range(density.n_columns):
         density.shifts[slot, j] = root[j] * density.means[slot, j]
@@ -18,7 +18,7 @@ def prepare(density: Gaussian, slot: int) -> None:
 
 
 @entry
-def factorise(density: Gaussian, slot: int) -> None:
+def factorise(density: GaussianDensity, slot: int) -> None:
     for j in range(density.n_columns):
         density.roots[slot, 0, j] = math.sqrt(density.precisions[slot, 0, j])
     density.prepare(density, slot)
@@ -26,7 +26,7 @@ def factorise(density: Gaussian, slot: int) -> None:
 
 @inline
 def _add_scores(
-    density: Gaussian, block: Block, strip: int, first: int, last: int, has_missing: bool
+    density: GaussianDensity, block: Block, strip: int, first: int, last: int, has_missing: bool
 ) -> None:
     """A missing cell takes its own term back out of the log peak."""
     columns, scores = block.rows.values[strip], block.scores
@@ -44,17 +44,19 @@ def _add_scores(
 
 
 @entry
-def score(density: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
+def score(density: GaussianDensity, block: Block, strip: int, first: int, last: int) -> None:
     _add_scores(density, block, strip, first, last, False)
 
 
 @entry
-def score_incomplete(density: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
+def score_incomplete(
+    density: GaussianDensity, block: Block, strip: int, first: int, last: int
+) -> None:
     _add_scores(density, block, strip, first, last, True)
 
 
 @entry
-def add_row(density: Gaussian, block: Block, row: int, slot: int, weight: float) -> None:
+def add_row(density: GaussianDensity, block: Block, row: int, slot: int, weight: float) -> None:
     r, out = density.n_columns, block.tally[slot, density.offset :]
     columns, lane, anchor = block.rows.values[row // LANES], row % LANES, density.anchors[slot]
     for j in range(r):
@@ -64,7 +66,7 @@ def add_row(density: Gaussian, block: Block, row: int, slot: int, weight: float)
 
 
 @entry
-def add_batch(density: Gaussian, block: Block, strip: int, n_strips: int) -> None:
+def add_batch(density: GaussianDensity, block: Block, strip: int, n_strips: int) -> None:
     r, values, column = density.n_columns, block.rows.values, share_column(block, strip)
     for position in range(block.mixture.n_active):
         slot, shares = block.mixture.order[position], block.shares[position]

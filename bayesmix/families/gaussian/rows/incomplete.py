@@ -9,7 +9,7 @@ from bayesmix.compiled.records import Indices, Matrix, Vector
 from bayesmix.compiled.rows import Block
 from bayesmix.compiled.vectors import dot
 from bayesmix.families.gaussian.rows.dense import log_density
-from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, Gaussian
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, GaussianDensity
 
 
 @kernel
@@ -44,7 +44,7 @@ def condition(
 
 
 @entry
-def score(density: Gaussian, block: Block, strip: int, first: int, last: int) -> None:
+def score(density: GaussianDensity, block: Block, strip: int, first: int, last: int) -> None:
     """Score with each missing cell at the mean, then correct the rows that have any."""
     r, columns, scores = density.n_columns, block.rows.values[strip], block.scores
     scratch, missing = block.scratch, block.indices

@@ -1,1 +1,1 @@
-"""What a mixture of mixtures adds to the sweep: its start, and a move between clusters."""
+"""The search for the start of a mixture of mixtures, whose columns are all Gaussian."""

@@ -7,10 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri, rel_entr
 
-from bayesmix.gibbs.roles import Floats
 from bayesmix.gibbs.warm_up.nested.pieces import Pieces
-
-Mask = NDArray[np.bool_]
+from bayesmix.support.arrays import Booleans, Floats, Integers
 
 # To count as a gap, a stretch must be surely less dense than this share of both its sides.
 _LEVEL = 0.9
@@ -29,7 +27,7 @@ class Profile:
     """The number of rows below each of some places on a path from one group to another."""
 
     edges: Floats
-    below: NDArray[np.int64]
+    below: Integers
 
     @classmethod
     def of(cls, places: Floats, edges: Floats) -> "Profile":
@@ -65,7 +63,7 @@ class Profile:
         return float(log_shortfall(beside, counts[j], _LEVEL * expected / beside).max(initial=0))
 
 
-def profiles_between(pieces: Pieces, one: Mask, other: Mask) -> list[Profile]:
+def profiles_between(pieces: Pieces, one: Booleans, other: Booleans) -> list[Profile]:
     """Along the line that best parts two groups, and along a parabola; none if they coincide.
 
     A gap must show in both: the line foreshortens the arms of a bent group, so that the bend

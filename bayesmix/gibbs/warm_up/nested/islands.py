@@ -8,11 +8,10 @@ import math
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayesmix.gibbs.roles import Floats
-from bayesmix.gibbs.warm_up.nested.gaps import Mask, log_shortfall, profiles_between
+from bayesmix.gibbs.warm_up.nested.gaps import log_shortfall, profiles_between
 from bayesmix.gibbs.warm_up.nested.pieces import Pieces
+from bayesmix.support.arrays import Booleans, Floats, Integers
 
 # Depths of a pass, as the ratio of its density to that of the lower peak.
 _SHALLOW = 0.7  # above this it is no gap, however many the rows
@@ -26,7 +25,7 @@ _BACKGROUND_TO_TABLE, _BACKGROUND_TO_ISLAND = 3.0, 10.0
 _RIDGE = np.linspace(0, 1, 13)[:, None, None]
 
 
-def join_pieces(pieces: Pieces, most: int) -> NDArray[np.int64]:
+def join_pieces(pieces: Pieces, most: int) -> Integers:
     """Each piece's cluster, from 0. Past `most` clusters, the smallest join their neighbours."""
     heights, levels = pieces.log_density(pieces.means), _pass_levels(pieces)
     peaks, stands_alone = np.arange(len(heights)), set[int]()
@@ -47,14 +46,16 @@ def join_pieces(pieces: Pieces, most: int) -> NDArray[np.int64]:
     return np.unique(peaks, return_inverse=True)[1]
 
 
-def _one_is_background(pieces: Pieces, islands: tuple[Mask, Mask]) -> bool:
+def _one_is_background(pieces: Pieces, islands: tuple[Booleans, Booleans]) -> bool:
     """Outliers strewn all around have no gap to any cluster, and belong to none."""
     log_volumes = [np.linalg.slogdet(pieces.pooled(island)[1])[1] for island in islands]
     narrow, wide = np.exp(np.sort(log_volumes) / (2 * pieces.rows.shape[1]))
     return bool(wide > max(_BACKGROUND_TO_TABLE, _BACKGROUND_TO_ISLAND * narrow))
 
 
-def _is_gap(pieces: Pieces, islands: tuple[Mask, Mask], depth: float, heights: Floats) -> bool:
+def _is_gap(
+    pieces: Pieces, islands: tuple[Booleans, Booleans], depth: float, heights: Floats
+) -> bool:
     """Whether the log likelihood ratio for a gap is more than chance can produce.
 
     The fitted density shows a deep gap between large islands of any shape. For a shallow gap or a
@@ -82,7 +83,7 @@ def _is_gap(pieces: Pieces, islands: tuple[Mask, Mask], depth: float, heights: F
     return bool(size > _TAIL_SHARE * larger and less - (more - less) / 3 > chance)
 
 
-def _is_compact(pieces: Pieces, island: Mask, heights: Floats) -> bool:
+def _is_compact(pieces: Pieces, island: Booleans, heights: Floats) -> bool:
     """Whether the island's mean lies well up its slopes, and not in a bay."""
     typical = np.average(heights[island], weights=pieces.sizes[island])
     return bool(pieces.log_density(pieces.pooled(island)[0]) > typical + math.log(_RIPPLE))

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayesmix.compiled.evaluate import Components, Evaluator
-from bayesmix.families.gaussian.structures import STRUCTURES
+from bayesmix.compiled.evaluate import Evaluator
+from bayesmix.data.schema import Columns
+from bayesmix.families.base.rows import Components
+from bayesmix.families.base.spec import Layout
+from bayesmix.families.gaussian.spec import Gaussian
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.problem import Problem
-from bayesmix.gibbs.roles import Floats
+from bayesmix.support.arrays import Floats, Integers
 
 # A row this many spreads out is as far as any other, and leaves digits for the rest.
 _FARTHEST = 1e6
@@ -19,19 +21,21 @@ _FARTHEST = 1e6
 
 def flat_problem(chain: Chain) -> Problem:
     """A sparse mixture of a nested chain's rows, whose components may lie anywhere among them."""
-    problem, r = chain.problem, chain.problem.n_continuous
+    problem, r = chain.problem, chain.problem.layout.n_columns
+    [gaussian] = cast(tuple[Gaussian], problem.layout.families)
     # More shape than usual, to share the covariances' many entries among the components.
-    variances, shape, hypershape = chain.layout.spread**2, 2.0 + r, r / 2
+    variances, shape, hypershape = chain.packed.spread**2, 2.0 + r, r / 2
     floor = np.maximum(chain.get("precision_floor"), 1e-14 * variances)
     return replace(
         problem,
-        structure=STRUCTURES["full"],
-        max_clusters=max(30, 3 * problem.max_clusters),
-        n_subcomponents=None,
+        layout=Layout(
+            (replace(gaussian, covariance="full"),), max(30, 3 * problem.layout.max_clusters)
+        ),
         free=frozenset({"log_weights", "means", "precisions", "precision_rate"}),
         given={
+            "resolution": problem.given.get("resolution", np.zeros(r)),
             "concentration": np.array(0.01),
-            "mean_centre": chain.layout.origin,
+            "mean_centre": chain.packed.origin,
             "mean_variance": 4 * variances,
             "precision_shape": np.array(shape),
             "precision_floor": floor,
@@ -46,11 +50,11 @@ class Pieces:
     """Rows, each in one piece, and the pieces' moments; all in units of the columns' spread."""
 
     rows: Floats
-    labels: NDArray[np.int64]
-    sizes: NDArray[np.int64]
+    labels: Integers
+    sizes: Integers
     means: Floats
     covariances: Floats
-    drawn_cells: Floats | None = None  # the chain's own strips, if any of their cells are latent
+    drawn_cells: Floats | None = None  # the chain's own strips, if its rows have state
 
     @cached_property
     def precisions(self) -> Floats:
@@ -58,9 +62,10 @@ class Pieces:
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        return Evaluator(
-            Components(np.log(self.sizes)[None], self.means[None], self.precisions[None])
-        )
+        r = self.means.shape[1]
+        family = Gaussian(Columns(Gaussian.kind, tuple(map(str, range(r)))))
+        parameters = {"means": self.means[None], "precisions": self.precisions[None]}
+        return Components((family,), np.log(self.sizes)[None], parameters).evaluator()
 
     def log_density(self, points: Floats) -> Floats:
         """In rows per unit of volume. The points may have any leading axes."""
@@ -78,7 +83,7 @@ class Pieces:
 
 def current_pieces(flat: Chain) -> Pieces:
     """A flat chain's allocation. Its prior gives a covariance to pieces of too few rows."""
-    spread, slots = flat.layout.spread, flat.allocation.rows.labels[: flat.layout.n_rows]
+    spread, slots = flat.packed.spread, flat.allocation.rows.labels[: flat.packed.n_rows]
     _, labels, sizes = np.unique(slots, return_inverse=True, return_counts=True)
     rows = np.clip(flat.current_rows() / spread, -_FARTHEST, _FARTHEST)
     members = [rows[labels == piece] for piece in range(len(sizes))]
@@ -88,7 +93,7 @@ def current_pieces(flat: Chain) -> Pieces:
     scatters += 2 * rate / np.outer(spread, spread)
     degrees = 2 * flat.get("precision_shape") + sizes - 1
     covariances = _with_safe_inverse(scatters / degrees[:, None, None])
-    cells = flat.allocation.rows.values.copy() if flat.latents else None
+    cells = flat.allocation.rows.values.copy() if flat.packed.states else None
     return Pieces(rows, labels, sizes, means, covariances, cells)
 
 

@@ -10,14 +10,12 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.warm_up.nested.islands import join_pieces
 from bayesmix.gibbs.warm_up.nested.pieces import Pieces, current_pieces
 from bayesmix.gibbs.warm_up.placing import start_from_labels
-
-Integers = NDArray[np.int64]
+from bayesmix.support.arrays import Integers
 
 _GROSS, _MOST_OUTLIERS = 100, 20
 _VOTES, _SWEEPS_PER_VOTE = 9, 10
@@ -27,12 +25,12 @@ _DRAWS_TO_SETTLE, _SWEEPS_TO_SETTLE = 20, 50
 def is_searchable(chain: Chain) -> bool:
     """Whether the chain is nested, and draws all that tells one cluster from another."""
     drawn = {"log_weights", "means", "precisions"} <= chain.problem.free
-    return drawn and chain.problem.n_subcomponents is not None
+    return drawn and chain.problem.layout.nested
 
 
 def gross_outliers(chain: Chain) -> Integers:
     """A few rows that a sample must hold: without a cluster, each would wreck another one."""
-    strips, spread = chain.layout.strips, chain.layout.spread
+    strips, spread = chain.packed.strips, chain.packed.spread
     is_far = np.zeros_like(strips[:, 0], dtype=bool)
     for column, limit in enumerate(_GROSS * spread):
         is_far |= np.abs(strips[:, column]) > limit
@@ -41,7 +39,7 @@ def gross_outliers(chain: Chain) -> Integers:
 
 def count_searches(chain: Chain) -> int:
     """Few rows leave the flat mixture in doubt, and make a search for it cheap."""
-    return 3 if chain.layout.n_rows <= 10_000 else 1
+    return 3 if chain.packed.n_rows <= 10_000 else 1
 
 
 def start_from_flat(chain: Chain, flats: Sequence[Chain]) -> None:
@@ -51,14 +49,14 @@ def start_from_flat(chain: Chain, flats: Sequence[Chain]) -> None:
         flat = flats[vote % len(flats)]
         flat.sweep(_SWEEPS_PER_VOTE)
         pieces = current_pieces(flat)
-        votes.append((pieces, join_pieces(pieces, chain.problem.max_clusters)))
+        votes.append((pieces, join_pieces(pieces, chain.problem.layout.max_clusters)))
     pieces, clusters = votes[_most_typical([of_piece[p.labels] for p, of_piece in votes])]
     if pieces.drawn_cells is not None:
         chain.allocation.rows.values[:] = pieces.drawn_cells
     start_from_labels(chain, _spread_over_slots(chain, pieces, clusters))
     if "mean_centre" in chain.problem.free:
         # From the middle of the data, a centre would hold a small cluster's means there.
-        centres, rows = chain.get("mean_centre"), chain.current_rows() + chain.layout.origin
+        centres, rows = chain.get("mean_centre"), chain.current_rows() + chain.packed.origin
         for k in range(clusters.max() + 1):
             centres[k] = rows[clusters[pieces.labels] == k].mean(axis=0)
         chain.set("mean_centre", centres)
@@ -81,7 +79,7 @@ def _most_typical(partitions: list[Integers]) -> int:
 
 def _spread_over_slots(chain: Chain, pieces: Pieces, clusters: Integers) -> Integers:
     """Each row's slot. A cluster of too few pieces has its largest dealt out at random."""
-    n_members = chain.problem.n_slots // chain.problem.max_clusters
+    n_members = chain.problem.layout.n_slots // chain.problem.layout.max_clusters
     slots = np.zeros(len(pieces.labels), dtype=np.int64)
     for cluster in range(clusters.max() + 1):
         parts = _pool_pieces(pieces, np.flatnonzero(clusters == cluster), n_members)
