@@ -18,8 +18,8 @@ from bayesmix.gibbs.warm_up.stages import warm_up
 _MOST_ATTEMPTS = 5
 
 
-class _LatentCellsLost(Exception):
-    """They depend on every sweep so far."""
+class _RowStateLost(Exception):
+    """It depends on every sweep so far."""
 
 
 def run_chains(work: Work, hold: Callable[..., Workers], n_rows: int) -> int:
@@ -37,12 +37,12 @@ def run_chains(work: Work, hold: Callable[..., Workers], n_rows: int) -> int:
         ]
         try:
             return _sweep_all(halves, workers, work)
-        except _LatentCellsLost:
+        except _RowStateLost:
             continue  # The same seeds lead to the same draws again.
     raise RuntimeError(
-        f"Sampling started {_MOST_ATTEMPTS} times, and each time a worker lost the values drawn "
-        "for missing or rounded cells, by dying or by running short of memory. Give the workers "
-        "more memory, or use ones that are not taken away."
+        f"Sampling started {_MOST_ATTEMPTS} times, and each time a worker lost what was drawn for "
+        "its rows, such as missing or rounded cells, by dying or by running short of memory. Give "
+        "the workers more memory, or use ones that are not taken away."
     )
 
 
@@ -84,7 +84,7 @@ def _ask(
         answers = workers.ask_shares(segments.answer, sweep, requests, reminder)
         if all(answers):
             return answers
-    raise _LatentCellsLost
+    raise _RowStateLost
 
 
 def _finish(chains: list[ParameterHalf], answers: list[segments.Answer]) -> None:

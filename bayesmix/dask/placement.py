@@ -38,7 +38,7 @@ class Threads:
 class Cluster:
     """A share and its tasks are tied to one worker, since a copy would lack the labels.
 
-    So Dask cannot take over when that worker dies, and this class finds the share another.
+    So Dask cannot take over when that worker dies, and this class moves the share to another.
     """
 
     def __init__(self, segments: list[Recipe], n_bytes: float, client: Any) -> None:

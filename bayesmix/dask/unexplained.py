@@ -3,7 +3,6 @@
 A rare group may have no row in the sample, and the sweep alone hardly ever opens a cluster for it.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,7 @@ def find_unexplained(pilot: Chain, workers: Workers, n_rows: int) -> Floats:
     # The tail of a log density is close to exponential. Its median ignores such rows in the sample.
     scale = max(edge - logs[_TAIL_ROWS // 2], np.log(2)) / np.log(2)
     limit = edge - scale * np.log(_TAIL_ROWS * n_rows / len(logs) / _FALSE_ALARMS)
-    return _at_most(_MOST_IN_ALL, np.concatenate(workers.ask_shares(_below, components, limit)))
+    return _at_most(_MOST_IN_ALL, np.concatenate(workers.ask(_below, components, limit)))
 
 
 def _log_densities(components: Components, packed: PackedRows) -> Floats:
@@ -42,12 +41,9 @@ def _log_densities(components: Components, packed: PackedRows) -> Floats:
     return np.concatenate(logs)
 
 
-def _below(segments: Sequence[Segment], components: Components, limit: float) -> Floats:
-    found = []
-    for packed in (segment.packed for segment in segments):
-        rows = np.flatnonzero(~(_log_densities(components, packed) >= limit))
-        found.append(packed.recorded_rows(_at_most(_MOST_PER_SEGMENT, rows)))
-    return np.concatenate(found)
+def _below(segment: Segment, components: Components, limit: float) -> Floats:
+    rows = np.flatnonzero(~(_log_densities(components, segment.packed) >= limit))
+    return segment.packed.recorded_rows(_at_most(_MOST_PER_SEGMENT, rows))
 
 
 def _at_most(count: int, rows: Any) -> Any:
