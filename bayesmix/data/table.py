@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from bayesmix.data.schema import Schema
@@ -45,6 +46,17 @@ class Table:
     def total_weight(self) -> int:
         """The number of rows that the table stands for."""
         return self.n_rows if self.weights is None else int(self.weights.sum())
+
+    @property
+    def row_weights(self) -> Integers:
+        """`weights`, or ones if there are none."""
+        return np.ones(len(self.values), dtype=np.int64) if self.weights is None else self.weights
+
+    def sample_rows(self, most: int, rng: np.random.Generator) -> Integers:
+        """Positions in random order, drawn without replacement from the rows' copies."""
+        ends = np.cumsum(self.row_weights)
+        copies = rng.choice(ends[-1], min(most, ends[-1]), replace=False)
+        return np.searchsorted(ends, copies, side="right")
 
     def require_all_rows(self, what: str, advice: str) -> None:
         """Refuse work that would see only some of the rows."""

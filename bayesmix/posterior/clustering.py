@@ -9,22 +9,23 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.data.schema import Schema
+from bayesmix.data.store import derive
 from bayesmix.data.table import Table
 from bayesmix.data.weights import apportion
 from bayesmix.families.tables import by_rows, to_frame
 from bayesmix.posterior.identify.identification import NOT_IDENTIFIED
 from bayesmix.posterior.mixtures import Mixtures, all_components, filled_components
-from bayesmix.posterior.predict import memberships, prediction, simulation
+from bayesmix.posterior.predict import prediction, simulation
 from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.posterior.summarise import parameters
 from bayesmix.posterior.summarise.relevance import relevance
 from bayesmix.support.arrays import Floats, Integers
 from bayesmix.support.fit_file import Groups, write_fit
-from bayesmix.support.panels import Panel
+from bayesmix.support.panels import Printable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Clustering:
+class Clustering(Printable):
     """Clusters, numbered from 0 by falling weight, and the rows that they were fitted to.
 
     Results are computed on first use. New rows may come in any form that `bm.fit` takes, are
@@ -41,10 +42,6 @@ class Clustering:
 
     def _to_groups(self) -> Groups:
         """What `save` writes."""
-        raise NotImplementedError
-
-    def _panel(self) -> Panel:
-        """What printing shows."""
         raise NotImplementedError
 
     @property
@@ -92,12 +89,12 @@ class Clustering:
     @cached_property
     def labels(self) -> pd.Series:
         """Each row's most probable cluster."""
-        return memberships.most_probable(self.membership)
+        return derive(prediction.most_probable, self.membership)
 
     @cached_property
     def uncertainty(self) -> pd.Series:
         """The probability that a row is not in the cluster of its label."""
-        return memberships.uncertainty(self.membership)
+        return derive(prediction.uncertainty, self.membership)
 
     def summary(self) -> pd.DataFrame:
         """The `estimate` of each parameter, by (cluster, parameter, variable).
@@ -128,7 +125,7 @@ class Clustering:
 
     def predict(self, data: Any) -> pd.Series:
         """The most probable cluster of each new row."""
-        return memberships.most_probable(self.predict_proba(data))
+        return derive(prediction.most_probable, self.predict_proba(data))
 
     def predict_proba(self, data: Any) -> pd.DataFrame:
         """Each new row's probability of each cluster."""
@@ -147,8 +144,8 @@ class Clustering:
     def impute(self, data: Any = None) -> pd.DataFrame:
         """The modelled columns, or new rows, with missing cells filled from the fit.
 
-        A number gets its mean given the rest of the row, a count that mean rounded, and a category
-        the most probable level.
+        A number gets its mean given the rest of the row, rounded if it must be whole, and a
+        category gets its most probable level.
         """
         rows = self.table if data is None else data
         return by_rows(partial(prediction.impute, self._density_scorer), rows, self.schema)
@@ -176,12 +173,6 @@ class Clustering:
     def _density_scorer(self) -> Scorer:
         """Densities use every cluster count, and the empty components."""
         return Scorer.of(all_components(self._clusters.draws).for_rows(self.table.n_rows))
-
-    def __repr__(self) -> str:
-        return self._panel().text()
-
-    def _repr_html_(self) -> str:
-        return self._panel().html()
 
 
 def cluster_sizes(fit: Clustering) -> Integers:

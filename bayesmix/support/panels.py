@@ -29,6 +29,19 @@ class Panel:
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
+class Printable:
+    """A result that shows its panel."""
+
+    def _panel(self) -> Panel:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self._panel().text()
+
+    def _repr_html_(self) -> str:
+        return self._panel().html()
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

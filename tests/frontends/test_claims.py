@@ -65,6 +65,17 @@ def test_a_sound_run_states_its_probability():
     fit = fit_with()
     assert repr(fit).startswith("3 clusters (probability 1.00)")
     assert bm.compare([fit]).table["probability"].item() == 1
+    assert (
+        fit.diagnostics.count.sentence
+        == "The rows most likely form 3 clusters (probability over 99%)."
+    )
+
+
+def test_a_selection_at_the_edge_of_its_range_has_no_probability():
+    with pytest.warns(UserWarning, match="best number of components"):
+        selection = bm.select(blobs()[0], [1, 2], random_seed=0, progressbar=False)
+    assert bm.compare([selection]).table["probability"].isna().all()
+    assert "edge" in bm.plots.n_clusters(selection, ax=Figure().subplots()).get_title("right")
 
 
 def test_a_saved_fit_and_its_report_say_that_it_was_interrupted(tmp_path):

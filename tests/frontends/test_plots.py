@@ -145,7 +145,7 @@ def test_margins_match_the_density_of_rows_with_one_cell(kind):
         column = Variable(fit, name)
         grid = np.arange(len(column.levels) or 8, dtype=float)
         rows = pd.DataFrame({name: column.levels or grid}).reindex(columns=fit.schema.columns)
-        found = margin(fit, column, grid, 0.9)
+        found = margin(column, grid, 0.9)
         np.testing.assert_allclose(found.parts.sum(axis=0), np.exp(fit.log_density(rows)), 1e-6)
         if found.band is not None:
             band = np.quantile(np.exp(fit.log_density_draws(rows)), [0.05, 0.95], axis=1)
@@ -158,7 +158,7 @@ def test_the_prior_stands_beside_the_posterior():
     shown = {bars.get_label(): bars.datavalues for bars in ax.containers}
     shown["K"] = ax.lines[0].get_ydata()
     wanted = {
-        "posterior": "n_clusters_probs",
+        "draws": "n_clusters_probs",  # Eighty draws are too few to be called a posterior.
         "prior": "n_clusters_prior",
         "K": "n_components_probs",
     }

@@ -37,7 +37,7 @@ def test_a_report_is_complete_self_contained_and_leaves_settings_alone(tmp_path)
         assert dict(matplotlib.rcParams.copy()) == before
     assert all(link.startswith("data:") for link in page.links)
     assert not re.search(r"https?:|url\(|@import", page.text)
-    assert re.search(r"Findings\s+The rows most likely form 3 clusters", page.text)
+    assert re.search(r"Findings\s+This run shows 3 clusters, .* too few draws", page.text)
     assert re.search(r"random seed\s+0\s", page.text)
     for words in ("R-hat", "Dirichlet(concentration / n_components)", f"bayesmix {bm.__version__}"):
         assert words in page.text

@@ -26,10 +26,6 @@ def some_rows(n_rows: int, most: int) -> Integers:
     return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
 
 
-def row_weights(table: Table) -> Integers:
-    return np.ones(len(table.values), dtype=np.int64) if table.weights is None else table.weights
-
-
 def co_clustering(mixtures: Mixtures, table: Table, max_rows: int) -> pd.DataFrame:
     """The probability that two rows share a cluster, for a sample of the rows if they are many."""
     if min(whole_number("max_rows", max_rows, 1), len(table.values)) > _MAX_MATRIX_ROWS:
@@ -52,7 +48,7 @@ def least_variation(mixtures: Mixtures, table: Table) -> pd.Series:
     _, first, kinds = np.unique(hashes.to_numpy(), return_index=True, return_inverse=True)
     order = np.argsort(first)
     first, kinds = first[order], np.argsort(order)[kinds]
-    weights = np.bincount(kinds, row_weights(table)).astype(np.int64)
+    weights = np.bincount(kinds, table.row_weights).astype(np.int64)
     wanted = min(max(_ALLOCATIONS // len(first), _FEWEST_DRAWS), _MOST_DRAWS)
     scorer = Scorer.of(mixtures.for_rows(len(first), _MOST_DRAWS).thinned(wanted))
     allocations, starts = _allocate(scorer, table.values[first], weights)
@@ -70,7 +66,7 @@ def align_to_partition(mixtures: Mixtures, table: Table) -> Mixtures:
     """
     mixtures = mixtures.for_rows(len(table.values))
     rows = some_rows(len(table.values), _ANCHOR_ROWS)
-    values, weights = table.values[rows], row_weights(table)[rows]
+    values, weights = table.values[rows], table.row_weights[rows]
     scorer = Scorer.of(mixtures)
     allocations, starts = _allocate(scorer, values, weights)
     anchor = min(starts, key=allocations.loss)

@@ -9,7 +9,6 @@ import xarray as xr
 
 from bayesmix.data.table import Table
 from bayesmix.posterior.diagnose.convergence import mixing
-from bayesmix.posterior.identify.label_free import row_weights
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.posterior.predict.psis import MIN_DRAWS, leave_one_out
 from bayesmix.posterior.predict.scoring import Scorer
@@ -95,4 +94,4 @@ def leave_rows_out(mixtures: Mixtures, table: Table, n_draws: int | None = None)
             part = slice(start, start + step)
             results[:, block][:, part] = leave_one_out(logs[:, part].T.copy(), efficiency)
     left_out, in_sample, pareto_k = results
-    return LeftOut(row_weights(table), left_out, in_sample, pareto_k, n_draws)
+    return LeftOut(table.row_weights, left_out, in_sample, pareto_k, n_draws)

@@ -13,6 +13,14 @@ def membership(scorer: Scorer, rows: Table) -> pd.DataFrame:
     return _by_cluster(scorer.membership(rows.values), rows.index)
 
 
+def most_probable(membership: pd.DataFrame) -> pd.Series:
+    return pd.Series(membership.to_numpy().argmax(axis=1), index=membership.index, name="cluster")
+
+
+def uncertainty(membership: pd.DataFrame) -> pd.Series:
+    return (1 - membership.max(axis=1)).clip(0).rename("uncertainty")
+
+
 def log_density(scorer: Scorer, rows: Table) -> pd.Series:
     return pd.Series(scorer.log_density(rows.values), index=rows.index, name="log_density")
 

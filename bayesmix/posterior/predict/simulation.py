@@ -7,7 +7,6 @@ import xarray as xr
 from scipy.special import softmax
 
 from bayesmix.data.table import Table
-from bayesmix.posterior.identify.label_free import row_weights
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.support import arviz_api
 from bayesmix.support.arguments import whole_number
@@ -32,9 +31,7 @@ def posterior_predictive(
     whole_number("n_draws", n_draws, 1)
     whole_number("max_rows", max_rows, 1)
     rng = np.random.default_rng(random_seed)
-    ends = np.cumsum(row_weights(table))
-    copies = np.sort(rng.choice(ends[-1], min(max_rows, ends[-1]), replace=False))
-    observed = table.values[np.searchsorted(ends, copies, side="right")]
+    observed = table.values[np.sort(table.sample_rows(max_rows, rng))]
     mixtures = mixtures.thinned(n_draws)
     rows = _rows(mixtures, table, np.full(len(mixtures), len(observed)), rng)
     replicates = rng.permuted(np.arange(len(rows)).reshape(len(mixtures), -1), axis=1)

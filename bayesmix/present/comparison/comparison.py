@@ -10,16 +10,17 @@ import pandas as pd
 
 from bayesmix.em import Selection
 from bayesmix.posterior.fit import Fit
-from bayesmix.present.comparison import printout as display
+from bayesmix.present.any_result import Clustering, Result, as_clustering, chosen_fit, model_name
+from bayesmix.present.comparison import printout
 from bayesmix.present.comparison.sameness import difference
 from bayesmix.present.comparison.scores import adjusted_rand_index, cross_validate
-from bayesmix.present.results import Clustering, Result, as_clustering, chosen_fit, model_name
+from bayesmix.support.panels import Panel, Printable, counted
 
 _CHOICE_COLUMNS = ["n_components", "covariance", "value", "at_edge"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Printable):
     """Fits of the same data, side by side.
 
     Attributes
@@ -48,13 +49,17 @@ class Comparison:
     @property
     def findings(self) -> list[str]:
         """What the comparison shows, in plain sentences."""
-        return display.findings(self)
+        return printout.findings(self.fits, self.table, self.agreement)
 
-    def __repr__(self) -> str:
-        return display.panel(self).text()
-
-    def _repr_html_(self) -> str:
-        return display.panel(self).html()
+    def _panel(self) -> Panel:
+        n_rows = chosen_fit(next(iter(self.fits.values()))).table.total_weight
+        tables = {"Fits": printout.fits_table(self.table)}
+        if len(self.choices):
+            tables["Each criterion's choice"] = printout.choices_table(self.choices)
+        if len(self.fits) > 1:
+            tables["Agreement (adjusted Rand index)"] = self.agreement.map("{:.2f}".format)
+        headline = f"{counted(len(self.fits), 'fit')} of {counted(n_rows, 'row')}"
+        return Panel(headline, tables, [*self.findings, *self.caveats])
 
 
 def compare(fits: Mapping[Any, Result] | Iterable[Result]) -> Comparison:

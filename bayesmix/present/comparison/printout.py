@@ -1,37 +1,22 @@
 """A comparison in words and in formatted tables."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from bayesmix.em import Selection
+from bayesmix.present.any_result import CRITERION_NAMES, Result
 from bayesmix.present.comparison.scores import LOO_COLUMNS
-from bayesmix.present.results import CRITERION_NAMES, as_clustering
-from bayesmix.support.panels import Panel, counted
+from bayesmix.support.panels import counted
 from bayesmix.support.wording import joined
-
-if TYPE_CHECKING:
-    from bayesmix.present.comparison.comparison import Comparison
 
 # Below this gap in elpd, its standard error is itself unreliable and the gap does not matter.
 _SMALL_GAP = 4.0
 
 
-def panel(comparison: "Comparison") -> Panel:
-    table = as_clustering(next(iter(comparison.fits.values()))).table
-    headline = f"{counted(len(comparison.fits), 'fit')} of {counted(table.total_weight, 'row')}"
-    tables = {"Fits": fits_table(comparison)}
-    if len(comparison.choices):
-        tables["Each criterion's choice"] = choices_table(comparison.choices)
-    if len(comparison.fits) > 1:
-        tables["Agreement (adjusted Rand index)"] = comparison.agreement.map("{:.2f}".format)
-    return Panel(headline, tables, [*findings(comparison), *comparison.caveats])
-
-
-def fits_table(comparison: "Comparison") -> pd.DataFrame:
-    table = comparison.table.dropna(axis=1, how="all").rename_axis(None)
+def fits_table(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.dropna(axis=1, how="all").rename_axis(None)
     formats = {"probability": "{:.2f}"} | dict.fromkeys(LOO_COLUMNS, "{:.1f}")
     for name in table.columns.intersection(list(formats)):
         table[name] = table[name].map(formats[name].format, na_action="ignore").fillna("")
@@ -44,12 +29,12 @@ def choices_table(choices: pd.DataFrame) -> pd.DataFrame:
     return table.rename(index=CRITERION_NAMES, level="criterion")
 
 
-def findings(comparison: "Comparison") -> list[str]:
-    sentences = [_counts(comparison.table["n_clusters"]), *_prediction(comparison.table)]
-    for name, result in comparison.fits.items():
+def findings(fits: dict[str, Result], table: pd.DataFrame, agreement: pd.DataFrame) -> list[str]:
+    sentences = [_counts(table["n_clusters"]), *_prediction(table)]
+    for name, result in fits.items():
         if isinstance(result, Selection):
             sentences.append(f"In {name!r}, {criteria_verdict(result)}")
-    return [*sentences, *_agreement(comparison.agreement)]
+    return [*sentences, *_agreement(agreement)]
 
 
 def criteria_verdict(selection: Selection) -> str:

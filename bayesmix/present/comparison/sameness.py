@@ -6,7 +6,6 @@ import pandas as pd
 from bayesmix.data.frames import listed
 from bayesmix.data.table import Table
 from bayesmix.families.tables import to_frame
-from bayesmix.posterior.identify.label_free import row_weights
 
 
 def difference(first: Table, second: Table) -> str | None:
@@ -27,7 +26,7 @@ def difference(first: Table, second: Table) -> str | None:
     shared = [name for name in first.schema.columns if name in other]
     if not shared:
         return "they model no column in common"
-    if not np.array_equal(row_weights(first), row_weights(second)):
+    if not np.array_equal(first.row_weights, second.row_weights):
         return "their row weights differ"
     for name in shared:
         a, b = one[name].to_numpy(), other[name].to_numpy()

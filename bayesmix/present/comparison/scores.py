@@ -35,7 +35,7 @@ def cross_validate(fits: dict[str, Fit]) -> tuple[pd.DataFrame, list[str]]:
         if name not in comparable:
             caveats.append(
                 f"The LOO of {name!r} cannot be compared with that of {best!r}, and is left out: "
-                "they do not model the same columns as measurements and as categories or counts."
+                "they do not model the same columns as measurements and as discrete values."
             )
             continue
         gaps = score.log_densities - scores[best].log_densities

@@ -5,8 +5,8 @@ A cluster has the same colour in all of them: see `cluster_colors`.
 
 from bayesmix.present.plots.canvas import cluster_colors
 from bayesmix.present.plots.choices import agreement, criteria, loo
-from bayesmix.present.plots.counts import n_clusters, n_clusters_trace, sizes_trace
 from bayesmix.present.plots.histograms import density
+from bayesmix.present.plots.how_many import n_clusters, n_clusters_trace, sizes_trace
 from bayesmix.present.plots.relabelling import point_process
 from bayesmix.present.plots.scatter import clusters, pairs
 from bayesmix.present.plots.summaries import co_clustering, profiles, relevance

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayesmix.em import Selection
+from bayesmix.present.any_result import CRITERION_NAMES
 from bayesmix.present.comparison import Comparison
 from bayesmix.present.plots import canvas
 from bayesmix.present.plots.summaries import list_height
-from bayesmix.present.results import CRITERION_NAMES
 
 # These are not clusters, so they differ by marker and keep off the clusters' colours.
 _STYLES = (

@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayesmix.data.screening.rounding import grid_step
+from bayesmix.present.any_result import Clustering, Result, as_clustering
 from bayesmix.present.plots import canvas
 from bayesmix.present.plots.margins import Margin, margin
 from bayesmix.present.plots.ranking import telling_variables
 from bayesmix.present.plots.variables import Variable, named
-from bayesmix.present.results import Clustering, Result, as_clustering
 from bayesmix.support.arrays import Floats
 from bayesmix.support.panels import counted
 
@@ -23,8 +23,8 @@ def density(
 ) -> Axes:
     """Plot one variable's fitted density with a credible band, over its histogram.
 
-    Each cluster's part of the density is drawn too. Categories and small counts get bars. Where
-    the data stray far from the band, the model does not fit.
+    Each cluster's part of the density is drawn too. A column of few possible values gets bars.
+    Where the data stray far from the band, the model does not fit.
 
     Parameters
     ----------
@@ -99,9 +99,8 @@ def _edges(column: Variable, most: int) -> Floats:
 def _shares(column: Variable, edges: Floats) -> Floats:
     """The share of the observed values in each bin."""
     seen = ~np.isnan(column.values)
-    weights = None if column.table.weights is None else column.table.weights[seen]
-    counts = np.histogram(column.values[seen], edges, weights=weights)[0]
-    return counts / (seen.sum() if weights is None else weights.sum())
+    weights = column.table.row_weights[seen]
+    return np.histogram(column.values[seen], edges, weights=weights)[0] / weights.sum()
 
 
 def _draw_curves(ax: Axes, column: Variable, fitted: Margin, band_name: str) -> list[Any]:

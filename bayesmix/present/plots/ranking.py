@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from bayesmix.present.any_result import Clustering
 from bayesmix.present.plots.variables import drawn_rows
-from bayesmix.present.results import Clustering
 from bayesmix.support.arrays import Floats
 
 _CANDIDATES = 12
@@ -17,7 +17,7 @@ def telling_variables(fit: Clustering, count: int, chosen: tuple[str, ...] = ())
     """`chosen`, then the variables that together keep the clusters furthest apart.
 
     The most relevant two can be near copies of each other, and so make a poor picture.
-    Measurements come before categories and counts.
+    Measurements come before discrete columns.
     """
     ranked = [name for name in fit.relevance.index if name not in chosen]
     continuous = set(fit.schema.continuous)

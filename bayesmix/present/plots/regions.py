@@ -9,8 +9,8 @@ from matplotlib.collections import LineCollection
 
 from bayesmix.posterior.mixtures import FEWEST_ROWS, Mixtures
 from bayesmix.posterior.summarise.parameters import mean_covariances
+from bayesmix.present.any_result import Clustering
 from bayesmix.present.plots.canvas import cluster_colors
-from bayesmix.present.results import Clustering
 from bayesmix.support.arrays import Floats
 
 KINDS = ("auto", "ellipses", "contours", None)

@@ -7,10 +7,10 @@ from matplotlib.colors import to_rgba_array
 
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.mixtures import Mixtures, filled_components
+from bayesmix.present.any_result import as_bayesian
 from bayesmix.present.plots import canvas
 from bayesmix.present.plots.scatter import plane
 from bayesmix.present.plots.variables import Variable
-from bayesmix.present.results import as_bayesian
 from bayesmix.support.arrays import Floats
 
 _POINTS = 3000
@@ -26,8 +26,8 @@ def point_process(fit: Fit, x: Any = None, y: Any = None, *, axes: Any = None) -
     ----------
     fit : Fit
     x, y : column name, optional
-        An axis shows a continuous column's mean, a count's rate, or the probability of a category's
-        most telling level. With a single variable, the other axis is its spread or the weight.
+        An axis shows the column's mean in a component, or the probability of its most telling
+        level. With a single variable, the other axis is its spread or the weight.
     axes : two matplotlib.axes.Axes, optional
 
     Returns

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
+from bayesmix.present.any_result import Clustering, Result, as_clustering
 from bayesmix.present.plots import canvas, histograms
 from bayesmix.present.plots.ranking import telling_variables
 from bayesmix.present.plots.regions import MASSES, Regions
 from bayesmix.present.plots.variables import Variable, drawn_rows, named
-from bayesmix.present.results import Clustering, Result, as_clustering
 from bayesmix.support.arrays import Integers
 from bayesmix.support.panels import counted
 

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from bayesmix.posterior.fit import Fit
-from bayesmix.posterior.identify.label_free import row_weights, some_rows
+from bayesmix.posterior.identify.label_free import some_rows
+from bayesmix.present.any_result import Clustering, Result, as_bayesian, as_clustering
 from bayesmix.present.plots import canvas
 from bayesmix.present.plots.variables import Variable
-from bayesmix.present.results import Clustering, Result, as_bayesian, as_clustering
 from bayesmix.support.arguments import whole_number
 from bayesmix.support.arrays import Floats
 from bayesmix.support.wording import to_precision
@@ -161,7 +161,7 @@ def _brief(mean: float, spread: float) -> str:
 
 def _profile_lines(fit: Clustering) -> Iterator[tuple[str, list[str], Floats]]:
     """For each line its name, and each cluster's average as text and as a standard score."""
-    membership, weights = fit.membership.to_numpy(), row_weights(fit.table)
+    membership, weights = fit.membership.to_numpy(), fit.table.row_weights
     for name in fit.relevance.index:
         column = Variable(fit, name)
         seen = np.where(np.isnan(column.values), 0.0, weights)

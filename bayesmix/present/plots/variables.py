@@ -11,9 +11,8 @@ from bayesmix.data.frames import find_columns
 from bayesmix.data.screening.tally import Tally
 from bayesmix.data.table import Table
 from bayesmix.families.base.draws import FamilyDraws
-from bayesmix.posterior.identify.label_free import row_weights
+from bayesmix.present.any_result import Clustering
 from bayesmix.present.plots.canvas import VERBATIM, name_ticks, number_axis, shortened, whole_ticks
-from bayesmix.present.results import Clustering
 from bayesmix.support.arguments import whole_number
 from bayesmix.support.arrays import Floats, Integers
 
@@ -113,13 +112,10 @@ def drawn_rows(fit: Clustering, max_rows: int) -> Integers:
 
     A few rows are added for any cluster so small that the sample would hide it.
     """
-    rng, weights = np.random.default_rng(0), row_weights(fit.table)
-    ends = np.cumsum(weights)
-    size = min(whole_number("max_rows", max_rows, 1), ends[-1])
-    rows = np.searchsorted(ends, rng.choice(ends[-1], size, replace=False), side="right")
+    rows = fit.table.sample_rows(whole_number("max_rows", max_rows, 1), np.random.default_rng(0))
     labels = fit.labels.to_numpy()
     sizes = np.bincount(labels[rows], minlength=fit.n_clusters)
     for cluster in np.flatnonzero(sizes < _FEWEST_PER_CLUSTER):
-        members = np.flatnonzero((labels == cluster) & (weights > 0))
+        members = np.flatnonzero((labels == cluster) & (fit.table.row_weights > 0))
         rows = np.append(rows, np.setdiff1d(members[:_FEWEST_PER_CLUSTER], rows))
     return rows

@@ -7,10 +7,10 @@ import numpy as np
 from bayesmix.em import EMFit, Selection
 from bayesmix.posterior.clustering import cluster_sizes
 from bayesmix.posterior.fit import Fit
-from bayesmix.posterior.identify.label_free import row_weights
+from bayesmix.posterior.mixtures import FEWEST_ROWS
+from bayesmix.present.any_result import Clustering, Result, as_clustering
 from bayesmix.present.comparison.printout import criteria_verdict
 from bayesmix.present.plots.scatter import UNSURE
-from bayesmix.present.results import Clustering, Result, as_clustering
 from bayesmix.support.panels import counted
 from bayesmix.support.wording import joined, to_precision
 
@@ -41,7 +41,7 @@ def describe_data(fit: Clustering) -> list[str]:
         f"The data have {counted(fit.table.total_weight, 'row')} of "
         f"{counted(len(schema.columns), 'variable')}: {joined(map(repr, schema.columns), 12)}."
     ]
-    if n_missing := int(row_weights(fit.table) @ np.isnan(values).sum(axis=1)):
+    if n_missing := int(fit.table.row_weights @ np.isnan(values).sum(axis=1)):
         sentences.append(f"Missing cells: {n_missing:,}. No row was dropped.")
     if schema.set_aside:
         unused = joined((f"{name!r} ({why})" for name, why in schema.set_aside.items()), 30)
@@ -86,7 +86,7 @@ def _variables(fit: Clustering) -> Iterator[str]:
     yield f"By the share of variance that lies between them, the clusters differ{most} in {shares}."
     if fit.identified and (name := leading.index[0]) in fit.schema.continuous:
         # The mean of a cluster of a row or two is mostly its prior's.
-        means = fit.means[name][cluster_sizes(fit) >= 3].sort_values()
+        means = fit.means[name][cluster_sizes(fit) >= FEWEST_ROWS].sort_values()
         if len(means) > 1:
             span = means.iloc[-1] - means.iloc[0]
             ends = [f"{to_precision(mean, span / 10)} in cluster {k}" for k, mean in means.items()]
@@ -96,7 +96,7 @@ def _variables(fit: Clustering) -> Iterator[str]:
 
 
 def _certainty(fit: Clustering) -> str:
-    n_unsure = int(row_weights(fit.table) @ (fit.uncertainty.to_numpy() > UNSURE))
+    n_unsure = int(fit.table.row_weights @ (fit.uncertainty.to_numpy() > UNSURE))
     if not n_unsure:
         return f"Every row belongs to its cluster with a probability of at least {1 - UNSURE:.0%}."
     share = n_unsure / fit.table.total_weight

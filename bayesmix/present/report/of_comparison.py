@@ -6,6 +6,7 @@ from typing import Any
 
 from bayesmix.posterior.fit import Fit
 from bayesmix.present import plots
+from bayesmix.present.any_result import Clustering, Result, as_clustering
 from bayesmix.present.comparison import Comparison
 from bayesmix.present.comparison.printout import fits_table
 from bayesmix.present.plots.choices import agreement_size
@@ -13,7 +14,6 @@ from bayesmix.present.plots.ranking import telling_variables
 from bayesmix.present.plots.summaries import list_height
 from bayesmix.present.report import findings, of_fit, provenance
 from bayesmix.present.report.blocks import Block, Section, Sentences, listing, picture
-from bayesmix.present.results import Clustering, Result, as_clustering
 
 _HEADINGS = {
     "n_clusters": "clusters",
@@ -42,7 +42,7 @@ def sections(comparison: Comparison) -> list[Section]:
 
 def _side_by_side(comparison: Comparison) -> Iterator[Block]:
     caption = "LOO is the expected log density of new rows: larger is better. EM fits have none."
-    yield listing(fits_table(comparison).rename(columns=_HEADINGS), caption)
+    yield listing(fits_table(comparison.table).rename(columns=_HEADINGS), caption)
     if (n_ranked := comparison.table["elpd_diff"].count()) > 1:
         caption = "How far each fit's LOO is from the best, give or take two standard errors."
         yield picture(lambda ax: plots.loo(comparison, ax=ax), (7, list_height(n_ranked)), caption)

@@ -8,20 +8,19 @@ import pandas as pd
 from bayesmix.em import Selection
 from bayesmix.posterior.clustering import cluster_sizes
 from bayesmix.posterior.fit import Fit
-from bayesmix.posterior.identify.label_free import row_weights
 from bayesmix.present import plots
+from bayesmix.present.any_result import (
+    Clustering,
+    Result,
+    as_clustering,
+    deciding_criterion,
+)
 from bayesmix.present.comparison.printout import choices_table
 from bayesmix.present.plots.ranking import telling_variables
 from bayesmix.present.plots.scatter import DEFAULT_PAIRS
 from bayesmix.present.plots.summaries import MOST_VARIABLES, list_height, profile_size
 from bayesmix.present.report import findings, provenance
 from bayesmix.present.report.blocks import Block, Section, Sentences, listing, picture
-from bayesmix.present.results import (
-    Clustering,
-    Result,
-    as_clustering,
-    deciding_criterion,
-)
 from bayesmix.support.wording import to_precision
 
 _MOST_PARAMETERS = 2000
@@ -69,7 +68,7 @@ def mixing_table(fit: Fit) -> Block:
 
 def cluster_table(fit: Clustering) -> Block:
     sizes = cluster_sizes(fit)
-    sureness = row_weights(fit.table) * (1 - fit.uncertainty.to_numpy())
+    sureness = fit.table.row_weights * (1 - fit.uncertainty.to_numpy())
     average = np.bincount(fit.labels, sureness, fit.n_clusters) / np.where(sizes, sizes, np.nan)
     table = pd.DataFrame({"rows": sizes}).map("{:,}".format)
     if fit.identified:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from bayesmix.present.any_result import Result
 from bayesmix.present.comparison import Comparison
 from bayesmix.present.report import of_comparison, of_fit, provenance
-from bayesmix.present.results import Result
 from bayesmix.support.atomic import replacing
 
 

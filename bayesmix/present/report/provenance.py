@@ -11,8 +11,8 @@ import numpy as np
 from bayesmix import __version__
 from bayesmix.em import EMFit
 from bayesmix.posterior.fit import Fit
+from bayesmix.present.any_result import Clustering, model_name
 from bayesmix.present.report.blocks import Block, facts
-from bayesmix.present.results import Clustering, model_name
 
 _LIBRARIES = ("pymc", "arviz", "numba", "numpy", "pandas", "matplotlib")
 _MOST_VALUES = 8

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from bayesmix.em import Selection
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.mixtures import evenly_spaced
+from bayesmix.present.any_result import as_bayesian
 from bayesmix.present.plots import canvas
-from bayesmix.present.results import as_bayesian
 from bayesmix.support.panels import counted
 
 _NEGLIGIBLE = 0.005
@@ -41,6 +41,9 @@ def n_clusters(fit: Fit | Selection, *, prior: bool = True, ax: Axes | None = No
     doubts: tuple[str, ...] = ()
     if isinstance(fit, Selection):
         after, name = fit.n_components_probs.fillna(0), "approximate\nposterior"
+        if fit.at_edge:
+            name, measure = "counts tried", "share of the evidence"
+            doubts = ("the best count is at the edge of the range tried",)
     else:
         fit = as_bayesian(fit, "n_clusters")
         count, components = fit.diagnostics.count, fit.n_components_probs
