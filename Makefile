@@ -1,11 +1,12 @@
 # Each target sets up a virtual environment first, so Python 3.11+ and make are all that it needs.
 PYTHON ?= python3
 VENV ?= .venv
+LOWEST = .venv-lowest
 BIN = $(VENV)/bin
 # Tests run side by side, so each keeps to one BLAS thread.
 PYTEST = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist worksteal
 
-.PHONY: demo test test-slow lint notebooks
+.PHONY: demo test test-slow test-bounds test-lowest lint notebooks
 
 demo: $(VENV)/installed
 	$(BIN)/bayesmix fit bayesmix/datasets/crabs.csv --exclude label --seed 1 --report crabs.html
@@ -15,6 +16,17 @@ test: $(VENV)/installed-test
 
 test-slow: $(VENV)/installed-test
 	$(PYTEST) -m slow
+
+# Compiled code checks no index unless asked to.
+test-bounds: $(VENV)/installed-test
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) -m "not slow" tests/compiled tests/gibbs
+
+# The oldest versions that pyproject.toml allows. They have wheels for Python 3.11.
+test-lowest: $(VENV)/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
+	touch $(LOWEST)/installed-test
+	$(MAKE) VENV=$(LOWEST) test
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -1,10 +1,12 @@
 """`bm.fit` itself: its arguments, and any table at all."""
 
+import re
 import subprocess
 import sys
 
 import h5netcdf
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 from hypothesis import given, settings
@@ -34,14 +36,22 @@ def awkward_tables(draw):
     return values
 
 
+def assert_is_true_of(values, refusal):
+    """These tables can be refused for two causes only, and the table must have the one named."""
+    if empty := re.match(r"Column 'x(\d+)' has no values", refusal):
+        assert np.isnan(values[:, int(empty[1])]).all()
+    else:
+        assert "constant" in refusal, refusal
+        assert (pd.DataFrame(values).nunique() <= 1).all(), refusal
+
+
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(awkward_tables(), st.sampled_from([None, "full", "tied", "diagonal"]), st.booleans())
 def test_any_table_gives_finite_results_or_names_the_cause(values, covariance, shrinkage):
     try:
         result = bm.fit(values, covariance=covariance, shrinkage=shrinkage, **SHORT)
     except ValueError as error:
-        assert not isinstance(error, np.linalg.LinAlgError)
-        assert "column" in str(error).lower()
+        assert_is_true_of(values, str(error))
         return
     assert result.membership.sum(axis=1).to_numpy() == pytest.approx(1)
     assert np.isfinite(result.log_density(values)).all()

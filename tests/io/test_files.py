@@ -7,8 +7,6 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from openpyxl.cell.rich_text import CellRichText, TextBlock
-from openpyxl.cell.text import InlineFont
 
 import bayesmix as bm
 from bayesmix.data.table import DataWarning
@@ -243,15 +241,17 @@ def test_merged_titles_and_names(read_book, above, merged):
         ({"B3": "#DIV/0!"}, "Cell B3 holds #DIV/0!"),
         ({"A2": "#NUM!"}, "Cell A2 holds #NUM!"),
         ({"C5": "#REF!"}, "Cell C5 holds #REF!"),
-        (
-            {"A3": CellRichText("12.5", TextBlock(InlineFont(vertAlign="superscript"), "1"))},
-            r"line 3 has '12.5\^1'",
-        ),
     ],
 )
 def test_a_cell_with_no_value_is_named(read_book, cells, message):
     with pytest.raises(ValueError, match=message):
         read_book(cells)
+
+
+def test_a_raised_digit_in_a_workbook_is_a_footnote_mark(read_book):
+    runs = '<r><t>12.5</t></r><r><rPr><vertAlign val="superscript"/></rPr><t>1</t></r>'
+    with pytest.raises(ValueError, match=r"line 3 has '12\.5\^1'"):
+        read_book({"A3": "marked"}, xml={"<t>marked</t>": runs})
 
 
 def test_formulas_give_their_saved_values(read_book):
