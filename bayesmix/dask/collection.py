@@ -15,7 +15,6 @@ from bayesmix.data.store import MakeSegment
 from bayesmix.data.table import Table
 
 if TYPE_CHECKING:
-    from bayesmix.em.rows import Prepared
     from bayesmix.gibbs.drivers import Work
 
 
@@ -59,11 +58,6 @@ class Collection:
         from bayesmix.dask.chains import run_chains
 
         return run_chains(work, self.hold, self._partitions.n_rows)
-
-    def prepare_em(self, rows: "Prepared", schema: Schema) -> "Prepared":
-        from bayesmix.dask.em import prepare
-
-        return prepare(rows, self._partitions, schema)
 
 
 def _whole_rows(array: Any) -> Any:

@@ -1,9 +1,9 @@
-"""EM for Gaussian mixtures, and the criteria that compare its fits."""
+"""EM for mixtures, and the criteria that compare its fits."""
 
-from bayesmix.em.em import fit_em
-from bayesmix.em.em_fit import EMFit
-from bayesmix.em.prior import Prior
-from bayesmix.em.selecting import select
-from bayesmix.em.selection import Selection
+from bayesmix.em.fit_many import select
+from bayesmix.em.fit_one import fit_em
+from bayesmix.em.options import Prior
+from bayesmix.em.results.em_fit import EMFit
+from bayesmix.em.results.selection import Selection
 
 __all__ = ["EMFit", "Prior", "Selection", "fit_em", "select"]

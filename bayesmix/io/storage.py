@@ -4,6 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from bayesmix.em.results import em_fit
 from bayesmix.io import format1
 from bayesmix.posterior import fit
 from bayesmix.support.fit_file import damaged, read_fit
@@ -33,4 +34,4 @@ def load(path: str | PathLike[str]) -> Any:
             return fit.restore(format1.upgrade(groups))
         except (ValueError, KeyError, IndexError) as error:  # No checksum vouched for these.
             raise damaged(path, error) from error
-    return fit.restore(groups)
+    return (em_fit if about["kind"] == "EMFit" else fit).restore(groups)

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import invwishart, multivariate_normal, multivariate_t
 
 import bayesmix as bm
-from bayesmix.em import evidence
+from bayesmix.em.engine import runs
 
 STRUCTURES = ["full", "tied", "diagonal", "spherical"]
 
@@ -62,7 +62,7 @@ def test_laplace_is_the_exact_evidence_of_separated_components(
 
 
 def test_a_planted_error_in_the_evidence_is_caught(monkeypatch):
-    monkeypatch.setattr(evidence, "xlogy", lambda x, y: x * np.log(y) + 0.1)
+    monkeypatch.setattr(runs, "xlogy", lambda x, y: x * np.log(y) + 0.1)
     assert abs(evidence_error("full", 3, 2)) > 0.01
 
 

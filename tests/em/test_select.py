@@ -1,5 +1,6 @@
+import multiprocessing
 import pickle
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -7,8 +8,9 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
-from bayesmix.em import steps
-from bayesmix.em.engine import Engine
+from bayesmix.compiled import rows
+from bayesmix.em.engine import iteration
+from bayesmix.em.engine.runs import Engine
 from benchmarks.workloads import workload
 
 VALUES = workload("S")[0][:400]
@@ -51,10 +53,35 @@ def test_one_seed_gives_one_result_however_the_work_is_run(selection):
         pd.testing.assert_frame_equal(other.table, selection.table, check_exact=True)
 
 
+def test_workers_may_have_another_vector_width(monkeypatch):
+    expected, width = select(VALUES, [1, 4, 5]), rows.LANES
+
+    class OtherWidth(Executor):
+        def submit(self, task):
+            sent, future = pickle.dumps(task), Future()
+            with monkeypatch.context() as worker:
+                worker.setattr(rows, "LANES", width)
+                future.set_result(pickle.loads(sent)())
+            return future
+
+    monkeypatch.setattr(rows, "LANES", 2 * width)
+    other = select(VALUES, [1, 4, 5], executor=OtherWidth())
+    pd.testing.assert_frame_equal(other.table, expected.table, check_exact=True)
+
+
+@pytest.mark.slow
+def test_a_worker_process_may_compile_for_another_processor(monkeypatch):
+    expected = select(VALUES, 4, covariance="spherical").best()
+    monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
+        other = select(VALUES, 4, covariance="spherical", executor=executor).best()
+    np.testing.assert_allclose(other.means, expected.means, atol=1e-6)
+
+
 def test_python_can_drive_the_e_step(selection, monkeypatch):
     def iterate(engine):
         engine.expect()
-        steps.advance(engine.state)
+        iteration.advance(engine.state)
 
     monkeypatch.setattr(Engine, "iterate", iterate)
     pd.testing.assert_frame_equal(select().table, selection.table, check_exact=True)
@@ -76,7 +103,9 @@ def test_failed_fits_are_marked_and_the_search_goes_on():
 @pytest.mark.parametrize("counts", [range(1, 3), range(5, 8)])
 def test_a_choice_at_either_edge_of_a_given_range_is_flagged(counts):
     with pytest.warns(UserWarning, match="edge"):
-        assert "edge" in repr(select(VALUES, counts, covariance="tied"))
+        printed = repr(select(VALUES, counts, covariance="tied"))
+    assert "edge" in printed
+    assert "posterior" not in printed
 
 
 def test_progress_is_shown_on_request_only(capsys):

@@ -45,7 +45,7 @@ def method(fit: Clustering) -> list[Block]:
         "random seed": fit.random_seed,
     }
     blocks: list[Block] = [facts(settings, "Settings")]
-    if fit.prior is not None:
+    if fit.prior is not None and fit.schema.continuous:
         prior = {name: _numbers(value) for name, value in asdict(fit.prior).items()}
         blocks.append(facts(prior, "Prior: normal and inverse Wishart"))
     return blocks

@@ -1,9 +1,10 @@
-"""How well rows are divided among full covariances, when each has few rows to estimate it."""
+"""How much full covariances overfit, when each has few rows to estimate it."""
 
 import numpy as np
 from scipy.special import digamma, gammaln, softmax
 
-from bayesmix.em.prior import Prior
+from bayesmix.families.gaussian.em.conjugate import Prior
+from bayesmix.families.gaussian.em.m_step import GaussianUpdate
 from bayesmix.support.arrays import Floats
 
 # In rows' worth: from covariances that are unrelated to covariances that are equal.
@@ -17,22 +18,15 @@ def whitening(covariance: Floats, variance: Floats) -> Floats:
     return axes / np.sqrt(np.maximum(variances, 1e-14 * variances[-1]))
 
 
-def optimism(
-    sizes: Floats,
-    covariances: Floats,
-    precisions: Floats,
-    log_determinants: Floats,
-    prior: Prior,
-    variance: Floats,
-) -> float:
+def optimism(update: GaussianUpdate, sizes: Floats, prior: Prior, variance: Floats) -> float:
     """The log likelihood at the mode, less its posterior mean over the covariances.
 
     The posterior weighs several inverse Wishart priors by their evidence: the fit's own, and ones
     of growing strength about the pooled covariance. Arrays over those are (prior, component).
     """
-    r = len(variance)
-    divisors = sizes + prior.degrees_of_freedom + r + 2
-    scatters = covariances * divisors[:, None, None] - prior.scale
+    r, precisions = len(variance), update.density.precisions
+    divisors, log_determinants = sizes + update.prior_rows + 1, update.log_determinants()
+    scatters = update.covariances * divisors[:, None, None] - prior.scale
     axes = whitening((scatters.sum(axis=0) + prior.scale) / sizes.sum(), variance)
     axes /= np.sqrt(variance)[:, None]
     relative = np.maximum(np.linalg.eigvalsh(axes.T @ scatters @ axes), 0)

@@ -1,18 +1,21 @@
-"""Fit one Gaussian mixture by EM."""
+"""Fit one mixture by EM."""
 
 from dataclasses import replace
 from typing import Any
 
-from bayesmix.em.arguments import (
+from bayesmix.em.engine.prepared import prepare
+from bayesmix.em.options import (
+    NO_COVARIANCE,
     checked_options,
     component_count,
-    require_room,
+    covariance_names,
+    structures_of,
 )
-from bayesmix.em.em_fit import EMFit
-from bayesmix.em.job import COLLAPSE, fit_structures
-from bayesmix.em.rows import prepare
-from bayesmix.families.gaussian.structures import structure_named
+from bayesmix.em.results.em_fit import EMFit
+from bayesmix.em.search.given_start import start_names
+from bayesmix.em.search.job import COLLAPSE, fit_structures, require_room
 from bayesmix.families.tables import as_table
+from bayesmix.posterior.clustering import Clustering
 from bayesmix.support.progress import progress_bar
 
 # One fit can afford to try more rearrangements than each fit of a grid.
@@ -34,8 +37,9 @@ def fit_em(
     tol: float = 1e-6,
     random_seed: Any = None,
     progressbar: bool = False,
+    **declared: Any,
 ) -> EMFit:
-    """Fit a Gaussian mixture by MAP or maximum-likelihood EM.
+    """Fit a mixture by MAP or maximum-likelihood EM.
 
     A search on at most a few thousand rows finds a start, and EM then runs from it on all rows.
 
@@ -45,6 +49,7 @@ def fit_em(
         A row per observation. Missing cells are integrated out.
     n_components : int
     covariance : {"full", "tied", "diagonal", "spherical"}
+        Of the continuous columns.
     weights : array, Series or column name, optional
         How many rows each row stands for.
     prior : "default", Prior or None
@@ -52,7 +57,7 @@ def fit_em(
     init : str, array, dict or fit
         "auto" takes turns among "kmeans", "sphered", "principal", "random" and "background".
         Or one start: a label per row, memberships, means, an earlier fit, or a dict of `weights`,
-        `means` and `covariances`.
+        `means`, `covariances` and any other family's parameters.
     n_init : int
         How many starts to try.
     split_merge : bool, optional
@@ -66,29 +71,37 @@ def fit_em(
         Stop when a step gains less than this per row. With 0, exactly `max_iter` steps run.
     random_seed : int or numpy.random.Generator, optional
     progressbar : bool
+    **declared : sequence of column names
+        As in `fit`: under a family's keyword, such as `categorical`, the columns to model by it.
 
     Returns
     -------
     EMFit
     """
     n_components = component_count(n_components)
-    structure = structure_named(covariance)
+    (name,) = covariance_names([covariance])
     options = checked_options(prior, init, n_init, split_merge, max_iter, tol, random_seed)
     options = replace(options, prune=bool(prune), n_triples=_N_TRIPLES)
-    table = as_table(data, weights=weights)
-    rows = prepare(table, structure.dense)
+    table = as_table(data, weights=weights, **declared)
+    name = name if table.schema.continuous else NO_COVARIANCE
+    rows = prepare(table, structures_of(table.schema, options), name)
+    keys = start_names(rows.structures[name])
+    if all(hasattr(type(init), key) for key in keys):
+        options = replace(options, init={key: getattr(init, key) for key in keys})
+    elif isinstance(init, Clustering):
+        options = replace(options, init=init.predict_proba(table))
     if n_components > rows.strips.total_weight:
         raise ValueError(
             f"n_components is {n_components}, but there are only "
             f"{rows.strips.total_weight:.0f} rows to fit."
         )
-    require_room(rows, [(n_components, structure)], 1)
+    require_room(rows, [(n_components, name)], 1)
     with progress_bar("EM", 1, progressbar) as show:
-        outcome = fit_structures(rows, n_components, (structure,), options)[structure.name]
+        outcome = fit_structures(rows, n_components, (name,), options)[name]
         show(1)
     if outcome is None:
         remedy = "the default prior, " if prior is None else ""
         raise ValueError(
             f"EM failed: {COLLAPSE}. Use {remedy}fewer components or a simpler covariance."
         )
-    return EMFit(table, outcome)
+    return EMFit._of(table, outcome)

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesmix.em.rows import Floats
+from bayesmix.families.gaussian.structures import Structure
+from bayesmix.support.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """The prior of MAP-EM. Whatever is left as None is scaled to the data.
+    """The prior of MAP-EM on continuous columns. Whatever is left as None is scaled to the data.
 
     A covariance is inverse Wishart(`degrees_of_freedom`, `scale`), and a mean is
     Normal(`mean`, covariance / `mean_strength`). A diagonal or spherical covariance has an inverse
@@ -43,6 +44,12 @@ class Prior:
         if self.scale is not None and not is_covariance(prior.scale):
             raise ValueError("The prior's scale must be symmetric and positive definite.")
         return prior
+
+
+def prior_rows(prior: Prior, structure: Structure, n_variables: int) -> float:
+    """What the prior adds to the rows by which the M step divides a scatter."""
+    order = n_variables if structure.dense else 1
+    return (prior.degrees_of_freedom + order + 1) / (n_variables if structure.isotropic else 1)
 
 
 def is_covariance(matrix: Floats) -> bool:

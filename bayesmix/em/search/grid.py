@@ -7,12 +7,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from time import monotonic
 
-from bayesmix.em.arguments import require_room
-from bayesmix.em.job import COLLAPSE, SIMPLEST_FIRST, Options, Outcome, fit_structures, refit
-from bayesmix.em.rows import Prepared
-from bayesmix.em.search import IMPROVEMENT
-from bayesmix.em.selection import Model
-from bayesmix.families.gaussian.structures import STRUCTURES, Structure
+from bayesmix.em.engine.prepared import Prepared
+from bayesmix.em.search.climbing import IMPROVEMENT
+from bayesmix.em.search.job import (
+    COLLAPSE,
+    Model,
+    Options,
+    Outcome,
+    fit_structures,
+    refit,
+    require_room,
+)
 from bayesmix.support.progress import progress_bar
 
 Task = tuple[int, Callable[[], dict[str, Outcome | None]]]
@@ -33,10 +38,10 @@ _PATIENCE = 2.0
 
 @dataclass
 class Grid:
-    """With `estimable_only`, a dense model needs the rows that maximum likelihood would."""
+    """With `estimable_only`, a model needs the rows that maximum likelihood would."""
 
     rows: Prepared
-    structures: tuple[Structure, ...]
+    structures: tuple[str, ...]
     estimable_only: bool
     options: Options
     executor: Executor
@@ -46,11 +51,11 @@ class Grid:
     failures: dict[Model, str] = field(default_factory=dict)
     started: float = field(default_factory=monotonic)
 
-    def fit(self, counts: Iterable[int], structures: Iterable[Structure]) -> None:
+    def fit(self, counts: Iterable[int], structures: Iterable[str]) -> None:
         """Fit the models that have not been tried yet."""
         tried = self.outcomes.keys() | self.failures.keys()
-        models = [(k, each) for each in structures for k in counts if (k, each.name) not in tried]
-        self.failures |= {(k, each.name): "too few rows" for k, each in models}
+        models = [(k, each) for each in structures for k in counts if (k, each) not in tried]
+        self.failures |= dict.fromkeys(models, "too few rows")
         tasks = self._tasks(models, self.options)
         for model, outcome in self._run(tasks).items():
             self.failures[model] = COLLAPSE
@@ -87,8 +92,8 @@ class Grid:
             tasks: list[Task] = []
             for count, name in models:
                 beside = filter(None, (self.outcomes.get((count + by, name)) for by in (-1, 1)))
-                if neighbours := [outcome.run.parameters for outcome in beside]:
-                    arguments = self.rows, count, STRUCTURES[name], self.options, neighbours
+                if neighbours := [outcome.parameters for outcome in beside]:
+                    arguments = self.rows, count, name, self.options, neighbours
                     tasks.append((count, partial(refit, *arguments)))
             for model, outcome in self._run(tasks).items():
                 if outcome and _loss(outcome) < _loss(self.outcomes.get(model)) - IMPROVEMENT:
@@ -98,8 +103,8 @@ class Grid:
         """Each leading structure's choice by Laplace and by BIC, and the counts on either side."""
         centres = set()
         for structure in self._leading()[:2]:
-            own = {model: fit for model, fit in self.outcomes.items() if model[1] == structure.name}
-            centres |= {(_leader(own, by)[0], structure.name) for by in ("laplace", "bic")}
+            own = {model: fit for model, fit in self.outcomes.items() if model[1] == structure}
+            centres |= {(_leader(own, by)[0], structure) for by in ("laplace", "bic")}
         near = {(count + by, name) for count, name in centres for by in (-1, 0, 1)}
         open_to_change = [model for model, reason in self.failures.items() if reason == COLLAPSE]
         return {model for model in near & {*self.outcomes, *open_to_change} if model[0] > 1}
@@ -113,16 +118,16 @@ class Grid:
         outcomes = self._run(self._tasks(models, rough))
         return _leader({model: outcome for model, outcome in outcomes.items() if outcome})
 
-    def _leading(self) -> list[Structure]:
+    def _leading(self) -> list[str]:
         """The structures that are still in the running, best first."""
-        values = sorted((fit.criteria["laplace"], name) for (_, name), fit in self.outcomes.items())
+        values = sorted((fit.facts["laplace"], name) for (_, name), fit in self.outcomes.items())
         margin = _HOPELESS * self.rows.strips.total_weight
         names = [name for value, name in values if value <= values[0][0] + margin]
-        return [STRUCTURES[name] for name in dict.fromkeys(names)]
+        return list(dict.fromkeys(names))
 
-    def _contenders(self) -> list[Structure]:
-        leading = self._leading()
-        richer = SIMPLEST_FIRST[SIMPLEST_FIRST.index(leading[0]) :]
+    def _contenders(self) -> list[str]:
+        leading, names = self._leading(), list(self.rows.structures)
+        richer = names[names.index(leading[0]) :]
         return [each for each in self.structures if each in leading or each in richer]
 
     def _counts(self) -> list[int]:
@@ -132,13 +137,12 @@ class Grid:
         self.outcomes[model] = outcome
         self.failures.pop(model, None)
 
-    def _has_rows(self, count: int, structure: Structure) -> bool:
-        r, needed = self.rows.n_variables, count
-        if structure.dense and self.estimable_only:
-            needed += r if structure.shared else count * r
+    def _has_rows(self, count: int, name: str) -> bool:
+        fitters = self.rows.structures[name] if self.estimable_only else ()
+        needed = max((fitter.fewest_rows(count) for fitter in fitters), default=count)
         return self.rows.strips.total_weight >= needed
 
-    def _tasks(self, models: list[tuple[int, Structure]], options: Options) -> list[Task]:
+    def _tasks(self, models: list[Model], options: Options) -> list[Task]:
         models = [model for model in models if self._has_rows(*model)]
         counts = sorted({count for count, _ in models}, reverse=True)  # The slowest first.
         require_room(self.rows, models, min(self.cores, len(counts)))
@@ -164,13 +168,13 @@ class Grid:
 
 def _leader(outcomes: dict[Model, Outcome], criterion: str = "laplace") -> tuple[int, float]:
     """The best fit's count and value."""
-    scored = ((outcome.criteria[criterion], count) for (count, _), outcome in outcomes.items())
+    scored = ((outcome.facts[criterion], count) for (count, _), outcome in outcomes.items())
     value, count = min(scored, default=(math.inf, 0))
     return count, value
 
 
 def _loss(outcome: Outcome | None) -> float:
     """What ranks two fits of one model."""
-    if outcome is None or math.isinf(outcome.criteria["laplace"]):
+    if outcome is None or math.isinf(outcome.facts["laplace"]):
         return math.inf
-    return -2 * outcome.run.merit
+    return -2 * outcome.merit[1]

@@ -8,12 +8,13 @@ import pandas as pd
 from scipy.special import softmax
 
 from bayesmix.data.schema import Schema
-from bayesmix.em import display
 from bayesmix.em.criteria import CRITERIA
-from bayesmix.em.em_fit import EMFit
-from bayesmix.families.gaussian.structures import STRUCTURES
+from bayesmix.em.options import SIMPLEST_FIRST
+from bayesmix.em.results.em_fit import EMFit, findings, headline
+from bayesmix.em.search.job import Model
+from bayesmix.support.panels import Panel, counted
 
-Model = tuple[int, str]
+_SMALLEST_SHOWN = 0.005
 _FACTS = ("log_likelihood", "n_parameters", "n_iter", "converged")
 
 
@@ -49,7 +50,7 @@ class Selection:
         for model in sorted([*self.fits, *self.failures]):
             record = {"n_components": model[0], "covariance": model[1], "converged": False}
             if fit := self.fits.get(model):
-                record |= {name: getattr(fit, name) for name in _FACTS} | fit.outcome.criteria
+                record |= {name: getattr(fit, name) for name in (*CRITERIA, *_FACTS)}
             records.append(record | {"failure": self.failures.get(model, "")})
         return pd.DataFrame(
             records, columns=["n_components", "covariance", *CRITERIA, *_FACTS, "failure"]
@@ -97,17 +98,39 @@ class Selection:
 
     @cached_property
     def _chosen(self) -> dict[str, EMFit]:
-        # Structures coincide for one component or one variable; the first listed wins the tie.
-        fits = sorted(self.fits.values(), key=lambda fit: list(STRUCTURES).index(fit.covariance))
+        # Structures coincide for one component or one variable; the richest wins the tie.
+        models = sorted(self.fits, key=lambda model: -SIMPLEST_FIRST.index(model[1]))
+        fits = [self.fits[model] for model in models]
         chosen = {}
         for name in CRITERIA:
-            values = np.array([fit.outcome.criteria[name] for fit in fits])
+            values = np.array([getattr(fit, name) for fit in fits])
             if np.isfinite(values.min()):
                 chosen[name] = fits[np.argmax(values <= values.min() + 1e-6)]
         return chosen
 
+    def _panel(self) -> Panel:
+        choices, probabilities = self.choices, self.n_components_probs
+        n_fits = counted(len(self.fits), "fit")
+        title = f"No choice by the Laplace criterion among {n_fits}"
+        shown = choices.drop(columns="at_edge").assign(value=choices["value"].map("{:.1f}".format))
+        tables = {"Each criterion's choice": shown}
+        if "laplace" in choices.index:
+            title = f"{headline(self.best())}, the best of {n_fits} by the Laplace criterion"
+            # Counts that were not tried could hold nearly all the probability.
+            if not self.at_edge and len(probabilities) > 1:
+                likely = probabilities[probabilities >= _SMALLEST_SHOWN].map("{:.2f}".format)
+                tables["Approximate posterior of the number of components"] = likely.to_frame().T
+        sentences = []
+        if at_edge := ", ".join(choices.index[choices["at_edge"]]):
+            sentences.append(f"At the edge of the range tried: {at_edge}.")
+        for reason, count in pd.Series(self.failures.values()).value_counts().items():
+            sentences.append(f"{counted(count, 'model')} not fitted: {reason}.")
+        if n_unfinished := sum(not fit.converged for fit in self.fits.values()):
+            sentences.append(f"{counted(n_unfinished, 'fit')} stopped at max_iter.")
+        return Panel(title, tables, sentences + findings(next(iter(self.fits.values()))))
+
     def __repr__(self) -> str:
-        return display.of_selection(self).text()
+        return self._panel().text()
 
     def _repr_html_(self) -> str:
-        return display.of_selection(self).html()
+        return self._panel().html()

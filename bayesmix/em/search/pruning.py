@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesmix.em.criteria import message_length, own_parameters
-from bayesmix.em.engine import Engine, Parameters, Run
+from bayesmix.em.engine.runs import Engine, Parameters, Run
 
 
 def prune(engine: Engine, start: Parameters, max_iter: int, tol: float) -> Run | None:
@@ -16,7 +16,7 @@ def prune(engine: Engine, start: Parameters, max_iter: int, tol: float) -> Run |
         engine, run = _converge(engine, start, max_iter, tol)
         if run is None:
             return best
-        length = _length(engine, run.log_likelihood, run.parameters)
+        length = message_length(engine, run.log_likelihood, run.parameters.weights)
         if best is None or length < shortest:
             best, shortest = run, length
         if engine.n_components == 1:
@@ -29,7 +29,8 @@ def _converge(
     engine: Engine, current: Parameters, max_iter: int, tol: float
 ) -> tuple[Engine, Run | None]:
     """One component at a time, so that the rows of one that dies can save the next."""
-    cost = own_parameters(engine.structure, engine.rows.n_variables) / 2
+    cost = own_parameters(engine.fitters) / 2
+    shared = {name for fitter in engine.fitters for name in fitter.shared_names}
     before, n_iter, converged = math.inf, 0, False
     while n_iter < max_iter and not converged:
         k = 0
@@ -40,9 +41,9 @@ def _converge(
                 current, engine = current.without(k), engine.resized(engine.n_components - 1)
                 continue
             share = support[k] / support.sum() if engine.n_components > 1 else 1.0
-            current = _with(current, updated, k, share, engine.structure.shared)
+            current = _with(current, updated, k, share, shared)
             k += 1
-        length = _length(engine, engine.block.log_likelihood, current)
+        length = message_length(engine, engine.block.log_likelihood, current.weights)
         converged = abs(length - before) < 2 * tol * engine.strips.total_weight
         before, n_iter = length, n_iter + 1
     engine.load(current)
@@ -50,14 +51,10 @@ def _converge(
     return engine, run and replace(run, n_iter=n_iter, converged=converged)
 
 
-def _length(engine: Engine, log_likelihood: float, parameters: Parameters) -> float:
-    sizes = parameters.weights * engine.strips.total_weight
-    return message_length(log_likelihood, sizes, engine.structure, engine.rows.n_variables)
-
-
-def _with(old: Parameters, new: Parameters, k: int, weight: float, shared: bool) -> Parameters:
+def _with(old: Parameters, new: Parameters, k: int, weight: float, shared: set[str]) -> Parameters:
     """`old`, but for component k."""
     result = old.take(np.arange(len(old.weights)))
-    result.weights[k], result.means[k] = weight, new.means[k]
-    result.covariances[slice(None) if shared else k] = new.covariances[k]
+    result.weights[k] = weight
+    for name, array in result.estimates.items():
+        array[slice(None) if name in shared else k] = new.estimates[name][k]
     return replace(result, weights=result.weights / result.weights.sum())

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from bayesmix.em.criteria import count_spurious
-from bayesmix.em.engine import Engine, Parameters, Run
-from bayesmix.em.rows import Floats
-from bayesmix.em.split_merge import Proposals, split, whitened
+from bayesmix.em.engine.prepared import Sample
+from bayesmix.em.engine.runs import Engine, Parameters, Run
+from bayesmix.em.search.rearranging import Proposals, split, whitened
+from bayesmix.support.arrays import Floats
 
 SHORT_STEPS = 12
 LONG_STEPS = 40
@@ -18,23 +18,18 @@ _MOST_CHANGES = 6
 IMPROVEMENT = 1.0
 
 
-def merit(run: Run | None, engine: Engine) -> tuple[float, float]:
-    """Larger is better. Not the evidence, which is best where spare components are starved."""
-    if run is None:
-        return -np.inf, -np.inf
-    return -count_spurious(run, engine.strips.total_weight), run.merit
-
-
 def best_of(engine: Engine, starts: Iterable[Floats]) -> Run | None:
     """Run every start briefly, and carry on with the best that does not collapse."""
     runs = [run for shares in starts if (run := _short_run(engine, shares))]
-    for run in sorted(runs, key=lambda run: merit(run, engine), reverse=True):
+    for run in sorted(runs, key=lambda run: run.merit, reverse=True):
         if longer := _long_run(engine, run):
             return longer
     return None
 
 
-def around(engine: Engine, neighbour: Parameters, rng: np.random.Generator) -> Iterator[Floats]:
+def around(
+    engine: Engine, sample: Sample, neighbour: Parameters, rng: np.random.Generator
+) -> Iterator[Floats]:
     """Starts from a fit of one component fewer, by splitting, or of one more, by deleting."""
     lightest_first = neighbour.weights.argsort()
     if len(neighbour.weights) > engine.n_components:
@@ -42,24 +37,26 @@ def around(engine: Engine, neighbour: Parameters, rng: np.random.Generator) -> I
             yield engine.shares_under(neighbour.without(k))
         return
     shares = engine.resized(len(neighbour.weights), keep=True).shares_under(neighbour)
-    points = whitened(engine, neighbour)
+    points = whitened(engine, sample, neighbour)
     for k in lightest_first[-_MOST_CHANGES:]:
         yield np.vstack([np.delete(shares, k, axis=0), split(points, shares[k], rng)])
 
 
-def split_and_merge(engine: Engine, run: Run, rng: np.random.Generator, count: int) -> Run:
+def split_and_merge(
+    engine: Engine, sample: Sample, run: Run, rng: np.random.Generator, count: int
+) -> Run:
     """Take the first of `count` rearrangements that improves the fit, for as long as one does."""
     if engine.n_components < 3:
         return run
-    proposals = Proposals(engine, rng)
+    proposals = Proposals(engine, sample, rng)
     for _ in range(2 * engine.n_components):
-        spurious, height = merit(run, engine)
+        spurious, height = run.merit
         for shares in proposals(run, count):
             trial = _short_run(engine, shares)
-            if trial and merit(trial, engine) > (spurious, height + IMPROVEMENT):
+            if trial and trial.merit > (spurious, height + IMPROVEMENT):
                 run = _long_run(engine, trial) or run
                 break
-        if merit(run, engine) <= (spurious, height):
+        if run.merit <= (spurious, height):
             break
     return run
 

@@ -1,19 +1,23 @@
-"""Check what users pass to `fit_em` and `select`."""
+"""Check what users pass to `fit_em` and `select`. `covariance=` and `prior=` are Gaussian."""
 
 import math
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
-from bayesmix.em.job import Options
-from bayesmix.em.prior import Prior
-from bayesmix.em.rows import Prepared
-from bayesmix.em.starts import KINDS
-from bayesmix.families.gaussian.structures import Structure
+from bayesmix.data.schema import Schema
+from bayesmix.em.search.first_labels import KINDS
+from bayesmix.em.search.job import Options
+from bayesmix.families import families_of
+from bayesmix.families.base.spec import Family
+from bayesmix.families.gaussian.em.conjugate import Prior
+from bayesmix.families.gaussian.structures import structure_named
 from bayesmix.support.arguments import repeatable_seed, whole_number
-from bayesmix.support.limits import require_memory
 
 MAX_COMPONENTS = 1000
+SIMPLEST_FIRST = ("spherical", "diagonal", "tied", "full")
+# Without continuous columns, a component's columns are independent.
+NO_COVARIANCE = "diagonal"
 
 
 def component_count(value: Any) -> int:
@@ -24,9 +28,7 @@ def component_count(value: Any) -> int:
 
 
 def component_counts(n_components: Any) -> list[int]:
-    listed = isinstance(n_components, Iterable) and not isinstance(n_components, str)
-    given = n_components if listed else [n_components]
-    counts = sorted({component_count(count) for count in given})
+    counts = sorted({component_count(count) for count in _one_or_many(n_components)})
     if not counts:
         raise ValueError("n_components is empty: give some counts, such as range(1, 10).")
     return counts
@@ -58,12 +60,21 @@ def checked_options(
     )
 
 
-def require_room(rows: Prepared, models: Iterable[tuple[int, Structure]], n_jobs: int) -> None:
-    """Every fit keeps two matrices a component, and a running one about ten and its shares."""
-    r, kept, running = rows.n_variables, 0, 0
-    for n_components, structure in models:
-        cells = n_components * math.prod(structure.block_shape(r))
-        kept += 2 * cells
-        running = max(running, 24 * cells + 8 * (n_components + r) * rows.sample.strips.n_rows)
-    advice = "Use covariance='diagonal', fewer components or fewer columns."
-    require_memory(8 * (kept + n_jobs * running), "EM", advice)
+def covariance_names(covariance: Any) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(structure_named(each).name for each in _one_or_many(covariance)))
+    if not names:
+        raise ValueError("covariance is empty: name a structure, or leave it out for all four.")
+    return names
+
+
+def structures_of(schema: Schema, options: Options) -> dict[str, tuple[Family, ...]]:
+    """A table's families under each structure, the simplest first."""
+    if schema.continuous:
+        return {name: families_of(schema, covariance=name) for name in SIMPLEST_FIRST}
+    if options.prior and any(part is not None for part in vars(options.prior).values()):
+        raise ValueError("A Prior is for continuous columns, and the table has none.")
+    return {NO_COVARIANCE: families_of(schema)}
+
+
+def _one_or_many(given: Any) -> Iterable[Any]:
+    return given if isinstance(given, Iterable) and not isinstance(given, str) else [given]

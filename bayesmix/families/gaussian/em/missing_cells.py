@@ -1,4 +1,4 @@
-"""Expected statistics of rows with missing cells: the families' `add_batch` hooks for exact EM.
+"""Expected statistics of rows with missing cells: the density's `add_batch` hooks for exact EM.
 
 Both rely on the anchors being the means.
 """
@@ -24,16 +24,16 @@ def scratch_rows(n_variables: int) -> int:
 
 @kernel
 def _complete_row(
-    family: GaussianDensity, block: Block, slot: int, columns: Matrix, place: int, share: float
+    density: GaussianDensity, block: Block, slot: int, columns: Matrix, place: int, share: float
 ) -> None:
     """Put a row's conditional mean in the batch, and add its conditional covariance."""
-    r, scratch, missing = family.n_columns, block.scratch, block.indices
+    r, scratch, missing = density.n_columns, block.scratch, block.indices
     d, pull, factor = scratch[2 * r], scratch[2 * r + 1], scratch[2 * r + 2 :]
-    products = block.tally[slot, family.offset + r :]
+    products = block.tally[slot, density.offset + r :]
     count = find_missing(columns, place % LANES, r, missing)
     for j in range(r):
         d[j] = scratch[j, place]
-    condition(family.precisions[slot], d, missing, count, factor, pull)
+    condition(density.precisions[slot], d, missing, count, factor, pull)
     solve_transposed(factor, pull, count)
     for a in range(count):
         scratch[missing[a], place] = pull[a]
@@ -46,23 +46,23 @@ def _complete_row(
 
 
 @entry
-def add_dense(family: GaussianDensity, block: Block, strip: int, n_strips: int) -> None:
-    r, column = family.n_columns, share_column(block, strip)
+def add_dense(density: GaussianDensity, block: Block, strip: int, n_strips: int) -> None:
+    r, column = density.n_columns, share_column(block, strip)
     plain, weighted = block.scratch, block.scratch[r:]
     for position in range(block.mixture.n_active):
         slot, shares = block.mixture.order[position], block.shares[position, column:]
         for step in range(n_strips):
             columns, start, complete = block.rows.values[strip + step], step * LANES, -1
             for j in range(r):
-                d = load(columns, j * LANES) - family.anchors[slot, j]
+                d = load(columns, j * LANES) - density.anchors[slot, j]
                 store(plain[j], start, where(d == d, d, 0.0))
                 complete &= bits(d == d)
             remaining = ~complete & bits(load(shares, start) > _NEGLIGIBLE)
             while remaining:
                 place = start + lowest_bit(remaining)
-                _complete_row(family, block, slot, columns, place, shares[place])
+                _complete_row(density, block, slot, columns, place, shares[place])
                 remaining &= remaining - 1
-        out = block.tally[slot, family.offset :]
+        out = block.tally[slot, density.offset :]
         for j in range(r):
             running = splat(0.0)
             for start in range(0, n_strips * LANES, LANES):
@@ -74,15 +74,15 @@ def add_dense(family: GaussianDensity, block: Block, strip: int, n_strips: int) 
 
 
 @entry
-def add_diagonal(family: GaussianDensity, block: Block, strip: int, n_strips: int) -> None:
-    r, values, column = family.n_columns, block.rows.values, share_column(block, strip)
+def add_diagonal(density: GaussianDensity, block: Block, strip: int, n_strips: int) -> None:
+    r, values, column = density.n_columns, block.rows.values, share_column(block, strip)
     for position in range(block.mixture.n_active):
         slot, shares = block.mixture.order[position], block.shares[position, column:]
-        out = block.tally[slot, family.offset :]
+        out = block.tally[slot, density.offset :]
         for j in range(r):
-            variance, linear, squares = 1.0 / family.precisions[slot, 0, j], splat(0.0), splat(0.0)
+            variance, linear, squares = 1.0 / density.precisions[slot, 0, j], splat(0.0), splat(0.0)
             for step in range(n_strips):
-                d = load(values[strip + step], j * LANES) - family.anchors[slot, j]
+                d = load(values[strip + step], j * LANES) - density.anchors[slot, j]
                 share = load(shares, step * LANES)
                 linear += share * where(d == d, d, 0.0)
                 squares += share * where(d == d, d * d, variance)

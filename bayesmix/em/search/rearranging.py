@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from bayesmix.compiled.records import aligned_zeros
-from bayesmix.em.engine import Engine, Parameters, Run
-from bayesmix.em.rows import Floats
+from bayesmix.em.engine.prepared import Sample
+from bayesmix.em.engine.runs import Engine, Parameters, Run
+from bayesmix.support.arrays import Floats
 
 _PARTIAL_STEPS = 5
 _POWER_STEPS = 6
@@ -16,15 +17,15 @@ _POWER_STEPS = 6
 class Proposals:
     """Merge two components and split a third, on an engine that keeps its shares."""
 
-    def __init__(self, engine: Engine, rng: np.random.Generator) -> None:
-        self._engine, self._rng = engine, rng
+    def __init__(self, engine: Engine, sample: Sample, rng: np.random.Generator) -> None:
+        self._engine, self._sample, self._rng = engine, sample, rng
         weighted = replace(engine.strips, weights=np.ones(engine.strips.n_rows))
-        self._partial = Engine(engine.rows, weighted, engine.structure, 3, engine.prior, keep=True)
+        self._partial = Engine(engine.fitters, weighted, 3, keep=True)
 
     def __call__(self, run: Run, count: int) -> Iterator[Floats]:
         """The shares of the `count` most promising rearrangements of a fit."""
         shares, log_densities = self._look_at(run)
-        points = whitened(self._engine, run.parameters)
+        points = whitened(self._engine, self._sample, run.parameters)
         for first, second, third in _triples(shares, log_densities, count):
             halves = split(points, shares[third], self._rng)
             three = np.vstack([shares[first] + shares[second], halves])
@@ -47,14 +48,13 @@ class Proposals:
         return partial.shares if partial.converge(_PARTIAL_STEPS, 0.0) else three
 
 
-def whitened(engine: Engine, parameters: Parameters) -> Floats:
-    """The sample in units of the pooled covariance, so that a main axis is an unusual one."""
-    rows, spread = engine.rows, np.sqrt(engine.rows.variance)
-    pooled = np.einsum("k,kij->ij", parameters.weights, parameters.covariances) / spread
-    if not engine.structure.dense:
-        return rows.sample.scores / np.sqrt(pooled / spread)
-    variances, axes = np.linalg.eigh(pooled / spread[:, None])
-    return rows.sample.scores @ (axes / np.sqrt(np.maximum(variances, 1e-14 * variances[-1])))
+def whitened(engine: Engine, sample: Sample, parameters: Parameters) -> Floats:
+    """The sample in units of the spread within components, so that a main axis is an odd one."""
+    parts = [
+        fitter.whitened(sample.scores[:, span], parameters.weights, parameters.estimates)
+        for fitter, span in zip(engine.fitters, sample.spans, strict=True)
+    ]
+    return np.hstack(parts)
 
 
 def split(points: Floats, shares: Floats, rng: np.random.Generator) -> Floats:
@@ -79,8 +79,8 @@ def _triples(shares: Floats, log_densities: Floats, count: int) -> list[tuple[in
     n_pairs = min(count, len(sizes) * (len(sizes) - 1) // 2)
     pairs = [divmod(int(flat), len(sizes)) for flat in np.argsort(-cosines, axis=None)[:n_pairs]]
     # The local Kullback-Leibler divergence is a constant less the mean log density of the rows.
-    misfits = np.where(sizes >= 2, -(shares @ log_densities) / np.maximum(sizes, 1), -np.inf)
-    worst = np.argsort(-misfits).tolist()
+    divergences = np.where(sizes >= 2, -(shares @ log_densities) / np.maximum(sizes, 1), -np.inf)
+    worst = np.argsort(-divergences).tolist()
     ranked = [
         (2 * merge_rank + split_rank, (first, second, third))
         for merge_rank, (first, second) in enumerate(pairs)

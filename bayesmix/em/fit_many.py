@@ -8,15 +8,18 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from bayesmix.em.arguments import (
+from bayesmix.em.engine.prepared import prepare
+from bayesmix.em.options import (
+    NO_COVARIANCE,
+    SIMPLEST_FIRST,
     checked_options,
     component_counts,
+    covariance_names,
+    structures_of,
 )
-from bayesmix.em.em_fit import EMFit
-from bayesmix.em.grid import Grid
-from bayesmix.em.rows import prepare
-from bayesmix.em.selection import Selection
-from bayesmix.families.gaussian.structures import STRUCTURES, Structure, structure_named
+from bayesmix.em.results.em_fit import EMFit
+from bayesmix.em.results.selection import Selection
+from bayesmix.em.search.grid import Grid
 from bayesmix.families.tables import as_table
 from bayesmix.support.arguments import available_cores, whole_number
 
@@ -37,8 +40,9 @@ def select(
     cores: int | None = None,
     executor: Executor | None = None,
     progressbar: bool = True,
+    **declared: Any,
 ) -> Selection:
-    """Fit Gaussian mixtures by EM, and compare them by AIC, AICc, BIC, ICL, MML and Laplace.
+    """Fit mixtures by EM, and compare them by AIC, AICc, BIC, ICL, MML and Laplace.
 
     Parameters
     ----------
@@ -57,6 +61,8 @@ def select(
     executor : concurrent.futures.Executor, optional
         Runs the fits instead of threads: a task for each count, which carries the rows.
     progressbar : bool
+    **declared : sequence of column names
+        As in `fit`: under a family's keyword, such as `categorical`, the columns to model by it.
 
     Returns
     -------
@@ -68,32 +74,34 @@ def select(
         If the Laplace criterion's choice lies at an edge of the counts tried.
     """
     counts = None if n_components is None else component_counts(n_components)
-    structures = _structures(covariance)
+    wanted = SIMPLEST_FIRST if covariance is None else covariance_names(covariance)
     if not isinstance(init, str):
         raise ValueError("select takes a kind of start as init. Give your own start to fit_em.")
     options = checked_options(prior, init, n_init, split_merge, max_iter, tol, random_seed)
     cores = whole_number("cores", available_cores() if cores is None else cores, 1)
-    table = as_table(data, weights=weights)
+    table = as_table(data, weights=weights, **declared)
     if executor is not None:
         table.store.check_executor(executor)
-    estimable_only = covariance is None
+    structures, estimable_only = structures_of(table.schema, options), covariance is None
+    wanted = wanted if table.schema.continuous else (NO_COVARIANCE,)
     too_wide = estimable_only and table.total_weight <= len(table.schema.continuous)
-    rows = prepare(table, not too_wide and any(structure.dense for structure in structures))
+    richest = "diagonal" if too_wide else max(wanted, key=list(structures).index)
+    rows = prepare(table, structures, richest)
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1, "blas"))
         if executor is None:
             executor = ThreadPoolExecutor(cores)
             stack.callback(executor.shutdown, wait=False, cancel_futures=True)
-        grid = Grid(rows, structures, estimable_only, options, executor, cores, progressbar)
+        grid = Grid(rows, wanted, estimable_only, options, executor, cores, progressbar)
         if counts is None:
             grid.grow()
         else:
-            grid.fit(counts, structures)
+            grid.fit(counts, wanted)
         if options.split_merge:
             grid.refine()
     if not grid.outcomes:
         raise ValueError(f"No model could be fitted: {'; '.join(set(grid.failures.values()))}.")
-    fits = {model: EMFit(table, grid.outcomes[model]) for model in sorted(grid.outcomes)}
+    fits = {model: EMFit._of(table, grid.outcomes[model]) for model in sorted(grid.outcomes)}
     selection = Selection(fits, grid.failures)
     if selection.at_edge:
         warnings.warn(
@@ -102,13 +110,3 @@ def select(
             stacklevel=2,
         )
     return selection
-
-
-def _structures(covariance: Any) -> tuple[Structure, ...]:
-    if covariance is None:
-        return tuple(STRUCTURES.values())
-    listed = isinstance(covariance, Iterable) and not isinstance(covariance, str)
-    structures = tuple(dict.fromkeys(map(structure_named, covariance if listed else [covariance])))
-    if not structures:
-        raise ValueError("covariance is empty: name a structure, or leave it out for all four.")
-    return structures

@@ -1,0 +1,1 @@
+"""Runs of EM: the rows, the compiled loop, and where a run ends."""

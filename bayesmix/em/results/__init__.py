@@ -1,0 +1,1 @@
+"""What `fit_em` and `select` return."""

@@ -1,0 +1,5 @@
+"""EM for Gaussian components, under four covariance structures."""
+
+from bayesmix.families.gaussian.em.fitter import GaussianFitter
+
+measure = GaussianFitter.measure
