@@ -47,16 +47,6 @@ def keep_store(constant_data: "xr.Dataset", coords: Mapping[str, Any]) -> None:
         constant_data.encoding[_STORE] = coords[_STORE][0]
 
 
-def check_discrete(rows: Floats, n_levels: tuple[int, ...], n_counts: int) -> None:
-    """Kernels use codes and counts as indices unchecked, and carried rows may have been changed."""
-    limits = (*n_levels, *[np.inf] * n_counts)
-    for column, limit in enumerate(limits, start=rows.shape[1] - len(limits)):
-        cells = rows[~np.isnan(rows[:, column]), column]
-        if not ((cells == np.round(cells)) & (cells >= 0) & (cells < limit)).all():
-            kind = "counts" if limit == np.inf else f"category codes from 0 to {limit - 1}"
-            raise ValueError(f"Column {column} of data must hold {kind}.")
-
-
 def _parcel(dimension: str, text: str) -> Parcel:
     return np.zeros(1), (dimension,), {dimension: [text]}
 
@@ -74,7 +64,6 @@ def unpack(constant_data: "xr.Dataset", rows: ArrayLike | None = None) -> Table:
     values = np.ascontiguousarray(constant_data["data"] if rows is None else rows, np.float64)
     if values.shape[1:] != (len(schema.columns),):
         raise ValueError(f"The rows must have {len(schema.columns)} columns, as declared.")
-    check_discrete(values, schema.n_levels, len(schema.counts))
     weights = None
     if "row_weights" in constant_data:
         weights = constant_data["row_weights"].to_numpy().astype(np.int64)

@@ -1,42 +1,147 @@
-"""The identified draws in ArviZ's container."""
+"""The identified draws in ArviZ's container.
 
+They keep every variable of the model, with `cluster` for `component`, so that PyMC can draw new
+rows from them. It would take a missing variable from its prior without a word. So where these draws
+do not determine the model, one role is left empty, and `families.base.pymc` refuses that.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from bayesmix.families.manifest import DIMENSION
 from bayesmix.posterior.identify.identification import Identification
 from bayesmix.posterior.raw import Run
 from bayesmix.posterior.summarise.parameters import exported
 from bayesmix.support import arviz_api
+from bayesmix.support.arrays import Integers
+
+_SAMPLED = ("chain", "draw")
+
+
+@dataclass(frozen=True)
+class _Kept:
+    """Where the kept draws and their clusters lie in the raw ones. Arrays start (chain, draw)."""
+
+    chains: Integers
+    positions: Integers
+    slots: Integers | None = None  # None if the clusters are not identified
+    subcomponents: Integers | None = None  # each cluster's, by falling weight
+
+    def take(self, variable: xr.Variable, axes: Sequence[int]) -> xr.Variable:
+        """The kept draws of a raw variable, with these of its own axes relabelled."""
+        dims, axes = list(variable.dims), [2 + axis for axis in axes]
+        if not axes or self.slots is None:
+            return xr.Variable(dims, variable.values[self.chains, self.positions])
+        at = (self.chains[..., None], self.positions[..., None], self.slots)
+        values = np.moveaxis(np.moveaxis(variable.values, axes[0], 2)[at], 2, axes[0])
+        dims[axes[0]] = "cluster"
+        for axis in axes[1:]:
+            values, dims[axis] = _along(values, self.slots, [axis]), "cluster_bis"
+        if self.subcomponents is not None and dims[2:4] == ["cluster", "subcomponent"]:
+            values = _along(values, self.subcomponents, [2, 3])
+        return xr.Variable(dims, values)
 
 
 def identified_idata(run: Run, found: Identification) -> Any:
     """The kept draws, in chains of equal length; or all draws of what needs no labels."""
-    draws, shared = run.draws, run.shared
-    everything = np.arange(draws.n_clusters.size)
-    numbers = found.clusters.numbers if found.identified else everything
-    numbers = numbers.reshape(len(found.chains), -1)
-    chains, positions = np.divmod(numbers, draws.n_draws)
-    sampled = {"chain": shared["chain"].values[chains[:, 0]], "draw": np.arange(numbers.shape[1])}
-    coords = {dim: shared[dim].values for dim in shared.dims} | sampled
+    kept, groups = _kept(run, found), {}
+    for name in arviz_api.group_names(run.idata):
+        group = arviz_api.group(run.idata, name)
+        is_per_draw = [group.sizes.get(dim) for dim in _SAMPLED] == [*run.draws.sizes.shape[:2]]
+        if name == "posterior":
+            groups[name] = _dataset(_posterior(run, found, kept, group), group, run, kept)
+        elif is_per_draw and "prior" not in name.split("_")[:1] and not name.startswith("warmup"):
+            groups[name] = _dataset(_other_variables(run, kept, group), group, run, kept)
+        elif not name.startswith("warmup"):
+            # The manifest describes raw draws, so `identify` must not find it here.
+            groups[name] = group.drop_dims(DIMENSION, errors="ignore")
+    return arviz_api.container(groups)
 
-    variables: dict[Any, Any] = {}
+
+def _kept(run: Run, found: Identification) -> _Kept:
+    draws, clusters = run.draws, found.clusters
+    numbers = clusters.numbers if found.identified else np.arange(draws.n_clusters.size)
+    chains, positions = np.divmod(numbers.reshape(len(found.chains), -1), draws.n_draws)
+    if not found.identified:
+        return _Kept(chains, positions)
+    slots = clusters.slots.reshape(*chains.shape, -1)
+    log_shares = draws.log_shares[chains[..., None], positions[..., None], slots]
+    return _Kept(chains, positions, slots, np.argsort(-log_shares, axis=-1, kind="stable"))
+
+
+def _posterior(run: Run, found: Identification, kept: _Kept, raw: xr.Dataset) -> dict[Any, Any]:
+    manifest, axes = run.manifest, run.manifest.component_axes
+    own: dict[Any, Any] = {"n_clusters": (_SAMPLED, run.draws.n_clusters)}
     if found.identified:
-        coords["cluster"] = np.arange(found.clusters.n_clusters)
-        for name, (dims, values) in exported(found.clusters).items():
-            values = values.reshape(numbers.shape + values.shape[1:])
-            variables[name] = ([*sampled, "cluster", *dims], values)
-            coords |= {dim: np.array(draws.layout.coords[dim]) for dim in dims}
-    else:
-        variables["n_clusters"] = (list(sampled), draws.n_clusters)
-    for key, variable in shared.data_vars.items():
-        variables[key] = (variable.dims, variable.values[chains, positions])
-    log_likelihood = (list(sampled), draws.log_likelihood[chains, positions])
-    return arviz_api.container(
-        {
-            "posterior": xr.Dataset(variables, coords, run.posterior.attrs),
-            "sample_stats": xr.Dataset({"data_log_likelihood": log_likelihood}, sampled),
-            "observed_data": arviz_api.group(run.idata, "observed_data"),
+        own = {
+            name: ((*_SAMPLED, "cluster", *dims), x.reshape(kept.chains.shape + x.shape[1:]))
+            for name, (dims, x) in exported(found.clusters).items()
         }
-    )
+    replaced = {manifest.names.get(role) for role in own if role in run.posterior} & own.keys()
+    variables = own | {
+        name: kept.take(variable.variable, axes[name])
+        for name, variable in raw.items()
+        if name in axes and name not in replaced and (found.identified or not axes[name])
+    }
+    if not (found.identified and _agrees_with_fixed_roles(run, kept)):
+        spare = [
+            name
+            for role, name in manifest.names.items()
+            if name in raw and axes.get(name) and role not in (*own, "weights", "subweights")
+        ]
+        for name in spare[:1]:
+            variables[name] = kept.take(raw[name].variable[:, :, :0], [])
+    if left_out := [repr(name) for name in raw if name not in axes]:
+        warnings.warn(
+            f"fit.idata leaves out {', '.join(left_out)}, which may depend on how the components "
+            'are numbered and cannot be relabelled. Give it dims="component" if it has an entry '
+            "for each, or compute it from fit.idata. Its raw draws are in fit.raw.",
+            stacklevel=5,
+        )
+    return variables
+
+
+def _agrees_with_fixed_roles(run: Run, kept: _Kept) -> bool:
+    """PyMC takes a fixed role from the model, where it is in the components' order."""
+    for role in ("weights", "subweights", *run.layout.parameters):
+        if role in run.constants and "component" in (fixed := run.constants[role].variable).dims:
+            sizes = dict(zip(_SAMPLED, run.draws.sizes.shape, strict=False)) | dict(fixed.sizes)
+            relabelled = kept.take(fixed.set_dims(sizes), [0]).values
+            used = fixed.values[: None if role == "weights" else relabelled.shape[2]]
+            if len(used) != relabelled.shape[2] or (relabelled != used).any():
+                return False
+    return True
+
+
+def _other_variables(run: Run, kept: _Kept, group: xr.Dataset) -> dict[Any, Any]:
+    variables = {}
+    for name, array in group.items():
+        variable = array.variable
+        if name == "sizes" and "data_log_likelihood" in group:  # `pm.sample` keeps it as objects.
+            variable = xr.Variable((*_SAMPLED, "component"), run.draws.sizes)
+        axes = [axis for axis, dim in enumerate(variable.dims[2:]) if dim == "component"]
+        if variable.dims[:2] == _SAMPLED and not (axes and kept.slots is None):
+            variables[name] = kept.take(variable, axes)
+    return variables
+
+
+def _dataset(variables: dict[Any, Any], raw: xr.Dataset, run: Run, kept: _Kept) -> xr.Dataset:
+    group = xr.Dataset(variables, attrs=raw.attrs)
+    labels = {dim: np.arange(n) for dim, n in group.sizes.items()}
+    for dim in group.dims:
+        if group.sizes[dim] == raw.sizes.get(dim) and dim in raw.coords and dim != "draw":
+            labels[dim] = raw[dim].values
+        elif dim in run.layout.coords and dim != "component":
+            labels[dim] = np.array(run.layout.coords[dim])
+    return group.assign_coords(labels | {"chain": raw["chain"].values[kept.chains[:, 0]]})
+
+
+def _along(values: Any, order: Integers, axes: list[int]) -> Any:
+    """Reorder the last of `axes`, where `order` lies over chain, draw and `axes`."""
+    others = [axis for axis in range(2, values.ndim) if axis not in axes]
+    return np.take_along_axis(values, np.expand_dims(order, others), axes[-1])

@@ -62,7 +62,7 @@ class Fit(Clustering):
     @cached_property
     def n_clusters_prior(self) -> pd.Series | None:
         """Its prior, by simulation; None if the concentration has a prior of the user's own."""
-        return count.simulate_prior(self._run.constants, self.max_clusters, self.table.total_weight)
+        return count.simulate_prior(self._run.constants, self._run.layout, self.table.total_weight)
 
     @property
     def n_components_probs(self) -> pd.Series | None:

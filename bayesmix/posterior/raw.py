@@ -9,24 +9,34 @@ import xarray as xr
 
 from bayesmix.data.constant_data import unpack
 from bayesmix.data.table import Table
-from bayesmix.families import families_of
 from bayesmix.families.base.spec import Layout
+from bayesmix.families.manifest import DIMENSION, Manifest
+from bayesmix.families.tables import check_values
 from bayesmix.posterior.draws import Draws, read_draws
 from bayesmix.support import arviz_api
 from bayesmix.support.arrays import Floats
 
-_STATISTICS = ("sizes", "data_log_likelihood")
+_GROUPS = ("posterior", "sample_stats", "observed_data", "constant_data")
+_PASS_ALL = (
+    "Pass all that bm.sample or pm.sample returned for a bayesmix model; for a Fit, that is "
+    "`fit.raw`."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A sampler's result, with a named model's prefix taken off its variables."""
+    """A sampler's result. `posterior` and `constants` hold its roles alone, by role."""
 
     idata: Any
+    manifest: Manifest
     posterior: xr.Dataset
     constants: xr.Dataset
     table: Table
     draws: Draws
+
+    @property
+    def layout(self) -> Layout:
+        return self.manifest.layout
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -40,16 +50,10 @@ class Run:
             "n_clusters": self.draws.n_clusters,
             "log_likelihood": self.draws.log_likelihood,
         }
-        for name, variable in self.posterior.data_vars.items():
-            if variable.ndim == 2:
-                found[str(name)] = variable.values
+        for name, variable in arviz_api.group(self.idata, "posterior").items():
+            if variable.ndim == 2 and name in self.manifest.component_axes:
+                found.setdefault(str(name), variable.values)
         return found
-
-    @property
-    def shared(self) -> xr.Dataset:
-        """The variables that belong to no component, less those that `covariances` replaces."""
-        posterior = self.posterior.drop_dims("component", errors="ignore")
-        return posterior.drop_vars(["precisions", "precision_rate"], errors="ignore")
 
 
 def read_run(idata: Any) -> Run:
@@ -58,54 +62,43 @@ def read_run(idata: Any) -> Run:
         raise TypeError(
             f"Expected the result of bm.sample or pm.sample, not {type(idata).__name__}."
         )
-    present = arviz_api.group_names(idata)
-    groups = {}
-    for name in ("posterior", "sample_stats", "observed_data", "constant_data"):
-        if name not in present:
-            raise ValueError(
-                f"The draws have no `{name}` group. Pass all that bm.sample or pm.sample returned "
-                "for a bayesmix model; for a Fit, that is `fit.raw`."
-            )
-        groups[name] = arviz_api.group(idata, name)
-    stats, observed = groups["sample_stats"], groups["observed_data"]
-    mixtures = [str(name) for name in observed.data_vars if str(name).split("::")[-1] == "y"]
-    if not mixtures or any(name not in stats for name in _STATISTICS):
+    if absent := [name for name in _GROUPS if name not in arviz_api.group_names(idata)]:
+        raise ValueError(f"The draws have no `{absent[0]}` group. {_PASS_ALL}")
+    drawn, stats, observed, fixed = (arviz_api.group(idata, name) for name in _GROUPS)
+    if DIMENSION not in fixed.coords:
+        raise ValueError(f"These are not the raw draws of a bayesmix model. {_PASS_ALL}")
+    manifest = Manifest.from_json(fixed[DIMENSION].item())
+    if not manifest.names or not {"sizes", "data_log_likelihood"} <= stats.keys():
         raise ValueError("These draws do not come from a bayesmix model sampled by MixtureGibbs.")
     if not stats["sizes"].size:
         raise ValueError("There are no draws: sampling stopped before the warm-up was over.")
-    prefix = min(mixtures, key=len).removesuffix("y")
-    posterior, observed, constants = (
-        _without(prefix, groups[name]) for name in ("posterior", "observed_data", "constant_data")
-    )
-    table = unpack(constants, observed["y"])
-    needed = {
-        "weights": True,
-        "means": table.schema.continuous,
-        "precisions": table.schema.continuous,
-        "probabilities": table.schema.categorical,
-        "rates": table.schema.counts,
-    }
-    known = {str(name).removeprefix("log_") for name in (*posterior, *constants)}
-    if lacking := [role for role, wanted in needed.items() if wanted and role not in known]:
+
+    posterior = _by_role(manifest, drawn, ("chain", "draw"))
+    constants = _by_role(manifest, fixed).assign(_by_role(manifest, observed).data_vars)
+    constants.encoding = fixed.encoding
+    known = {str(role).removeprefix("log_") for role in (*posterior, *constants)}
+    needed = ("weights", "subweights", *manifest.layout.parameters)
+    if lacking := [role for role in needed if role in manifest.layout.roles and role not in known]:
         raise ValueError(f"The draws lack {', '.join(lacking)}. Sample without `var_names`.")
-    found = posterior if "precisions" in posterior else constants
-    dims = found["precisions"].dims if "precisions" in found else ("feature",)
-    covariance = "diagonal" if "feature" in dims else "spherical"
-    if "feature_bis" in dims:
-        covariance = "full" if "component" in dims else "tied"
-    members = posterior.sizes.get("subcomponent", constants.sizes.get("subcomponent"))
-    families = families_of(table.schema, covariance=covariance)
-    layout = Layout(families, len(stats["sizes"].values[0, 0]), members)
-    draws = read_draws(layout, posterior, stats, constants)
+    table = unpack(constants, observed[manifest.names["y"]])
+    check_values(table.values, table.schema)
+    draws = read_draws(manifest.layout, posterior, stats, constants)
     if not np.isfinite(draws.log_likelihood).all():
         raise ValueError(
             "Sampling broke down: some draws have no finite likelihood. Look for extreme "
             "hyperparameters, or columns whose scales differ too much for the covariance structure."
         )
-    return Run(idata, posterior, constants, table, draws)
+    return Run(idata, manifest, posterior, constants, table, draws)
 
 
-def _without(prefix: str, group: xr.Dataset) -> xr.Dataset:
-    if not prefix:
-        return group
-    return group.rename_vars({name: str(name).removeprefix(prefix) for name in group.data_vars})
+def _by_role(manifest: Manifest, group: xr.Dataset, leading: tuple[str, ...] = ()) -> xr.Dataset:
+    """The group's roles, whatever their variables and those variables' dimensions are called."""
+    layout, roles = manifest.layout, {}
+    for role, name in manifest.names.items():
+        if name in group.data_vars and role in layout.roles:
+            # PyMC gives an observed scalar an axis.
+            shape = group[name].shape[: len(leading)] + layout.shape(role)
+            roles[role] = (leading + layout.dims(role), group[name].values.reshape(shape))
+        elif name in group.data_vars and role == "row_weights":
+            roles[role] = (("row",), group[name].values)
+    return xr.Dataset(roles, group.coords, group.attrs)

@@ -67,6 +67,14 @@ def layout_of(model):
     return model["y"].owner.op.layout
 
 
+def n_columns(layout, kind):
+    return len(layout.family(kind).columns) if layout.family(kind) else 0
+
+
+def level_slices(layout):
+    return layout.family("categorical").level_slices if layout.family("categorical") else []
+
+
 def constants(model):
     return {variable.name: constant_value(variable) for variable in model.data_vars}
 
@@ -84,7 +92,9 @@ def random_point(model, rng):
             n = n_used or shape[-1]
             value[..., :n] = np.log(rng.dirichlet(np.full(n, 2), size=shape[:-1]))
         elif name == "probabilities":
-            value = np.hstack([rng.dirichlet(np.ones(n), shape[0]) for n in layout.n_levels])
+            value = np.hstack(
+                [rng.dirichlet(np.ones(n), shape[0]) for n in layout.family("categorical").n_levels]
+            )
         elif layout.is_matrix(name):
             root = rng.normal(size=(*shape[:-1], 8))
             value = root @ root.swapaxes(-1, -2) / 8
@@ -112,9 +122,9 @@ def model_terms(model):
 
 
 def wishart_logpdf(x, c, rate, layout):
-    if not layout.structure.dense:
+    if not layout.family("continuous").structure.dense:
         return stats.gamma.logpdf(x, c, scale=1 / rate).sum()
-    r = layout.n_continuous
+    r = n_columns(layout, "continuous")
     rates = np.broadcast_to(rate, x.shape).reshape(-1, r, r)
     return sum(
         stats.wishart.logpdf(matrix, 2 * c, np.linalg.inv(2 * rate))
@@ -128,16 +138,20 @@ def log_dirichlet_logpdf(x, alpha):
 
 
 def full_rate(v, layout):
-    floor = np.diag(v["precision_floor"]) if layout.structure.dense else v["precision_floor"]
+    floor = (
+        np.diag(v["precision_floor"])
+        if layout.family("continuous").structure.dense
+        else v["precision_floor"]
+    )
     rate = v["precision_rate"] + floor
     return rate[:, None] if layout.nested else rate
 
 
 def covariances(v, layout):
     """One (r, r) matrix per flat component, widened by the rounding."""
-    r, precisions = layout.n_continuous, v["precisions"]
+    r, precisions = n_columns(layout, "continuous"), v["precisions"]
     n = layout.max_clusters * (layout.n_subcomponents or 1)
-    if layout.structure.dense:
+    if layout.family("continuous").structure.dense:
         matrices = np.broadcast_to(np.linalg.inv(precisions).reshape(-1, r, r), (n, r, r))
     else:
         matrices = np.eye(r) / precisions.reshape(n, 1, -1)
@@ -146,7 +160,7 @@ def covariances(v, layout):
 
 def scores(v, layout):
     """log weight + log density, over (rows, flat components)."""
-    r, log_weights = layout.n_continuous, v["log_weights"]
+    r, log_weights = n_columns(layout, "continuous"), v["log_weights"]
     if layout.nested:
         log_weights = (log_weights[:, None] + v["log_subweights"]).ravel()
     result = np.tile(log_weights, (len(v["data"]), 1))
@@ -158,12 +172,14 @@ def scores(v, layout):
             result[i, k] += stats.multivariate_normal.logpdf(
                 row[seen], mean[seen], covariance[np.ix_(seen, seen)]
             )
-        for code, levels in zip(row[r:], layout.level_slices, strict=False):
+        for code, levels in zip(row[r:], level_slices(layout), strict=False):
             result[i, k] += (
                 0 if np.isnan(code) else np.log(v["probabilities"][k, levels][int(code)])
             )
-        if layout.n_counts:
-            result[i, k] += np.nansum(stats.poisson.logpmf(row[-layout.n_counts :], v["rates"][k]))
+        if n_columns(layout, "counts"):
+            result[i, k] += np.nansum(
+                stats.poisson.logpmf(row[-n_columns(layout, "counts") :], v["rates"][k])
+            )
     return result
 
 
@@ -210,7 +226,7 @@ def scipy_terms(v, layout):
         "probabilities": lambda: sum(
             stats.dirichlet.logpdf(p[at], np.full(len(p[at]), v["category_concentration"]))
             for p in v["probabilities"]
-            for at in layout.level_slices
+            for at in level_slices(layout)
         ),
         "rates": lambda: gamma("rates", "count_shape", "count_rate"),
         "count_rate": lambda: gamma("count_rate", "count_hypershape", "count_hyperrate"),

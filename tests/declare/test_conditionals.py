@@ -20,8 +20,10 @@ from tests.declare.examples import (
     constants,
     frame,
     layout_of,
+    level_slices,
     log_dirichlet_logpdf,
     model_terms,
+    n_columns,
     random_point,
     scores,
     wishart_logpdf,
@@ -45,7 +47,7 @@ class Conditionals:
     """The log conditional of each role at the values `v`. Arrays are (group, member, ...)."""
 
     def __init__(self, v, layout, allocations):
-        self.v, self.layout, r = v, layout, layout.n_continuous
+        self.v, self.layout, r = v, layout, n_columns(layout, "continuous")
         self.cells = (4, layout.n_subcomponents) if layout.nested else (1, 4)
         self.z = np.eye(np.prod(self.cells))[allocations].reshape(-1, *self.cells)
         self.n, self.y = self.z.sum(axis=0), v["data"][:, :r]
@@ -64,7 +66,11 @@ class Conditionals:
         return sum(map(log_dirichlet_logpdf, self.v["log_subweights"], alpha))
 
     def means(self):
-        structure, r, total = self.layout.structure, self.layout.n_continuous, 0
+        structure, r, total = (
+            self.layout.family("continuous").structure,
+            n_columns(self.layout, "continuous"),
+            0,
+        )
         blocks = structure.to_blocks(self.v["precisions"], r)
         matrices = blocks if structure.dense else blocks * np.eye(r)
         Q = np.broadcast_to(matrices, (*self.cells, r, r))
@@ -75,13 +81,13 @@ class Conditionals:
         return total
 
     def precisions(self):
-        v, layout, structure = self.v, self.layout, self.layout.structure
+        v, layout, structure = self.v, self.layout, self.layout.family("continuous").structure
         d = self.y[:, None, None] - self.mu
         scatter, n = np.einsum("igm,igma,igmb->gmab", self.z, d, d), self.n
         if structure.shared:
             scatter, n = scatter.sum(axis=1, keepdims=True), n.sum(keepdims=True)
         elif structure.isotropic:
-            scatter, n = np.einsum("gmaa->gm", scatter), n * layout.n_continuous
+            scatter, n = np.einsum("gmaa->gm", scatter), n * n_columns(layout, "continuous")
         elif not structure.dense:
             scatter = np.einsum("gmaa->gma", scatter)
         Q, C0 = v["precisions"].reshape(scatter.shape), v["precision_rate"]
@@ -94,7 +100,11 @@ class Conditionals:
 
     def precision_rate(self):
         v, layout = self.v, self.layout
-        Q = v["precisions"][None] if layout.structure.shared else v["precisions"]
+        Q = (
+            v["precisions"][None]
+            if layout.family("continuous").structure.shared
+            else v["precisions"]
+        )
         axis = int(layout.nested)
         c = v["precision_hypershape"] + Q.shape[axis] * v["precision_shape"]
         return wishart_logpdf(
@@ -118,7 +128,7 @@ class Conditionals:
 
     def probabilities(self):
         total, codes = 0, self.v["data"][:, 3:5].astype(int).T
-        for column, at in zip(codes, self.layout.level_slices, strict=True):
+        for column, at in zip(codes, level_slices(self.layout), strict=True):
             counts = self.z[:, 0].T @ np.eye(column.max() + 1)[column]
             total += sum(map(stats.dirichlet.logpdf, self.v["probabilities"][:, at], 1 + counts))
         return total

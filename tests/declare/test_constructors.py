@@ -101,14 +101,14 @@ def test_the_galaxies_prior_needs_only_its_shapes():
         concentration=1,
         component_log_prior=np.full(30, -np.log(30)),
         precision_hyperrate=[[10 / R2[0]]],
-        dynamic=0,
     )
 
 
 def test_any_discrete_distribution_is_cut_to_the_possible_numbers():
     model = mixture_of_finite_mixtures(DATA, n_components=pm.Poisson.dist(3), max_clusters=6)
     mass = stats.poisson.pmf(np.arange(1, 7), 3)
-    assert_holds(model, component_log_prior=np.log(mass / mass.sum()), dynamic=1)
+    assert_holds(model, component_log_prior=np.log(mass / mass.sum()))
+    assert layout_of(model).dynamic
 
 
 def test_the_count_prior_weighs_rows_and_skips_missing_cells():
@@ -128,7 +128,9 @@ def test_the_count_prior_weighs_rows_and_skips_missing_cells():
 def test_every_hyperparameter_can_be_set_and_read_back(construct, options):
     data = frame(EVERYTHING if options else "xyz")
     held = constants(construct(data, **options))
-    wanted = {n: v * 1.5 for n, v in held.items() if n not in ("data", "dynamic", "table_schema")}
+    wanted = {
+        n: v * 1.5 for n, v in held.items() if n not in ("data", "mixture_manifest", "table_schema")
+    }
     assert len(wanted) >= 10
     assert_holds(construct(data, **options, **wanted), **wanted)
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bayesmix.model.declare import component_priors, likelihood
+from bayesmix.families.gaussian.pymc import distributions, row_densities
 from bayesmix.model.declare.constructors import sparse_mixture
 from bayesmix.model.declare.evaluation import INTERPRETED
-from bayesmix.model.declare.weight_priors import LogDirichlet
+from bayesmix.model.declare.weight_distributions import LogDirichlet
 from tests.declare.examples import (
     MODELS,
     constants,
@@ -43,9 +43,9 @@ def test_logp_agrees_with_scipy(name):
 @pytest.mark.parametrize(
     ("name", "target", "attribute", "bug", "caught"),
     [
-        ("full", component_priors.Wishart, "_full_rate", lambda _, rate, floor: rate, "precisions"),
+        ("full", distributions.Wishart, "_full_rate", lambda _, rate, floor: rate, "precisions"),
         ("dynamic", LogDirichlet, "_terms", lambda _, e0, n: (e0, n), "log_weights"),
-        ("full, rough", likelihood, "half_log_determinant", lambda x: 0 * x[..., 0, 0], "y"),
+        ("full, rough", row_densities, "half_log_determinant", lambda x: 0 * x[..., 0, 0], "y"),
     ],
 )
 def test_a_planted_bug_is_caught(monkeypatch, name, target, attribute, bug, caught):

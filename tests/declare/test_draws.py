@@ -5,7 +5,8 @@ import pymc as pm
 import pytest
 from scipy import stats
 
-from bayesmix.model.declare import variates
+from bayesmix.families.gaussian.draws.matrices import matrix_root
+from bayesmix.families.gaussian.pymc.distributions import draw_wishart
 from bayesmix.model.declare.constructors import sparse_mixture
 from bayesmix.model.declare.evaluation import INTERPRETED
 from bayesmix.support import arviz_api
@@ -41,14 +42,14 @@ def test_precisions_have_the_wishart_mean(name):
     model = MODELS[name]()
     layout, (draws, v) = layout_of(model), draws_given_parents(model, "precisions")
     rate = full_rate(v, layout)
-    inverse = np.linalg.inv(rate) if layout.structure.dense else 1 / rate
+    inverse = np.linalg.inv(rate) if layout.family("continuous").structure.dense else 1 / rate
     assert agrees(draws, v["precision_shape"] * inverse)
     assert not agrees(draws, (v["precision_shape"] - 0.5) * inverse)
 
 
 def test_wishart_draws_keep_fractional_degrees_of_freedom():
     rng, rate = np.random.default_rng(0), np.array([[2.0, 0.5], [0.5, 1.0]])
-    ours = variates.wishart(rng, 0.8, rate, (N, 2, 2))
+    ours = draw_wishart(rng, 0.8, rate, (N, 2, 2))
     theirs = stats.wishart.rvs(1.6, np.linalg.inv(2 * rate), N, random_state=rng)
     for statistic in (np.linalg.det, lambda x: x[:, 0, 1], lambda x: x[:, 1, 1]):
         assert stats.ks_2samp(statistic(ours), statistic(theirs)).pvalue > 1e-4
@@ -56,9 +57,9 @@ def test_wishart_draws_keep_fractional_degrees_of_freedom():
 
 def test_a_singular_rate_gives_finite_draws():
     direction = np.array([1.0, 1e8, 1e-8])
-    draws = variates.wishart(np.random.default_rng(0), 3, np.outer(direction, direction), (9, 3, 3))
+    draws = draw_wishart(np.random.default_rng(0), 3, np.outer(direction, direction), (9, 3, 3))
     assert np.isfinite(draws).all()
-    assert np.isfinite(variates.inverse_root(draws)).all()
+    assert np.isfinite(matrix_root(draws, inverse=True)).all()
 
 
 @pytest.mark.parametrize("name", ["shrinkage", "nested"])

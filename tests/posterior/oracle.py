@@ -1,9 +1,12 @@
 """Densities from SciPy, one draw and one row at a time."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from bayesmix.families.manifest import DIMENSION, Manifest
 from tests.posterior.synthetic import blobs, groups_of
 
 
@@ -34,6 +37,15 @@ def with_members(groups):
     precisions = posterior["precisions"].values[:, :, :, None] / subweights[..., None, None]
     posterior["means"] = ((*dims, "feature"), means)
     posterior["precisions"] = ((*dims, "feature", "feature_bis"), precisions)
+    flat = Manifest.from_json(groups["constant_data"][DIMENSION].item())
+    added = ("subweights", "log_subweights")
+    nested = Manifest(
+        replace(flat.layout, n_subcomponents=2),
+        flat.names | {role: role for role in added},
+        flat.component_axes | {role: [0] for role in added},
+    )
+    ((_, _, text),) = nested.pack().values()
+    groups["constant_data"] = groups["constant_data"].assign_coords(text)
     return groups
 
 

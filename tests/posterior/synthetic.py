@@ -5,7 +5,10 @@ import pandas as pd
 import xarray as xr
 
 from bayesmix.data.constant_data import pack
+from bayesmix.families import families_of
+from bayesmix.families.base.spec import Layout
 from bayesmix.families.gaussian.structures import STRUCTURES
+from bayesmix.families.manifest import Manifest
 from bayesmix.families.tables import as_table
 from bayesmix.support import arviz_api
 
@@ -67,8 +70,12 @@ def groups_of(data, labels, structure="full", chains=2, draws=100, slots=6, seed
         "sizes": shuffled((), np.tile(sizes, (n, 1))),
         "data_log_likelihood": (("chain", "draw"), rng.normal(size=(chains, draws))),
     }
+    layout = Layout(families_of(schema, covariance=structure.name), slots)
+    names = {role: role for role in (*layout.roles, "row_weights", "y")}
+    axes = {role: [0] * ("component" in dims) for role, dims in layout.roles.items()}
+    texts = pack(table) | Manifest(layout, names, axes).pack()
     constants = xr.Dataset(
-        {name: xr.DataArray(values, c, dims) for name, (values, dims, c) in pack(table).items()}
+        {name: xr.DataArray(values, c, dims) for name, (values, dims, c) in texts.items()}
     )
     if table.weights is not None:
         constants["row_weights"] = ("row", table.weights)

@@ -9,6 +9,7 @@ from scipy import integrate, stats
 
 import bayesmix as bm
 from bayesmix.data.table import DataWarning
+from bayesmix.families.base.spec import Layout
 from bayesmix.posterior.identify.count import simulate_prior
 from bayesmix.support import arviz_api
 from tests.posterior.synthetic import blobs, groups_of, run_of
@@ -164,8 +165,8 @@ def test_the_prior_on_the_count_agrees_with_a_closed_form():
     def all_together(e0, k):  # The chance that five rows fall in one of k components.
         return k * np.prod([(e0 + i) / (k * e0 + i) for i in range(5)])
 
-    def check(constants, expected):
-        simulated = simulate_prior(xr.Dataset(constants), 3, 5)[1]
+    def check(constants, expected, dynamic=False):
+        simulated = simulate_prior(xr.Dataset(constants), Layout((), 3, dynamic=dynamic), 5)[1]
         assert abs(simulated - expected) < 4 * np.sqrt(0.25 / 20_000)
 
     check({"concentration": 0.001}, all_together(0.001, 3))
@@ -175,13 +176,12 @@ def test_the_prior_on_the_count_agrees_with_a_closed_form():
     dynamic = {
         "concentration_prior": ("t", [3, 0, 4.5, 0.5]),
         "component_log_prior": ("component", np.log(list(prior.values()))),
-        "dynamic": 1,
     }
     expected = integrate.quad(
         lambda a: density(a) * sum(p * all_together(a / k, k) for k, p in prior.items()), 0, np.inf
     )
-    check(dynamic, expected[0])
-    assert simulate_prior(xr.Dataset(), 3, 5) is None
+    check(dynamic, expected[0], dynamic=True)
+    assert simulate_prior(xr.Dataset(), Layout((), 3), 5) is None
 
 
 def test_a_cluster_of_one_row_is_called_an_outlier():

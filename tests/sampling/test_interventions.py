@@ -116,7 +116,7 @@ def test_do_on_the_number_of_components():
 def test_a_pruned_model_keeps_what_identification_needs():
     model = bm.mixture_of_finite_mixtures(X, max_clusters=6)
     pruned = pm.do(model, {"precision_rate": np.eye(2)}, prune_vars=True)
-    assert "precision_hyperrate" not in pruned and "dynamic" in pruned
+    assert "precision_hyperrate" not in pruned and "mixture_manifest" in pruned
     assert len(bm.identify(run(pruned)).labels) == len(X)
 
 

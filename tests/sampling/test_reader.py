@@ -37,13 +37,12 @@ def test_the_problem_holds_every_variable_and_hyperparameter(name):
     model = MODELS[name]()
     problem, held = read(model), constants(model)
     assert problem.free == {variable.name for variable in model.free_RVs}
-    apart = {"data", "resolution", "row_weights", "dynamic", "table_schema"}
+    apart = {"data", "row_weights", "mixture_manifest", "table_schema"}
     assert problem.given.keys() == held.keys() - apart
     for role, value in problem.given.items():
         np.testing.assert_allclose(value, held[role])
     np.testing.assert_array_equal(problem.rows, held["data"])
     np.testing.assert_array_equal(problem.row_weights, held.get("row_weights"))
-    np.testing.assert_array_equal(problem.given.get("resolution"), held.get("resolution"))
     assert problem.layout.dynamic == (name == "dynamic")
 
 
@@ -118,12 +117,6 @@ def test_a_role_that_feeds_another_role_is_refused():
         run(tangled)
 
 
-def test_an_observed_role_is_a_child_of_its_hyperparameter():
-    model = bm.sparse_mixture(X, max_clusters=2)
-    with pytest.raises(ValueError, match="'concentration', because the variable 'log_weights'"):
-        run(pm.observe(model, {"log_weights": np.log([0.5, 0.5])}))
-
-
 def test_models_without_exactly_one_mixture_are_refused():
     with pm.Model() as model:
         pm.Normal("x")
@@ -154,11 +147,11 @@ def test_a_nameless_distribution_inside_an_expression_is_refused():
     [
         ("full", {"mean_variance": [1.0, -1, 1]}, "mean_variance must be positive"),
         ("full", {"precision_hyperrate": np.ones((3, 3))}, "precision_hyperrate must be symmetric"),
-        ("full", {"data": np.full((12, 3), np.inf)}, "infinite value in column 0"),
+        ("full", {"data": np.full((12, 3), np.inf)}, "'x' .* inf"),
         ("full", {"data": np.zeros((0, 3))}, "at least one row"),
         ("full, rough", {"data": np.ones((5, 3))}, "row_weights has 12 entries"),
-        ("discrete", {"data": np.full((12, 3), 2.0)}, "Column 1 .* codes from 0 to 1"),
-        ("discrete", {"data": np.tile([0, 0, 0.5], (12, 1))}, "Column 2 .* counts"),
+        ("discrete", {"data": np.full((12, 3), 2.0)}, "'size' .* codes from 0 to 1"),
+        ("discrete", {"data": np.tile([0, 0, 0.5], (12, 1))}, "'visits' .* counts"),
     ],
 )
 def test_impossible_new_data_are_named(name, change, message):
@@ -170,7 +163,7 @@ def test_impossible_new_data_are_named(name, change, message):
 
 def test_finer_data_under_a_declared_rounding_are_pointed_out():
     model = bm.sparse_mixture(np.round(X))
-    assert read(model).resolution.all()
+    assert read(model).given["resolution"].all()
     pm.set_data({"data": X}, model=model)
     with pytest.warns(UserWarning, match="set `resolution` too"):
         read(model)

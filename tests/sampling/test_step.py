@@ -115,13 +115,13 @@ def test_a_step_that_misses_what_nuts_changed_is_caught(monkeypatch):
     assert not matches(run(model, 300, tune=100), exact)
 
 
-def test_thinning_and_statistics_after_the_handover():
+def test_thinning_and_statistics_beside_nuts():
     idata = run(located_model()[0], 10, tune=10, thin=3)
     assert statistics(idata)["sizes"].shape == (2, 10, 1)
     assert bm.identify(idata).n_clusters == 1
 
 
-def test_a_handover_too_large_for_memory_is_refused():
+def test_a_run_beside_nuts_too_large_for_memory_is_refused():
     with pytest.raises(MemoryError, match="Lower draws"):
         run(located_model()[0], 10**13)
 

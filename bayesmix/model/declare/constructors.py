@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pymc as pm
 
+from bayesmix.data.schema import CONTINUOUS
 from bayesmix.data.table import Table
-from bayesmix.families.gaussian.structures import structure_named
-from bayesmix.families.tables import as_table
-from bayesmix.model.declare import arguments, defaults
+from bayesmix.families import families_of
+from bayesmix.families.base.spec import Layout
+from bayesmix.families.tables import as_table, pop_declared
+from bayesmix.model.declare import weight_priors
 from bayesmix.model.declare.assembly import assemble
-from bayesmix.model.declare.hierarchy import Hierarchy, resolve
-from bayesmix.model.declare.layout import Layout
 from bayesmix.support import limits
 from bayesmix.support.arguments import whole_number
 
@@ -60,11 +61,13 @@ def sparse_mixture(
     pymc.Model
         A new model or, inside ``with pm.Model():``, that model with the mixture added.
     """
-    table = as_table(data, weights=weights, categorical=categorical, counts=counts)
-    layout = _layout(table, covariance, 15 if max_clusters is None else max_clusters)
-    choices = arguments.concentration_choices(concentration, hyperparameters)
-    learn = not _shrinks(shrinkage) or choices.get("concentration_prior") is not None
-    return _flat(table, layout, defaults.sparse_weights(table, layout, learn), shrinkage, choices)
+    declared = pop_declared(hyperparameters)
+    table = as_table(data, weights=weights, categorical=categorical, counts=counts, **declared)
+    layout = _layout(table, 15 if max_clusters is None else max_clusters, covariance=covariance)
+    choices = weight_priors.concentration_choices(concentration, hyperparameters)
+    choices |= _shrinkage_choice(shrinkage, layout)
+    learn = "shrinkage" not in choices or choices.get("concentration_prior") is not None
+    return assemble(table, layout, weight_priors.sparse_weights(table, layout, learn), choices)
 
 
 def mixture_of_finite_mixtures(
@@ -105,14 +108,18 @@ def mixture_of_finite_mixtures(
     pymc.Model
         A new model or, inside ``with pm.Model():``, that model with the mixture added.
     """
-    table = as_table(data, weights=weights, categorical=categorical, counts=counts)
+    if not isinstance(dynamic, bool | np.bool_):
+        raise TypeError(f"dynamic must be True or False, not {dynamic!r}.")
+    declared = pop_declared(hyperparameters)
+    table = as_table(data, weights=weights, categorical=categorical, counts=counts, **declared)
     if max_clusters is None:
-        max_clusters = arguments.default_max_components(n_components)
-    layout = _layout(table, covariance, max_clusters, dynamic=arguments.flag("dynamic", dynamic))
-    choices = arguments.concentration_choices(concentration, hyperparameters)
-    choices = arguments.component_choices(n_components, layout.max_clusters, choices)
+        max_clusters = weight_priors.default_max_components(n_components)
+    layout = _layout(table, max_clusters, dynamic=bool(dynamic), covariance=covariance)
+    choices = weight_priors.concentration_choices(concentration, hyperparameters)
+    choices = weight_priors.component_choices(n_components, layout.max_clusters, choices)
+    choices |= _shrinkage_choice(shrinkage, layout)
     learn = layout.dynamic or choices.get("concentration_prior") is not None
-    return _flat(table, layout, defaults.finite_weights(layout, learn), shrinkage, choices)
+    return assemble(table, layout, weight_priors.finite_weights(layout, learn), choices)
 
 
 def mixture_of_mixtures(
@@ -152,70 +159,56 @@ def mixture_of_mixtures(
     pymc.Model
         A new model or, inside ``with pm.Model():``, that model with the mixture added.
     """
-    between = None if between_share is None else arguments.share("between_share", between_share)
-    within = arguments.share("within_share", within_share)
+    shares = {
+        "between_share": None if between_share is None else _share("between_share", between_share),
+        "within_share": _share("within_share", within_share),
+    }
     n_members = whole_number("subcomponents", subcomponents, 1)
     table = as_table(data, weights=weights)
-    if table.values.shape[1] > len(table.schema.continuous):
-        names = ", ".join(map(repr, (*table.schema.categorical, *table.schema.counts)))
+    if others := table.schema.columns[len(table.schema.continuous) :]:
+        names = ", ".join(map(repr, others))
         raise ValueError(f"mixture_of_mixtures takes only continuous columns, not {names}.")
-    layout = _layout(table, "full", 10 if max_clusters is None else max_clusters, n_members)
-    choices = arguments.concentration_choices(concentration, hyperparameters)
-    hierarchy = (
-        defaults.likelihood(table, layout)
-        | defaults.sparse_weights(table, layout, choices.get("concentration_prior") is not None)
-        | defaults.nested_gaussians(table, layout, between, within, choices)
+    layout = _layout(table, 10 if max_clusters is None else max_clusters, n_members)
+    choices = weight_priors.concentration_choices(concentration, hyperparameters | shares)
+    priors = weight_priors.sparse_weights(
+        table, layout, choices.get("concentration_prior") is not None
     )
-    return assemble(table, layout, resolve(hierarchy, choices, layout, table.schema))
+    return assemble(table, layout, priors | weight_priors.subcomponent_weights(layout), choices)
 
 
 def _layout(
     table: Table,
-    covariance: str,
     max_clusters: Any,
     n_subcomponents: int | None = None,
     dynamic: bool = False,
+    **family_options: Any,
 ) -> Layout:
-    layout = Layout(
-        structure=structure_named(covariance),
-        max_clusters=whole_number("max_clusters", max_clusters, 1),
-        n_continuous=len(table.schema.continuous),
-        n_subcomponents=n_subcomponents,
-        n_levels=table.schema.n_levels,
-        n_counts=len(table.schema.counts),
-        dynamic=dynamic,
-    )
-    largest = max(
-        math.prod(layout.shape(role)) for role in ("means", "precisions", "probabilities")
-    )
+    families = families_of(table.schema, **family_options)
+    max_clusters = whole_number("max_clusters", max_clusters, 1)
+    layout = Layout(families, max_clusters, n_subcomponents, dynamic)
     limits.require_memory(
         # A chain holds several working copies of the components.
-        8 * 8 * largest,
+        8 * 8 * max(math.prod(layout.shape(role)) for role in layout.parameters),
         f"A mixture of {layout.max_clusters:,} components in {layout.n_columns:,} variables",
         'Lower max_clusters, use fewer columns, or pass covariance="diagonal".',
     )
     return layout
 
 
-def _shrinks(shrinkage: Any) -> bool:
+def _share(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}.")
+    return float(value)
+
+
+def _shrinkage_choice(shrinkage: Any, layout: Layout) -> dict[str, Any]:
+    """Empty without shrinkage. Otherwise True, or what replaces its Gamma factors."""
     if type(shrinkage) is int:
         # As a switch, 1 would turn shrinkage on; as a factor, it would turn it off.
         raise TypeError(f"shrinkage must be True, False or its factors as floats, not {shrinkage}.")
-    return bool(shrinkage) if isinstance(shrinkage, bool | np.bool_) else shrinkage is not None
-
-
-def _flat(
-    table: Table, layout: Layout, weights: Hierarchy, shrinkage: Any, choices: dict[str, Any]
-) -> pm.Model:
-    shrinks = _shrinks(shrinkage)
-    if shrinks and not layout.n_continuous:
+    shrinkage = bool(shrinkage) if isinstance(shrinkage, np.bool_) else shrinkage
+    if shrinkage is None or shrinkage is False:
+        return {}
+    if not layout.family(CONTINUOUS):
         raise ValueError("shrinkage acts on continuous columns, and these data have none.")
-    if not isinstance(shrinkage, bool | np.bool_):
-        choices = choices | {"shrinkage": shrinkage}
-    hierarchy = (
-        defaults.likelihood(table, layout)
-        | weights
-        | defaults.flat_gaussians(table, layout, shrinks, choices)
-        | defaults.discrete_columns(table, layout)
-    )
-    return assemble(table, layout, resolve(hierarchy, choices, layout, table.schema))
+    return {"shrinkage": shrinkage}

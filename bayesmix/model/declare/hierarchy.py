@@ -1,50 +1,38 @@
 """A mixture's hierarchy of roles, and how a user's choices replace parts of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
 from pytensor.graph.basic import Variable
 
-from bayesmix.data.schema import Schema
-from bayesmix.model.declare.distribution import RoleDistribution
-from bayesmix.model.declare.layout import Layout
-from bayesmix.model.declare.values import in_column_order, shaped_value
+from bayesmix.data.table import Table
+from bayesmix.families.base.pymc import Hierarchy, Prior, declarations
+from bayesmix.families.base.spec import Layout
+from bayesmix.model.declare.likelihood import LOGARITHM_OF
+from bayesmix.model.declare.role_values import shaped_value
 
 
-@dataclass(frozen=True)
-class Prior:
-    """A role's distribution, and the role that each of its parameters takes its value from."""
-
-    distribution: type[RoleDistribution]
-    parents: Mapping[str, str]
-
-
-@dataclass(frozen=True)
-class Exponential:
-    """A role that is the exponential of another, as the weights are of the log weights."""
-
-    logarithm: str
-
-
-# Each role maps to a Prior, an Exponential, a value or a user's PyTensor variable.
-Hierarchy = dict[str, Any]
-
-
-def prior(distribution: type[RoleDistribution], **parents: str) -> Prior:
-    return Prior(distribution, parents)
+def likelihood_roles(layout: Layout) -> list[str]:
+    """What the density of a row depends on."""
+    roles = [role for role in LOGARITHM_OF if role in layout.roles]
+    for each in declarations(layout):
+        roles += [*each.family.parameters, *each.constants]
+    return roles
 
 
 def resolve(
-    defaults: Hierarchy, choices: Mapping[str, Any], layout: Layout, schema: Schema
+    table: Table, layout: Layout, weight_priors: Hierarchy, choices: Mapping[str, Any]
 ) -> Hierarchy:
-    """The roles that the rows `y` depend on, parents first, with their values checked."""
+    """The roles that the rows depend on, parents first, with their values checked."""
+    defaults, choices = dict(weight_priors), dict(choices)
+    for each in declarations(layout):
+        defaults |= each.priors(table, choices)
     choices = {role: choice for role, choice in choices.items() if choice is not None}
-    settable = [role for role, rule in defaults.items() if _is_settable(role, rule)]
     for role in choices:
-        if role not in settable:
-            raise TypeError(f"This model has no hyperparameter {role!r}. {_hint(role, settable)}")
+        if role not in defaults:
+            hint = _hint(role, list(defaults), layout)
+            raise TypeError(f"This model has no hyperparameter {role!r}. {hint}")
 
     resolved: Hierarchy = {}
 
@@ -53,13 +41,12 @@ def resolve(
         if isinstance(rule, Prior):
             for parent in rule.parents.values():
                 visit(parent)
-        elif isinstance(rule, Exponential):
-            visit(rule.logarithm)
-        elif not isinstance(rule, Variable) and role != "row_weights":
-            rule = shaped_value(role, in_column_order(role, rule, layout, schema), layout)
+        elif not isinstance(rule, Variable):
+            rule = shaped_value(role, rule, layout)
         resolved[role] = rule
 
-    visit("y")
+    for role in likelihood_roles(layout):
+        visit(LOGARITHM_OF.get(role, role))
     for role in choices:
         if role not in resolved:
             raise ValueError(
@@ -69,13 +56,10 @@ def resolve(
     return resolved
 
 
-def _is_settable(role: str, rule: Any) -> bool:
-    return role not in ("y", "row_weights") and not isinstance(rule, Exponential)
-
-
-def _hint(role: str, settable: list[str]) -> str:
-    if role in ("shrinkage_shape", "shrinkage_rate", "centre_mean", "centre_covariance"):
-        return f"{role} needs shrinkage=True."
+def _hint(role: str, settable: list[str], layout: Layout) -> str:
+    for each in declarations(layout):
+        if role in each.hints:
+            return f"{role} {each.hints[role]}."
     if role in ("seed", "random_state", "random_seed"):
         return "The seed is random_seed, an argument of fit and sample."
     if role in ("subcomponents", "between_share", "within_share"):

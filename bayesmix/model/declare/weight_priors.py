@@ -1,81 +1,126 @@
-"""Distributions of the weights, their concentration and the number of components."""
+"""The weights' default priors, and the constructors' arguments that change them."""
 
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import pytensor.tensor as pt
-from pymc.distributions.dist_math import check_parameters
-from scipy.special import softmax
+import pymc as pm
+from pymc.logprob.abstract import MeasurableOp
+from pytensor.graph.basic import Constant, Variable
+from pytensor.graph.traversal import ancestors
+from pytensor.scalar.basic import Reciprocal
+from pytensor.tensor.random.basic import GammaRV
+from scipy.special import betaln, log_softmax
 
-from bayesmix.model.declare import variates
-from bayesmix.model.declare.distribution import RoleDistribution
+from bayesmix.data.schema import CONTINUOUS
+from bayesmix.data.table import Table
+from bayesmix.families.base.pymc import Hierarchy, Prior
+from bayesmix.families.base.spec import Layout
+from bayesmix.model.declare.evaluation import applies, constant_value
+from bayesmix.model.declare.weight_distributions import ComponentCount, Concentration, LogDirichlet
 
-Shape = tuple[int, ...]
-
-
-class LogDirichlet(RoleDistribution):
-    """x = log(w) with w ~ Dirichlet(g) over the first n entries of the last axis, -inf after.
-
-    The density is that of the log-ratios, Gamma(n g) / Gamma(g)^n exp(g sum(x)): the Dirichlet's
-    times the Jacobian prod(w). A dynamic mixture has g = concentration / n.
-    """
-
-    label = "LogDirichlet"
-
-    def _terms(self, concentration: Any, n_components: Any) -> tuple[Any, Any]:
-        n = self.support_shape[-1] if n_components is None else n_components
-        return (concentration / n if self.layout.dynamic else concentration), n
-
-    def draw(self, rng: Any, shape: Shape, concentration: Any, n_components: Any = None) -> Any:
-        g, n = self._terms(concentration, n_components)
-        return variates.log_dirichlet(rng, g, shape, used=np.arange(shape[-1]) < n)
-
-    def log_density(self, value: Any, concentration: Any, n_components: Any = None) -> Any:
-        g, n = self._terms(concentration, n_components)
-        used = pt.arange(self.support_shape[-1]) < n
-        density = pt.gammaln(n * g) - n * pt.gammaln(g) + g * pt.where(used, value, 0).sum(axis=-1)
-        on_simplex = pt.abs(pt.where(used, pt.exp(value), 0).sum(axis=-1) - 1) < 1e-8
-        density = pt.where(on_simplex, density, -np.inf).sum()
-        return check_parameters(density, concentration > 0, msg="concentration > 0")
-
-    def typical_value(self, concentration: Any, n_components: Any = None) -> Any:
-        n = pt.as_tensor(self._terms(concentration, n_components)[1]).astype("float64")
-        return pt.where(pt.arange(self.support_shape[-1]) < n, -pt.log(n), -np.inf)
+_CONCENTRATION = Prior(Concentration, prior="concentration_prior")
+_F_6_3 = (3.0, 0.0, 4.5, 0.5)
 
 
-class Concentration(RoleDistribution):
-    """Density proportional to x^(a-1) exp(-bx) (1 + x/d)^-c: Gamma if c = 0, and F if b = 0."""
+def sparse_weights(table: Table, layout: Layout, learn_concentration: bool) -> Hierarchy:
+    # For rows of one or two measurements a surplus component costs so little evidence that the
+    # usual Gamma(10, 10 K) finds two or three clusters in a normal sample.
+    n_measured = np.isfinite(table.values[:, table.schema.of(CONTINUOUS).span]).sum(axis=1)
+    shape, rate = (1, 20) if np.average(n_measured <= 2, weights=table.weights) > 0.02 else (10, 10)
+    # At the published 0.001, a mixture of mixtures opens extra clusters in skewed groups' tails.
+    fixed = 1e-8 if layout.nested else 0.001
+    return {
+        "log_weights": Prior(LogDirichlet, concentration="concentration"),
+        "concentration": _CONCENTRATION if learn_concentration else fixed,
+        "concentration_prior": (shape, rate * layout.max_clusters, 0, 1),
+    }
 
-    label = "GammaOrF"
 
-    def draw(self, rng: Any, shape: Shape, prior: Any) -> Any:
-        a, b, c, d = prior
-        return rng.gamma(a, size=shape) / (rng.gamma(c - a, size=shape) / d if c else b)
+def subcomponent_weights(layout: Layout) -> Hierarchy:
+    r = layout.n_columns
+    return {
+        "log_subweights": Prior(LogDirichlet, concentration="subconcentration"),
+        "subconcentration": np.ceil(r * (r + 3) / 4 + 1) + 2,
+    }
 
-    def log_density(self, value: Any, prior: Any) -> Any:
-        a, b, c, d = (prior[term] for term in range(4))
-        normaliser = pt.where(
-            c > 0, pt.gammaln(c) - pt.gammaln(c - a) - a * pt.log(d), a * pt.log(b)
+
+def finite_weights(layout: Layout, learn_concentration: bool) -> Hierarchy:
+    """K - 1 ~ BetaNegativeBinomial(1, 4, 3), whose mass at k is B(5, 3 + k) / B(4, 3)."""
+    log_prior = betaln(5, 3 + np.arange(layout.max_clusters))
+    return {
+        "log_weights": Prior(
+            LogDirichlet, concentration="concentration", n_components="n_components"
+        ),
+        "n_components": Prior(ComponentCount, log_prior="component_log_prior"),
+        "component_log_prior": log_prior - np.logaddexp.reduce(log_prior),
+        "concentration": _CONCENTRATION if learn_concentration else 1.0,
+        "concentration_prior": _F_6_3,
+    }
+
+
+def concentration_choices(concentration: Any, choices: dict[str, Any]) -> dict[str, Any]:
+    """A `pm.Gamma.dist` of fixed parameters becomes a `concentration_prior`, for the sweep."""
+    if not (_is_fixed_distribution(concentration) and isinstance(concentration.owner.op, GammaRV)):
+        return choices | {"concentration": concentration}
+    if concentration.ndim or choices.get("concentration_prior") is not None:
+        raise ValueError("concentration must be one scalar distribution, with no other prior.")
+    a, scale = concentration.owner.op.dist_params(concentration.owner)
+    # PyMC has turned the rate into a scale, in single precision if it was a whole number.
+    is_inverted = applies(scale, Reciprocal)
+    b = constant_value(scale.owner.inputs[0]) if is_inverted else 1 / constant_value(scale)
+    return choices | {"concentration_prior": (constant_value(a), b, 0, 1)}
+
+
+def default_max_components(n_components: Any) -> int:
+    if isinstance(n_components, Integral):
+        return max(int(n_components), 1)
+    is_vector = not isinstance(n_components, Variable) and np.ndim(n_components) == 1
+    return max(len(n_components), 1) if is_vector else 30
+
+
+def component_choices(
+    n_components: Any, max_clusters: int, choices: dict[str, Any]
+) -> dict[str, Any]:
+    """A discrete distribution or a vector becomes the `component_log_prior`; a number is fixed."""
+    if n_components is None or isinstance(n_components, Real):
+        return choices | {"n_components": n_components}
+    if choices.get("component_log_prior") is not None:
+        raise ValueError("Give the prior on K as n_components or component_log_prior, not both.")
+    if isinstance(n_components, Variable):
+        is_discrete = _is_fixed_distribution(n_components) and "int" in n_components.dtype
+        if not is_discrete or n_components.ndim:
+            raise ValueError(
+                "n_components must be a scalar discrete distribution with fixed parameters, such "
+                "as pm.Poisson.dist(4)."
+            )
+        log_prior = constant_value(pm.logp(n_components, np.arange(1, max_clusters + 1)))
+    else:
+        log_prior = _log_probabilities(n_components, max_clusters)
+    if not np.isfinite(log_prior).any():
+        raise ValueError(f"n_components gives no probability to any of 1 to {max_clusters}.")
+    return choices | {"component_log_prior": log_softmax(log_prior)}
+
+
+def _log_probabilities(vector: Any, max_clusters: int) -> Any:
+    values = np.asarray(vector)
+    if values.ndim != 1 or values.dtype.kind not in "iuf" or not (values >= 0).all():
+        raise ValueError(
+            "n_components must be a whole number, a discrete PyMC distribution or the "
+            f"probabilities of 1, 2, ... components, not {vector!r}."
         )
-        kernel = (a - 1) * pt.log(value) - b * value - c * pt.log1p(value / d)
-        return pt.where(value > 0, kernel + normaliser - pt.gammaln(a), -np.inf)
+    if len(values) > max_clusters:
+        raise ValueError(
+            f"n_components has {len(values)} probabilities, but max_clusters is {max_clusters}."
+        )
+    with np.errstate(divide="ignore"):
+        return np.log(np.pad(values, (0, max_clusters - len(values))))
 
-    def typical_value(self, prior: Any) -> Any:
-        a, b, c, d = (prior[term] for term in range(4))
-        return a / pt.where(c > 0, (c - a) / d, b)
 
-
-class ComponentCount(RoleDistribution):
-    """A number from 1 to `max_clusters`, with probabilities proportional to exp(log_prior)."""
-
-    label = "ComponentCount"
-
-    def draw(self, rng: Any, shape: Shape, log_prior: Any) -> Any:
-        return 1 + variates.categories(rng, softmax(log_prior), shape)
-
-    def log_density(self, value: Any, log_prior: Any) -> Any:
-        chosen = pt.eq(pt.arange(1, self.layout.max_clusters + 1), value)
-        return pt.where(chosen, log_prior, -np.inf).max() - pt.log(pt.exp(log_prior).sum())
-
-    def typical_value(self, log_prior: Any) -> Any:
-        return 1 + pt.argmax(log_prior)
+def _is_fixed_distribution(value: Any) -> bool:
+    """Whether this is a `.dist()` whose parameters are all constants."""
+    if not isinstance(value, Variable) or value.name or value.owner is None:
+        return False
+    tensors = [item for item in value.owner.inputs if hasattr(item, "ndim")]
+    roots = [item for item in ancestors(tensors) if item.owner is None]
+    return isinstance(value.owner.op, MeasurableOp) and all(isinstance(r, Constant) for r in roots)

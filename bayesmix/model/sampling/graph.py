@@ -4,36 +4,51 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.abstract import MeasurableOp
 from pytensor.graph.traversal import ancestors
 from pytensor.scalar.basic import Exp
 
-from bayesmix.model.declare.distribution import RoleDistribution
+from bayesmix.families.base.pymc import RoleDistribution
+from bayesmix.families.base.spec import Layout
 from bayesmix.model.declare.evaluation import applies, unwrap
-from bayesmix.model.declare.likelihood import CARRIED, Mixture
-
-_LOGARITHM_OF = {"weights": "log_weights", "subweights": "log_subweights"}
+from bayesmix.model.declare.likelihood import DESCRIPTION, LOGARITHM_OF, Mixture
 
 
 @dataclass
 class Roles:
     """What each part of a model's graph is to the sweep.
 
-    `drawn` are the random variables that it draws and `inputs` the expressions that it conditions
-    on. `detached` are variables that no longer reach the rows, as after `pm.do` on their child;
-    their posterior is their prior, and they are listed parents first.
+    Attributes
+    ----------
+    nodes : dict
+        The variable or expression in each role that reaches the rows.
+    drawn, inputs : dict
+        By role, the random variables that the sweep draws and the expressions that it is given.
+    implied : dict
+        From a free variable to the value that an observation leaves it, as observed weights do
+        their logarithms.
+    unused : list
+        Variables that no longer reach the rows, as after `pm.do` on their child, parents first.
+        Their posterior is their prior.
     """
 
     likelihood: Any
+    nodes: dict[str, Any] = field(default_factory=dict)
     drawn: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, Any] = field(default_factory=dict)
-    detached: list[Any] = field(default_factory=list)
+    implied: dict[Any, Any] = field(default_factory=dict)
+    unused: list[Any] = field(default_factory=list)
+
+    @property
+    def layout(self) -> Layout:
+        return self.likelihood.owner.op.layout
 
     @property
     def claimed(self) -> list[Any]:
-        return [*self.drawn.values(), *self.detached]
+        return [*self.drawn.values(), *self.implied, *self.unused]
 
 
 def is_role(variable: Any) -> bool:
@@ -44,7 +59,7 @@ def parameters(variable: Any) -> Iterator[tuple[str, Any]]:
     """The role and the expression of each parameter of one of our random variables."""
     op = variable.owner.op
     pairs = zip(op.parameters, op.dist_params(variable.owner), strict=True)
-    return ((role, expression) for (_, role), expression in pairs if role != CARRIED)
+    return ((role, expression) for (_, role), expression in pairs if role != DESCRIPTION)
 
 
 def random_parents(model: pm.Model, expressions: Collection[Any]) -> list[Any]:
@@ -64,31 +79,14 @@ def find_roles(model: pm.Model, claimed: Collection[Any] | None = None) -> Roles
     for variable in claimed:
         _check_claim(model, variable)
     roles = Roles(_likelihood(model))
-    layout = roles.likelihood.owner.op.layout
-    conditioned_on: dict[Any, list[Any]] = {}
-
-    def visit(child: Any) -> None:
-        conditioned_on[child] = []
-        for role, expression in parameters(child):
-            source = unwrap(expression)
-            if role in _LOGARITHM_OF:
-                role = _LOGARITHM_OF[role]
-                source = unwrap(source.owner.inputs[0]) if applies(source, Exp) else pt.log(source)
-            op = source.owner.op if source in claimed else None
-            if op is not None and (op.role, op.layout) == (role, layout):
-                roles.drawn[role] = source
-                visit(source)
-            else:
-                roles.inputs[role] = source
-                conditioned_on[child].append(source)
-
-    visit(roles.likelihood)
-    unreached = {variable for variable in claimed if variable not in conditioned_on}
-    roles.detached = _parents_first(model, [rv for rv in claimed if rv in unreached])
+    given_to = _follow(model, roles, claimed)
+    unused = [rv for rv in claimed if rv not in given_to]
+    random = set(model.basic_RVs)
+    roles.unused = sorted(unused, key=lambda rv: len(random.intersection(ancestors([rv]))))
 
     for child in (*model.basic_RVs, *model.potentials):
-        for parent in random_parents(model, conditioned_on.get(child, dependencies(model, child))):
-            if parent in claimed and not (parent in unreached and child in unreached):
+        for parent in random_parents(model, given_to.get(child, dependencies(model, child))):
+            if parent in claimed and not (parent in unused and child in unused):
                 kind = "potential" if child in model.potentials else "variable"
                 raise ValueError(
                     f"MixtureGibbs cannot sample {parent.name!r}, because the {kind} "
@@ -98,6 +96,45 @@ def find_roles(model: pm.Model, claimed: Collection[Any] | None = None) -> Roles
                 )
     _check_all_registered(model, roles)
     return roles
+
+
+def _follow(model: pm.Model, roles: Roles, claimed: list[Any]) -> dict[Any, list[Any]]:
+    """Fill in `roles`. Returns, for each term that the sweep accounts for, what it is given."""
+    given_to: dict[Any, list[Any]] = {}
+    observed = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+
+    def visit(child: Any) -> None:
+        given_to[child] = []
+        for role, expression in parameters(child):
+            roles.nodes[role] = source = unwrap(expression)
+            value = observed.get(expression, observed.get(source))
+            if role in LOGARITHM_OF:
+                role, value = LOGARITHM_OF[role], None if value is None else pt.log(value)
+                if applies(source, Exp):
+                    given_to[source] = []
+                    roles.nodes[role] = source = unwrap(source.owner.inputs[0])
+                    value = observed.get(source, value)
+                else:
+                    source = pt.log(source)
+            if role == "n_components" and "log_weights" in roles.inputs and source in claimed:
+                value = (roles.inputs["log_weights"] > -np.inf).sum()
+            op = source.owner.op if is_role(source) else None
+            is_ours = op is not None and (op.role, op.layout) == (role, roles.layout)
+            if value is not None:
+                roles.inputs[role] = value
+                if source in claimed:
+                    roles.implied[source] = value
+            elif is_ours and source in claimed:
+                roles.drawn[role] = source
+            else:
+                roles.inputs[role] = source
+                given_to[child].append(source)
+                continue
+            if is_ours:
+                visit(source)
+
+    visit(roles.likelihood)
+    return given_to
 
 
 def _likelihood(model: pm.Model) -> Any:
@@ -130,8 +167,3 @@ def _check_all_registered(model: pm.Model, roles: Roles) -> None:
                     f"{role} depends on a distribution that is not a variable of the model. Give "
                     "that distribution a name inside the model."
                 )
-
-
-def _parents_first(model: pm.Model, variables: list[Any]) -> list[Any]:
-    random = set(model.basic_RVs)
-    return sorted(variables, key=lambda rv: len(random.intersection(ancestors([rv]))))

@@ -1,24 +1,23 @@
 """Reads a `pm.Model`'s data and priors into the sweep's `Problem`."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor
-from numpy.typing import NDArray
 from pytensor.graph.traversal import ancestors
 
-from bayesmix.data.constant_data import check_discrete, store_of
+from bayesmix.data.constant_data import store_of
 from bayesmix.data.schema import Schema
-from bayesmix.families import families_of
-from bayesmix.families.base import spec
+from bayesmix.families.base.pymc import declarations
+from bayesmix.families.base.spec import Layout
+from bayesmix.families.tables import check_values
 from bayesmix.gibbs.problem import Problem
 from bayesmix.model.declare.evaluation import INTERPRETED, constant_value
-from bayesmix.model.declare.layout import Layout
-from bayesmix.model.declare.values import check_value
+from bayesmix.model.declare.role_values import check_value
 from bayesmix.model.sampling.graph import Roles, random_parents
+from bayesmix.support.arrays import Floats, Integers
 
 Point = Mapping[str, Any]
 
@@ -45,11 +44,11 @@ def varying_inputs(model: pm.Model, roles: Roles) -> dict[str, Any]:
 
 def read_problem(model: pm.Model, roles: Roles, varying: Point | None = None) -> Problem:
     """The problem as the model's data stand now, given the values of its `varying_inputs`."""
-    layout = roles.likelihood.owner.op.layout
-    values = dict(varying or {})
-    values |= {role: constant_value(v) for role, v in roles.inputs.items() if role not in values}
-    observed = constant_value(model.rvs_to_values[roles.likelihood])
-    rows = _checked_rows(np.ascontiguousarray(observed, dtype=np.float64), layout)
+    layout, values = roles.layout, dict(varying or {})
+    values |= {
+        role: fixed_value(model, v) for role, v in roles.inputs.items() if role not in values
+    }
+    rows = _checked_rows(fixed_value(model, roles.likelihood), layout)
     row_weights = _checked_row_weights(values.pop("row_weights", None), len(rows))
 
     given = {role: np.array(value, dtype=np.float64) for role, value in values.items()}
@@ -57,40 +56,34 @@ def read_problem(model: pm.Model, roles: Roles, varying: Point | None = None) ->
         check_value(role, value, layout)
     if "component_log_prior" in given:
         given["component_log_prior"] -= np.logaddexp.reduce(given["component_log_prior"])
-    resolution = given.get("resolution")
-    if resolution is not None:
-        _warn_if_off_grid(rows[:2000], resolution, model.coords["feature"])
-    columns: dict[str, Any] = {
-        "continuous": {f"x{j}": 0.0 for j in range(layout.n_continuous)},
-        "categorical": {f"c{j}": tuple(range(n)) for j, n in enumerate(layout.n_levels)},
-        "counts": {f"n{j}": None for j in range(layout.n_counts)},
-    }
-    families = families_of(Schema.build(columns), covariance=layout.structure.name)
-    return Problem(
-        rows=rows,
-        layout=spec.Layout(families, layout.max_clusters, layout.n_subcomponents, layout.dynamic),
-        given=given,
-        free=frozenset(roles.drawn),
-        row_weights=row_weights,
-        store=store_of(model.coords, rows),
-    )
+    for each in declarations(layout):
+        each.review(rows[:, each.family.columns.span], given)
+    store = store_of(model.coords, rows)
+    return Problem(rows, layout, given, frozenset(roles.drawn), row_weights, store)
 
 
-def _checked_rows(rows: NDArray[np.float64], layout: Layout) -> NDArray[np.float64]:
-    """`pm.set_data` bypasses the input layer, so its values are checked here."""
+def fixed_value(model: pm.Model, expression: Any) -> Any:
+    """The value of an expression of constants, data and observed variables."""
+    if expression in model.observed_RVs:
+        return constant_value(model.rvs_to_values[expression])
+    if random_parents(model, [expression]):
+        return PointFunction(model, [expression])({})[0]
+    return constant_value(expression)
+
+
+def _checked_rows(observed: Any, layout: Layout) -> Floats:
+    """An array from `pm.set_data` or `pm.do` has bypassed the reading of tables."""
+    rows = np.ascontiguousarray(observed, dtype=np.float64)
     if rows.shape[1] != layout.n_columns or len(rows) == 0:
         raise ValueError(
             f"data must have {layout.n_columns} columns, as declared, and at least one row, but "
             f"has shape {rows.shape}."
         )
-    if np.isinf(rows).any():
-        column = int(np.isinf(rows).any(axis=0).argmax())
-        raise ValueError(f"data has an infinite value in column {column}.")
-    check_discrete(rows, layout.n_levels, layout.n_counts)
+    check_values(rows, Schema(tuple(family.columns for family in layout.families)))
     return rows
 
 
-def _checked_row_weights(weights: Any, n_rows: int) -> NDArray[np.int64] | None:
+def _checked_row_weights(weights: Any, n_rows: int) -> Integers | None:
     if weights is None:
         return None
     if weights.shape != (n_rows,):
@@ -98,15 +91,3 @@ def _checked_row_weights(weights: Any, n_rows: int) -> NDArray[np.int64] | None:
     if (weights < 0).any() or not weights.any() or (weights != np.round(weights)).any():
         raise ValueError("row_weights must be whole numbers, none negative and not all zero.")
     return weights.astype(np.int64)
-
-
-def _warn_if_off_grid(rows: NDArray[np.float64], resolution: Any, names: Sequence[str]) -> None:
-    for column in np.flatnonzero(resolution).tolist():
-        cells = np.sort(rows[~np.isnan(rows[:, column]), column])
-        steps = np.diff(cells) / resolution[column]
-        if len(steps) and np.mean((steps > 0.01) & (steps < 0.9)) > 0.5:
-            warnings.warn(
-                f"The model takes {names[column]!r} as rounded to steps of {resolution[column]:g}, "
-                "but its data are finer. After pm.set_data, set `resolution` too (0 for exact).",
-                stacklevel=4,
-            )

@@ -13,10 +13,11 @@ import xarray as xr
 from bayesmix import __version__
 from bayesmix.data.constant_data import keep_store
 from bayesmix.gibbs.run import run_chains
+from bayesmix.model.sampling.describing import describe
 from bayesmix.model.sampling.graph import Roles, find_roles
-from bayesmix.model.sampling.handover import sample_with_pymc
 from bayesmix.model.sampling.reader import read_problem
-from bayesmix.model.sampling.results import result_groups
+from bayesmix.model.sampling.result_groups import result_groups
+from bayesmix.model.sampling.with_nuts import sample_with_nuts
 from bayesmix.support import arviz_api
 
 
@@ -78,7 +79,7 @@ def sample(
     if len(roles.claimed) < len(model.free_RVs):
         if executor is not None:
             raise ValueError("executor= cannot run a model with variables of your own. Use cores=.")
-        run = sample_with_pymc
+        run = sample_with_nuts
     started = time.perf_counter()
     groups, settings = run(
         model,
@@ -110,4 +111,5 @@ def _sample_alone(
     model: pm.Model, roles: Roles, **options: Any
 ) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
     trace = run_chains(read_problem(model, roles), **options)
+    describe(model, roles)
     return result_groups(model, roles, trace), trace.settings

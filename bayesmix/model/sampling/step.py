@@ -9,13 +9,19 @@ from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
 
 from bayesmix.data.constant_data import store_of
+from bayesmix.families.base.spec import Layout
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.warm_up.stages import warm_up
-from bayesmix.model.declare.evaluation import constant_value
-from bayesmix.model.declare.layout import Layout
-from bayesmix.model.sampling.detached import PriorDraws
+from bayesmix.model.sampling.describing import describe
 from bayesmix.model.sampling.graph import find_roles, is_role
-from bayesmix.model.sampling.reader import Point, PointFunction, read_problem, varying_inputs
+from bayesmix.model.sampling.prior_draws import PriorDraws
+from bayesmix.model.sampling.reader import (
+    Point,
+    PointFunction,
+    fixed_value,
+    read_problem,
+    varying_inputs,
+)
 from bayesmix.support.arguments import whole_number
 
 
@@ -66,14 +72,13 @@ class MixtureGibbs(BlockedStep):
         if vars is not None:
             vars = [model.values_to_rvs[v] for v in get_value_vars_from_user_vars(vars, model)]
         self._roles = roles = find_roles(model, vars)
-        store = store_of(model.coords, constant_value(model.rvs_to_values[roles.likelihood]))
+        store = store_of(model.coords, fixed_value(model, roles.likelihood))
         store.require_all_rows(
             "pm.sample", "Use bm.sample, on a model with no variables of your own."
         )
         self.vars = [model.rvs_to_values[variable] for variable in roles.claimed]
         self.rng = get_random_generator(rng)
-        self._layout = roles.likelihood.owner.op.layout
-        cap = self._layout.max_clusters
+        cap = roles.layout.max_clusters
         if (
             initial_clusters is not None
             and whole_number("initial_clusters", initial_clusters, 1) > cap
@@ -85,6 +90,7 @@ class MixtureGibbs(BlockedStep):
         self._varying_roles = list(varying)
         self._varying_values = PointFunction(model, list(varying.values())) if varying else None
         self._chain_rng: np.random.Generator | None = None
+        describe(model, roles)
 
     @staticmethod
     def competence(var: Any, has_grad: bool) -> Competence:
@@ -109,7 +115,7 @@ class MixtureGibbs(BlockedStep):
         values = {role: np.asarray(self._chain.get(role), rv.dtype) for role, rv in drawn.items()}
         self._remember(inputs | values)
         point = {**point, **{drawn[role].name: value for role, value in values.items()}}
-        return self._detached.redraw(point, self.rng), [dict(self._chain.statistics())]
+        return self._prior_draws.redraw(point, self.rng), [dict(self._chain.statistics())]
 
     def _inputs_at(self, point: Point) -> dict[str, Any]:
         values = self._varying_values(point) if self._varying_values else []
@@ -123,10 +129,10 @@ class MixtureGibbs(BlockedStep):
         seed = np.random.SeedSequence(self.rng.integers(2**63, size=2))
         self._chain = Chain(problem, seed, split_merge=self._split_merge)
         warm_up(self._chain, self._initial_clusters)
-        self._detached = PriorDraws(self._model, self._roles.detached)
+        self._prior_draws = PriorDraws(self._model, self._roles)
 
         start = {role: point[rv.name] for role, rv in self._roles.drawn.items()}
-        if _is_users_start(start, self._layout):
+        if _is_users_start(start, self._roles.layout):
             self._chain.update(start)
         self._remember(inputs | start)
         self._chain_rng = self.rng

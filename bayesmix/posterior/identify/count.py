@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import softmax
 
+from bayesmix.families.base.spec import Layout
 from bayesmix.posterior.draws import Draws
 from bayesmix.support.arrays import Floats
 
@@ -27,9 +28,9 @@ def cap_binds(draws: Draws) -> bool:
     return bool(np.mean(draws.n_clusters >= near) > _BINDING_SHARE)
 
 
-def simulate_prior(constants: xr.Dataset, max_clusters: int, n_rows: int) -> pd.Series | None:
+def simulate_prior(constants: xr.Dataset, layout: Layout, n_rows: int) -> pd.Series | None:
     """The prior on the number of filled components, unless the weights' prior is a user's own."""
-    rng = np.random.default_rng(0)
+    rng, max_clusters = np.random.default_rng(0), layout.max_clusters
     if "concentration" in constants:
         concentration = np.full(_SIMULATIONS, constants["concentration"].values.mean())
     elif "concentration_prior" in constants:
@@ -42,7 +43,7 @@ def simulate_prior(constants: xr.Dataset, max_clusters: int, n_rows: int) -> pd.
     elif "component_log_prior" in constants:
         prior = softmax(constants["component_log_prior"].values)
         n_components = 1 + rng.choice(max_clusters, _SIMULATIONS, p=prior)
-    if "dynamic" in constants and constants["dynamic"].item():
+    if layout.dynamic:
         concentration = concentration / n_components
     counts = [
         _filled(rng, concentration[n_components == k], k, n_rows) for k in np.unique(n_components)

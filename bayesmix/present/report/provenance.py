@@ -16,7 +16,6 @@ from bayesmix.present.report.blocks import Block, facts
 
 _LIBRARIES = ("pymc", "arviz", "numba", "numpy", "pandas", "matplotlib")
 _MOST_VALUES = 8
-_NOT_HYPERPARAMETERS = ("data", "row_weights", "table_schema", "table_index", "dynamic")
 # A name in braces must be among the model's variables, or the prior is not this one.
 _PRIORS = {
     "n_components": "in proportion to exp({component_log_prior})",
@@ -29,7 +28,7 @@ _PRIORS = {
 def method(fit: Clustering) -> list[Block]:
     """The settings and the priors."""
     if isinstance(fit, Fit):
-        constants = fit._run.constants.drop_vars(_NOT_HYPERPARAMETERS, errors="ignore")
+        constants = fit._run.constants.drop_vars("row_weights", errors="ignore")
         fixed = {str(name): _numbers(array.values) for name, array in constants.items()}
         return [
             facts(_settings(fit), "Settings"),
@@ -85,7 +84,7 @@ def _priors(fit: Fit) -> dict[str, str]:
         if name in posterior:
             is_ours = known.keys() >= set(re.findall(r"{(\w+)}", form))
             priors[name] = form.format_map(known) if is_ours else "set in the PyMC model"
-    if "log_weights" in priors and "dynamic" in constants and constants["dynamic"].item():
+    if "log_weights" in priors and fit._run.layout.dynamic:
         priors["log_weights"] = "log of Dirichlet(concentration / n_components)"
     if "concentration" in priors and "concentration_prior" in constants:
         a, b, c, _ = constants["concentration_prior"].values

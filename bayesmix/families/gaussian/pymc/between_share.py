@@ -1,13 +1,11 @@
 """The default share of variance between the clusters of a mixture of mixtures."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesmix.data.scales import Scales
 from bayesmix.data.table import Table
+from bayesmix.support.arrays import Floats, Integers
 from bayesmix.support.kmeans import kmeans
-
-Floats = NDArray[np.float64]
 
 _PUBLISHED_SHARE = 0.5
 _MOST_ROWS, _MOST_GROUPS, _LEAST_SIZE = 2000, 12, 8
@@ -37,7 +35,7 @@ def default_between_share(table: Table, scales: Scales) -> float:
     return 1 - max(spacing**2 / 10, 0.01) if spacing < _WITHIN_REACH else _PUBLISHED_SHARE
 
 
-def _spacing(points: Floats, labels: NDArray[np.int64]) -> float:
+def _spacing(points: Floats, labels: Integers) -> float:
     """The least distance between sizeable groups; infinite unless all are clearly apart."""
     groups = [points[labels == k] for k in np.flatnonzero(np.bincount(labels) >= _LEAST_SIZE)]
     if len(groups) < 3:

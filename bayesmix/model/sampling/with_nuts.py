@@ -8,7 +8,6 @@ import pymc as pm
 import xarray as xr
 from pymc.model.core import ValueGradFunction
 from pytensor.gradient import NullTypeGradError
-from pytensor.graph.traversal import ancestors
 
 from bayesmix.model.sampling.graph import Roles, dependencies, random_parents
 from bayesmix.model.sampling.step import MixtureGibbs
@@ -17,7 +16,7 @@ from bayesmix.support.arguments import repeatable_seed, whole_number
 from bayesmix.support.limits import require_memory
 
 
-def sample_with_pymc(
+def sample_with_nuts(
     model: pm.Model,
     roles: Roles,
     *,
@@ -37,7 +36,7 @@ def sample_with_pymc(
     tune = whole_number("tune", 1000 if tune is None else tune, 0)
     random_seed = repeatable_seed(random_seed)
     chains = whole_number("chains", chains, 1)
-    per_draw = 8 * sum(math.prod(rv.type.shape) for rv in roles.claimed)
+    per_draw = 8 * sum(math.prod(roles.layout.shape(rv.owner.op.role)) for rv in roles.claimed)
     require_memory(
         # PyMC keeps every sweep, and copies the kept ones into its result.
         per_draw * chains * (tune + 2 * draws * thin),
@@ -86,11 +85,17 @@ def _nuts(model: pm.Model, roles: Roles) -> list[Any]:
     ]
     logp, start = model.logp(terms), model.initial_point()
     values = [model.rvs_to_values[rv] for rv in own]
-    others = set(ancestors([logp])).difference(values)
-    fixed = {value: start[value.name] for value in model.value_vars if value in others}
+    # Unused ones too, because NUTS with no other variable takes the whole point for its own.
+    fixed = {value: start[value.name] for value in model.value_vars if value not in values}
     try:
         function = ValueGradFunction(
-            [logp], values, fixed, model=model, initial_point=start, ravel_inputs=True
+            [logp],
+            values,
+            fixed,
+            model=model,
+            initial_point=start,
+            ravel_inputs=True,
+            on_unused_input="ignore",
         )
     except (NotImplementedError, NullTypeGradError):
         return []

@@ -1,4 +1,4 @@
-"""Distributions of the components' parameters and of their hyperparameters."""
+"""Distributions of the Gaussians' means and precisions, and of their hyperparameters."""
 
 from typing import Any
 
@@ -6,36 +6,15 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
 
-from bayesmix.model.declare import variates
-from bayesmix.model.declare.distribution import RoleDistribution
+from bayesmix.families.base.pymc import RoleDistribution, Shape, gamma_log_density
+from bayesmix.families.gaussian.draws.matrices import matrix_root
+from bayesmix.support.arrays import Floats
 
-Shape = tuple[int, ...]
 LOG_TWO_PI = np.log(2 * np.pi)
 
 
 def half_log_determinant(cholesky_factors: Any) -> Any:
     return pt.log(pt.diagonal(cholesky_factors, axis1=-2, axis2=-1)).sum(axis=-1)
-
-
-def _gamma_log_density(value: Any, a: Any, b: Any) -> Any:
-    density = a * pt.log(b) - pt.gammaln(a) + (a - 1) * pt.log(value) - b * value
-    density = pt.where(value > 0, density, -np.inf).sum()
-    return check_parameters(density, a > 0, b > 0, msg="shape > 0, rate > 0")
-
-
-class Gamma(RoleDistribution):
-    """Independent Gamma(a, rate) entries."""
-
-    label = "Gamma"
-
-    def draw(self, rng: Any, shape: Shape, a: Any, rate: Any) -> Any:
-        return np.maximum(rng.gamma(a, size=shape) / rate, np.finfo(float).tiny)
-
-    def log_density(self, value: Any, a: Any, rate: Any) -> Any:
-        return _gamma_log_density(value, a, rate)
-
-    def typical_value(self, a: Any, rate: Any) -> Any:
-        return a / rate
 
 
 class Normal(RoleDistribution):
@@ -94,22 +73,22 @@ class Wishart(RoleDistribution):
     def _full_rate(self, rate: Any, floor: Any) -> Any:
         if floor is None:
             return rate
-        if self.layout.structure.dense:
-            floor = floor * np.eye(self.layout.n_continuous)
+        if self.family.structure.dense:
+            floor = floor * np.eye(len(self.family.columns))
         # A cluster's subcomponents share its rate.
         return (rate + floor)[:, None] if self.layout.nested else rate + floor
 
     def draw(self, rng: Any, shape: Shape, c: Any, rate: Any, floor: Any = None) -> Any:
         rate = self._full_rate(rate, floor)
-        if self.layout.structure.dense:
-            return variates.wishart(rng, c, rate, shape)
+        if self.family.structure.dense:
+            return draw_wishart(rng, c, rate, shape)
         return rng.gamma(c, size=shape) / rate
 
     def log_density(self, value: Any, c: Any, rate: Any, floor: Any = None) -> Any:
         rate = self._full_rate(rate, floor)
-        if not self.layout.structure.dense:
-            return _gamma_log_density(value, c, rate)
-        r = self.layout.n_continuous
+        if not self.family.structure.dense:
+            return gamma_log_density(value, c, rate)
+        r = len(self.family.columns)
         log_gamma = r * (r - 1) / 4 * np.log(np.pi) + pt.gammaln(c - np.arange(r) / 2).sum()
         density = (
             2 * c * half_log_determinant(pt.linalg.cholesky(rate))
@@ -122,33 +101,17 @@ class Wishart(RoleDistribution):
 
     def typical_value(self, c: Any, rate: Any, floor: Any = None) -> Any:
         rate = self._full_rate(rate, floor)
-        if not self.layout.structure.dense:
+        if not self.family.structure.dense:
             return c / rate
         # The rate's diagonal is enough for a start, and needs no factorisation.
         diagonal = pt.diagonal(rate, axis1=-2, axis2=-1)
-        return c / diagonal[..., None] * np.eye(self.layout.n_continuous)
+        return c / diagonal[..., None] * np.eye(len(self.family.columns))
 
 
-class LevelProbabilities(RoleDistribution):
-    """Per component, one Dirichlet(concentration) for each categorical column, side by side."""
-
-    label = "Dirichlet"
-
-    def draw(self, rng: Any, shape: Shape, concentration: Any) -> Any:
-        columns = [
-            variates.log_dirichlet(rng, concentration, (*shape[:-1], n))
-            for n in self.layout.n_levels
-        ]
-        return np.maximum(np.exp(np.concatenate(columns, axis=-1)), np.finfo(float).tiny)
-
-    def log_density(self, value: Any, concentration: Any) -> Any:
-        n = np.array(self.layout.n_levels)
-        normaliser = (pt.gammaln(n * concentration) - n * pt.gammaln(concentration)).sum()
-        density = self.layout.max_clusters * normaliser + (concentration - 1) * pt.log(value).sum()
-        totals = value @ np.repeat(np.eye(len(n)), n, axis=0)
-        density = pt.where((value > 0).all() & (pt.abs(totals - 1) < 1e-8).all(), density, -np.inf)
-        return check_parameters(density, concentration > 0, msg="concentration > 0")
-
-    def typical_value(self, concentration: Any) -> Any:
-        n = np.array(self.layout.n_levels)
-        return np.repeat(1 / n, n)
+def draw_wishart(rng: np.random.Generator, c: float, rate: Floats, shape: Shape) -> Floats:
+    """Draws of W(c, rate) by Bartlett's decomposition, for any real c > (r - 1) / 2."""
+    diagonal = np.arange(shape[-1])
+    bartlett = np.tril(rng.normal(scale=np.sqrt(0.5), size=shape), -1)
+    bartlett[..., diagonal, diagonal] = np.sqrt(rng.gamma(c - diagonal / 2, size=shape[:-1]))
+    root = matrix_root(rate, inverse=True) @ bartlett
+    return root @ root.swapaxes(-1, -2)

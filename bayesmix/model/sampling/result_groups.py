@@ -10,9 +10,9 @@ from pytensor.scalar.basic import Exp
 
 from bayesmix.gibbs.run import Trace
 from bayesmix.model.declare.evaluation import applies, constant_value, unwrap
-from bayesmix.model.sampling.detached import PriorDraws
 from bayesmix.model.sampling.graph import Roles
-from bayesmix.model.sampling.reader import PointFunction
+from bayesmix.model.sampling.prior_draws import PriorDraws
+from bayesmix.model.sampling.reader import PointFunction, fixed_value
 
 Arrays = dict[str, Any]
 _SAMPLE_DIMS = ("chain", "draw")
@@ -25,12 +25,12 @@ def result_groups(model: pm.Model, roles: Roles, trace: Trace) -> dict[str, xr.D
         variable.name: trace.draws[role].astype(variable.dtype, copy=False)
         for role, variable in roles.drawn.items()
     }
-    if roles.detached:
-        rng = np.random.default_rng(trace.settings["random_seed"])
-        posterior |= _detached_draws(model, roles, shape, rng)
+    if roles.unused or roles.implied:
+        prior, rng = PriorDraws(model, roles), np.random.default_rng(trace.settings["random_seed"])
+        posterior |= _stacked([prior.redraw({}, rng) for _ in np.ndindex(shape)], shape)
     posterior |= _deterministics(model, posterior, shape)
 
-    observed = {rv.name: constant_value(model.rvs_to_values[rv]) for rv in model.observed_RVs}
+    observed = {rv.name: fixed_value(model, rv) for rv in model.observed_RVs}
     constants = {variable.name: constant_value(variable) for variable in model.data_vars}
     copies = {id(array): array.copy() for array in (observed | constants).values()}
     dims = model.named_vars_to_dims
@@ -64,18 +64,15 @@ def _stacked(draws: list[Arrays], shape: tuple[int, ...]) -> Arrays:
     return {name: array.reshape(*shape, *array.shape[1:]) for name, array in arrays.items()}
 
 
-def _detached_draws(model: pm.Model, roles: Roles, shape: Any, rng: np.random.Generator) -> Arrays:
-    prior = PriorDraws(model, roles.detached)
-    return _stacked([prior.redraw({}, rng) for _ in np.ndindex(shape)], shape)
-
-
 def _deterministics(model: pm.Model, posterior: Arrays, shape: tuple[int, ...]) -> Arrays:
-    """The weights come from NumPy at once; a user's own are evaluated draw by draw."""
+    """The mixture's own come from NumPy at once; a user's own are evaluated draw by draw."""
     values, others = {}, {}
     for variable in model.deterministics:
         source = unwrap(variable)
         logarithm = unwrap(source.owner.inputs[0]) if applies(source, Exp) else None
-        if logarithm is not None and logarithm in model.free_RVs:
+        if source in model.free_RVs:
+            values[variable.name] = posterior[source.name]
+        elif logarithm in model.free_RVs:
             values[variable.name] = np.exp(posterior[logarithm.name])
         else:
             others[variable.name] = variable

@@ -4,43 +4,44 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from bayesmix.data.schema import Schema
-from bayesmix.model.declare.layout import Layout
+from bayesmix.families.base.pymc import declarations
+from bayesmix.families.base.spec import Layout
+from bayesmix.support.arrays import Floats
 
-_ANY_SIGN = frozenset({"means", "mean_centre", "centre_mean"})
-_ZERO_ALLOWED = frozenset({"precision_floor", "resolution", "concentration_prior"})
-_LOGARITHMS = frozenset({"log_weights", "log_subweights", "component_log_prior"})
+_LOGARITHMS = ("log_weights", "log_subweights", "component_log_prior")
 
 
-def in_column_order(role: str, value: Any, layout: Layout, schema: Schema) -> Any:
-    """Match a Series or DataFrame to the columns by name. Unlabelled ones go by position."""
+def by_name(role: str, value: Any, layout: Layout) -> Floats:
+    """A value with its labels, if it has any, matched to the columns."""
     if not isinstance(value, pd.Series | pd.DataFrame):
-        return value
-    dims = layout.dims(role)
-    for axis, dim in zip(reversed(range(value.ndim)), reversed(dims), strict=False):
-        if not dim.startswith(("feature", "count_feature")):
+        return as_floats(role, value)
+    for axis, dim in zip(reversed(range(value.ndim)), reversed(layout.dims(role)), strict=False):
+        names = layout.coords[dim]
+        if not any(names == family.columns.names for family in layout.families):
             continue
-        names = schema.counts if dim == "count_feature" else schema.continuous
-        labels = [str(label) for label in value.axes[axis]]
-        if absent := [name for name in names if name not in labels]:
+        places = {str(label): place for place, label in enumerate(value.axes[axis])}
+        if absent := [name for name in names if name not in places]:
             if not isinstance(value.axes[axis], pd.RangeIndex):
                 raise ValueError(f"{role} has no entry for the column {absent[0]!r}.")
         else:
-            value = value.take([labels.index(name) for name in names], axis=axis)
-    return value
+            value = value.take([places[name] for name in names], axis=axis)
+    return as_floats(role, value)
 
 
-def shaped_value(role: str, value: Any, layout: Layout) -> NDArray[np.float64]:
-    """A user's value in the role's full shape. A number or vector for a matrix is its diagonal."""
+def as_floats(name: str, value: Any) -> Floats:
+    """With NaN for masked entries."""
     try:
-        array = np.asarray(value, dtype=np.float64)
+        return np.ma.filled(np.ma.asarray(value, dtype=np.float64), np.nan)
     except (TypeError, ValueError):
         raise TypeError(
-            f"{role} must be a number, an array or a PyMC distribution, not {value!r}."
+            f"{name} must be a number, an array or a PyMC distribution, not {value!r}."
         ) from None
-    shape = layout.shape(role)
+
+
+def shaped_value(role: str, value: Any, layout: Layout) -> Floats:
+    """A user's value in the role's full shape. A number or vector for a matrix is its diagonal."""
+    array, shape = by_name(role, value, layout), layout.shape(role)
     try:
         if layout.is_matrix(role) and array.ndim < 2:
             array = np.diag(np.broadcast_to(array, shape[-1:]))
@@ -53,7 +54,7 @@ def shaped_value(role: str, value: Any, layout: Layout) -> NDArray[np.float64]:
     return array
 
 
-def check_value(role: str, value: NDArray[np.float64], layout: Layout) -> None:
+def check_value(role: str, value: Floats, layout: Layout) -> None:
     """Raise an error that names the role if this value is impossible for it."""
     if value.shape != layout.shape(role):
         raise ValueError(_wrong_shape(role, value.shape, layout))
@@ -69,7 +70,7 @@ def _wrong_shape(role: str, shape: tuple[int, ...], layout: Layout) -> str:
     return f"{role} must {wanted}, but has shape {shape}."
 
 
-def _unmet_range(role: str, value: NDArray[np.float64], layout: Layout) -> str | None:
+def _unmet_range(role: str, value: Floats, layout: Layout) -> str | None:
     if role in _LOGARITHMS:
         usable = (value < np.inf).all() and np.isfinite(value).any(axis=-1).all()
         return None if usable else "be logarithms of probabilities that are not all zero"
@@ -77,33 +78,31 @@ def _unmet_range(role: str, value: NDArray[np.float64], layout: Layout) -> str |
         return "be finite"
     if layout.is_matrix(role):
         return None if _positive_definite(value) else "be symmetric and positive definite"
-    if role in _ZERO_ALLOWED:
+    families = declarations(layout)
+    if role == "concentration_prior" or any(role in each.zero_allowed for each in families):
         return None if (value >= 0).all() else "be zero or positive"
-    return None if role in _ANY_SIGN or (value > 0).all() else "be positive"
+    has_any_sign = any(role in each.any_sign for each in families)
+    return None if has_any_sign or (value > 0).all() else "be positive"
 
 
-def _unmet_constraint(role: str, value: NDArray[np.float64], layout: Layout) -> str | None:
+def _unmet_constraint(role: str, value: Floats, layout: Layout) -> str | None:
     match role:
         case "log_weights" | "log_subweights":
             if not np.allclose(np.exp(value).sum(axis=-1), 1):
                 return "be logarithms of weights that sum to one"
-        case "probabilities":
-            if not all(np.allclose(value[:, at].sum(axis=1), 1) for at in layout.level_slices):
-                return "sum to one over each column's levels"
         case "n_components":
             if value != np.round(value) or value > layout.max_clusters:
                 return f"be a whole number from 1 to max_clusters ({layout.max_clusters})"
-        case "precision_shape" | "precision_hypershape":
-            if layout.structure.dense and value <= (least := (layout.n_continuous - 1) / 2):
-                return f"exceed (variables - 1) / 2 = {least:g}"
         case "concentration_prior":
             a, b, c, d = value
             if not (a > 0 and d > 0 and ((b > 0 and c == 0) or (b == 0 and c > a))):
                 return "be (a, b, 0, 1) for a Gamma prior, or (a, 0, c, d) with c > a for an F"
-    return None
+    return next(
+        filter(None, (each.requirement(role, value) for each in declarations(layout))), None
+    )
 
 
-def _positive_definite(matrices: NDArray[np.float64]) -> bool:
+def _positive_definite(matrices: Floats) -> bool:
     try:
         np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
