@@ -26,10 +26,19 @@ _MOST_ROWS = 2000
 
 
 def cases(folder: Path) -> Iterator[tuple[str, pd.DataFrame, pd.Series, dict]]:
-    """Tables beyond the limit on columns get diagonal covariances."""
+    """Tables too wide for the limit get diagonal covariances. In mixed/, text is categories."""
     for name, values, classes in labelled_tables(folder):
         wide = values.shape[1] > limits.MAX_VARIABLES
         yield name, values, classes, {"covariance": "diagonal" if wide else "full"}
+    for path in sorted(folder.glob("mixed/*.csv")):
+        frame = pd.read_csv(path)
+        classes = frame.pop("label")
+        yield (
+            path.stem,
+            frame,
+            classes,
+            {"categorical": list(frame.select_dtypes(exclude="number"))},
+        )
 
 
 def measure(values: pd.DataFrame, classes: pd.Series, options: dict, n_seeds: int) -> dict:

@@ -32,7 +32,7 @@ class Strips:
 def lay_out(origin: Floats, values: Floats, weights: Any = None, first_row: int = 0) -> Strips:
     has_missing = np.zeros(len(origin), dtype=bool)
     if np.isnan(values.min()):
-        has_missing, weights = np.isnan(values).any(axis=0), observed_weights(values, weights)
+        has_missing[:], weights = np.isnan(values).any(axis=0), observed_weights(values, weights)
     return Strips(
         values=to_strips(values, origin),
         n_rows=len(values),

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesmix.em.engine.prepared import Fitters, Prepared
 from bayesmix.em.engine.runs import Engine, Parameters
 from bayesmix.em.search.first_labels import as_shares
-from bayesmix.families.base.em import given_array
+from bayesmix.families.base.em import Estimates, given_array
 from bayesmix.support.kmeans import nearest
 
 
@@ -59,10 +59,11 @@ def _from_dict(init: Mapping[str, Any], engine: Engine) -> Parameters:
     names = start_names(engine.fitters)
     if set(init) != set(names):
         raise ValueError(f"As a dict, init needs exactly the keys {names}, not {tuple(init)}.")
-    weights, estimates = given_array(init["weights"], "weights", (engine.n_components,)), {}
+    weights = given_array(init["weights"], "weights", (engine.n_components,))
     if weights.min() <= 0:
         raise ValueError("init's weights must be positive.")
     weights /= weights.sum()
+    estimates: Estimates = {}
     for fitter in engine.fitters:
         estimates |= fitter.read_start(init, weights)
     return Parameters(weights, estimates)

@@ -56,8 +56,8 @@ class Fitter:
     def measure(cls, family: Family, table: Table) -> Self:
         values, weights = table.values[:, family.columns.span], table.in_memory().weights
         cells = np.ma.masked_invalid(values)
-        mean = np.ma.average(cells, 0, weights).filled(0)
-        variance = np.ma.average((cells - mean) ** 2, 0, weights).filled(0)
+        mean = np.ma.filled(np.ma.average(cells, 0, weights), 0)
+        variance = np.ma.filled(np.ma.average((cells - mean) ** 2, 0, weights), 0)
         return cls(family=family, mean=mean, variance=np.where(variance > 0, variance, 1.0))
 
     @property

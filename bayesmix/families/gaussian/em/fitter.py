@@ -107,7 +107,7 @@ class GaussianFitter(Fitter):
         return scores / np.sqrt(pooled / self.variance)
 
     def is_stray(self, values: Floats) -> Booleans:
-        return ((values < self.bounds[0]) | (values > self.bounds[1])).any(axis=1)
+        return np.any((values < self.bounds[0]) | (values > self.bounds[1]), axis=1)
 
     def is_far(self, estimates: Estimates, small: Booleans, chance: float) -> Booleans:
         means, precisions = estimates["means"], estimates["precisions"][~small]
