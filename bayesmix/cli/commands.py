@@ -34,7 +34,7 @@ def compare(options: Namespace) -> None:
     outputs.check_destinations(files, [options.data])
     table, _ = inputs.read_for_fitting(options)
     only_measurements = table.schema.columns == table.schema.continuous
-    suited = [*MODELS, "em"] if only_measurements else ["sparse", "finite"]
+    suited = [*MODELS, "em"] if only_measurements else ["sparse", "finite", "em"]
     models = list(dict.fromkeys(options.models or suited))
     if refused := [model for model in models if model not in suited]:
         raise ValueError(f"The {refused[0]} model takes only continuous columns.")

@@ -105,7 +105,7 @@ def test_compare_fits_every_model_that_suits(run, tmp_path):
     assert out.startswith("4 fits of 300 rows")
     assert "Fit: nested" in (tmp_path / "r.html").read_text(encoding="utf-8")
     mixed_table()[0].to_csv("data.csv", index=False)
-    assert run(f"compare data.csv --categorical kind {QUICK}")[1].startswith("2 fits")
+    assert run(f"compare data.csv --categorical kind {QUICK}")[1].startswith("3 fits")
 
 
 def test_an_interrupted_run_stops_a_comparison(run, monkeypatch):
