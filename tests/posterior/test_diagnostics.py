@@ -102,7 +102,7 @@ def test_short_runs_say_so():
     assert "too few draws" in str(bm.identify(run_of(*blobs(), draws=3)).diagnostics)
 
 
-def test_a_high_r_hat_in_short_chains_is_blamed_on_their_length_and_never_passes():
+def test_a_high_r_hat_in_short_chains_is_blamed_on_their_length():
     """These draws are independent and from one posterior, so "the chains disagree" would be false.
 
     Yet R-hat passes 1.1 by chance in many such runs. What is true of them is that they are short.
@@ -115,6 +115,15 @@ def test_a_high_r_hat_in_short_chains_is_blamed_on_their_length_and_never_passes
         assert verdict.chains_agree
         assert not verdict.healthy
         assert "Sample for longer" in verdict.problems[0]
+
+
+def test_the_allowance_for_short_chains_cannot_make_a_high_r_hat_healthy():
+    groups = groups_of(*blobs(), chains=4, draws=40)
+    groups["sample_stats"]["data_log_likelihood"][0] *= 4  # A wider chain costs no bulk ESS.
+    diagnostics = bm.identify(arviz_api.container(groups)).diagnostics
+    assert 1.1 < diagnostics.table["r_hat"].max() < 1 + 8 / 40
+    assert diagnostics.table["ess"].min() > 40
+    assert "too few draws to tell" in diagnostics.problems[0]
 
 
 def test_short_chains_that_are_far_apart_still_disagree():
