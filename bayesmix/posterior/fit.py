@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.families.tables import by_rows
+from bayesmix.posterior import printed
 from bayesmix.posterior.clustering import Clustering
+from bayesmix.posterior.diagnose import loo
 from bayesmix.posterior.diagnose.diagnostics import Diagnostics, diagnose
 from bayesmix.posterior.export import identified_idata
 from bayesmix.posterior.identify import count, label_free
@@ -19,9 +21,9 @@ from bayesmix.posterior.identify.identification import (
     identify_clusters,
 )
 from bayesmix.posterior.mixtures import Mixtures, all_components, filled_components
-from bayesmix.posterior.predict import loo, prediction, simulation
+from bayesmix.posterior.predict import prediction, simulation
 from bayesmix.posterior.raw import Run, read_run
-from bayesmix.posterior.summarise import parameters, printed
+from bayesmix.posterior.summarise import parameters
 from bayesmix.support import arviz_api
 from bayesmix.support.fit_file import Groups
 from bayesmix.support.panels import Panel

@@ -70,7 +70,7 @@ def groups_of(data, labels, structure="full", chains=2, draws=100, slots=6, seed
         "sizes": shuffled((), np.tile(sizes, (n, 1))),
         "data_log_likelihood": (("chain", "draw"), rng.normal(size=(chains, draws))),
     }
-    layout = Layout(families_of(schema, covariance=structure.name), slots)
+    layout = Layout(families_of(schema, covariance=structure.name), int(slots))
     names = {role: role for role in (*layout.roles, "row_weights", "y")}
     axes = {role: [0] * ("component" in dims) for role, dims in layout.roles.items()}
     texts = pack(table) | Manifest(layout, names, axes).pack()

@@ -18,7 +18,7 @@ from bayesmix.families import layout_from_json
 from bayesmix.families.base.spec import Layout
 from bayesmix.posterior.clustering import Clustering
 from bayesmix.posterior.mixtures import Mixtures, one_mixture
-from bayesmix.posterior.summarise.printed import cluster_tables
+from bayesmix.posterior.printed import cluster_tables
 from bayesmix.support.arrays import Floats
 from bayesmix.support.fit_file import Groups
 from bayesmix.support.panels import Panel, counted

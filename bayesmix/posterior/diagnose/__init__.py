@@ -1,1 +1,1 @@
-"""Whether a run can be trusted."""
+"""Whether a run can be trusted, and how well it predicts rows left out."""

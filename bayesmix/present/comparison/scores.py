@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from bayesmix.posterior.diagnose.loo import leave_rows_out
+from bayesmix.posterior.diagnose.psis import MIN_DRAWS
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.mixtures import all_components
-from bayesmix.posterior.predict.loo import leave_rows_out
-from bayesmix.posterior.predict.psis import MIN_DRAWS
 from bayesmix.support.arrays import Integers
 from bayesmix.support.panels import counted
 from bayesmix.support.wording import joined

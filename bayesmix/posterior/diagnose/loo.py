@@ -9,8 +9,8 @@ import xarray as xr
 
 from bayesmix.data.table import Table
 from bayesmix.posterior.diagnose.convergence import mixing
+from bayesmix.posterior.diagnose.psis import MIN_DRAWS, leave_one_out
 from bayesmix.posterior.mixtures import Mixtures
-from bayesmix.posterior.predict.psis import MIN_DRAWS, leave_one_out
 from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support import arviz_api
 from bayesmix.support.arguments import whole_number
