@@ -41,10 +41,10 @@ def exact_posterior(story, rows):
     evidence = gaussian + [[_discrete_evidence(story, rows[s, story.r :])] for s in subsets]
     per_node = sum(evidence[block] for block in (blocks @ 2 ** np.arange(n_rows)).T)
     log_likelihood = special.logsumexp(per_node + log_node_weights, axis=1)
-    return special.softmax(log_likelihood + _log_partition_prior(story, blocks.sum(axis=2)))
+    return special.softmax(log_likelihood + log_partition_prior(story, blocks.sum(axis=2)))
 
 
-def _log_partition_prior(story, sizes):
+def log_partition_prior(story, sizes):
     """Summed over K and the labellings, and integrated over the concentration."""
     given, n_rows, n_filled = story.given, sizes[0].sum(), np.count_nonzero(sizes, axis=1)
     values = given.get("concentration", np.ones(1)).reshape(1)

@@ -23,6 +23,12 @@ def jumps_alone(chain):
     return Sweep(steps=tuple(s for s in kept if s.run is not allocate_rows))
 
 
+def without_hard_pass(chain):
+    """Row state is drawn, but only a move can change the partition."""
+    chain.allocation.sweeps_to_recount = 2**62
+    return Sweep(steps=tuple(s for s in chain._sweep.steps if s.run is not allocate_rows))
+
+
 def shape_of(problem):
     """The number of continuous columns, whether their matrices are dense, and the levels."""
     gaussian, categorical = map(problem.layout.family, ("continuous", "categorical"))

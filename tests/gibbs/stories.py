@@ -44,6 +44,11 @@ STORIES = {
     "diagonal precisions held": Story("diagonal", held=("precisions",), missing=0.2),
     "rates and probabilities held": replace(MIXED, held=("rates", "probabilities")),
     "nested means held": replace(NESTED, held=("means", "log_subweights")),
+    "nested weights and centres held": replace(NESTED, held=("log_weights", "mean_centre")),
+    "nested spreads held": replace(NESTED, held=("shrinkage", "precision_rate")),
+    "nested, diagonal precisions held": replace(
+        NESTED, covariance="diagonal", held=("precisions",)
+    ),
     "dynamic K, means held": replace(ON_K, dynamic=True, held=("means",)),
     "static K, rates held": replace(ON_K, r=1, n_counts=1, held=("rates",)),
     "two strips": Story(n_rows=37),

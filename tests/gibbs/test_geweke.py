@@ -60,3 +60,12 @@ def test_a_launch_fitted_to_a_sample_of_the_rows_is_exact():
 def test_longer_runs_without_split_merge_keep_it_too(name):
     outcome = geweke(STORIES[name], split_merge=False, n=12_000, n_sweeps=25, seed=1)
     assert outcome.scores.worst < LIMIT, outcome.scores
+
+
+@pytest.mark.parametrize("name", [name for name in STORIES if STORIES[name].held])
+def test_exchanges_alone_keep_the_joint_distribution(name):
+    """One tied precision is the same for all components, so there is nothing to exchange."""
+    outcome = geweke(STORIES[name], steps=insides.without_row_pass, split_merge=False, n_sweeps=2)
+    assert outcome.scores.worst < LIMIT, outcome.scores
+    moved = (outcome.after.labels != outcome.before.labels).any(axis=1).mean()
+    assert moved == 0 if name == "tied precision held" else moved > 0.02

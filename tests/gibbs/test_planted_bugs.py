@@ -75,7 +75,26 @@ IN_MOVES = {
         "categorical", "families.categorical.gibbs.evidence", " - math.lgamma(concentration)", "",
     ),
 }  # fmt: skip
-QUICK = {"Wishart shape", "concentration's Jacobian", "categorical evidence"}
+IN_EXCHANGES = {
+    "fixed weight's power": (
+        "weights held", f"{STEPS}.exchange._log_fit",
+        "size * weights.log_weights", "weights.log_weights", ["exchange"],
+    ),
+    "fixed precision's determinant": (
+        "precisions held", f"{GAUSSIAN}.fixed.moved_fit",
+        "size * density.log_peaks[shaped_as]", "0",
+    ),
+    "fixed centre's pull": (
+        "nested weights and centres held", f"{GAUSSIAN}.fixed.moved_fit",
+        "(mean[j] - centre[j]) ** 2", "0.0",
+    ),
+}  # fmt: skip
+QUICK = {
+    "fixed weight's power",
+    "Wishart shape",
+    "concentration's Jacobian",
+    "categorical evidence",
+}
 
 
 def cases(bugs):
@@ -97,6 +116,14 @@ def test_enumeration_catches(name, monkeypatch):
     for steps in (insides.without_row_pass, insides.whole_sweep):
         scores = compare(sample_partitions(problem_of(table), steps), posterior_of(table), N_ROWS)
         assert scores.worst > LIMIT, scores
+
+
+@pytest.mark.parametrize("name", cases(IN_EXCHANGES))
+def test_exchanges_alone_expose(name, monkeypatch):
+    story, *change = IN_EXCHANGES[name]
+    plant(monkeypatch, *change)
+    outcome = geweke(STORIES[story], steps=insides.without_row_pass, split_merge=False, n_sweeps=2)
+    assert outcome.scores.worst > LIMIT, outcome.scores
 
 
 @pytest.mark.slow
