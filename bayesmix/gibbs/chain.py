@@ -145,7 +145,7 @@ class Chain:
         run_sweeps(self._allocate, 1)
 
     def draw_parameters(self) -> None:
-        """The second half of a sweep, without the moves."""
+        """The second half of a sweep, without splits and merges."""
         run_sweeps(self._draw_parameters, 1)
 
     def record_into(self, traces: Mapping[str, Floats]) -> None:
@@ -212,16 +212,17 @@ class Chain:
         before = [step(allocation.arrange, state)]
         on_rows = [s for steps in self._row_steps for s in steps]
         collect = [step(allocation.collect, state), step(mixing.count_sizes, state.weights)]
-        moves, parameters = self._moves(), self._parameter_steps()
+        exchanges = exchange_steps(self.problem, state, self.parts, self.roles)
+        moves, parameters = [*self._split_merge_steps(), *exchanges], self._parameter_steps()
         self._sweep = Sweep(steps=(*before, *on_rows, *collect, *moves, *parameters))
         self._before_rows = Sweep(steps=tuple(before))
         self._after_rows = Sweep(steps=(*collect, *moves, *parameters))
         self._allocate = Sweep(steps=(*before, *on_rows, *collect))
-        self._draw_parameters = Sweep(steps=tuple(parameters))
+        self._draw_parameters = Sweep(steps=(*exchanges, *parameters))
 
-    def _moves(self) -> list[Step]:
+    def _split_merge_steps(self) -> list[Step]:
         if not self.uses_split_merge:
-            return exchange_steps(self.problem, self.allocation, self.parts, self.roles)
+            return []
         # Small tables leave the number of clusters in doubt and make attempts cheap. On large ones
         # an attempt costs much and is rarely accepted.
         n_rows, n_cells = self.packed.n_rows, self.packed.n_rows * self.problem.rows.shape[1]

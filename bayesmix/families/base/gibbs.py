@@ -166,6 +166,10 @@ class Part(ABC):
         """Of some slots, as `Density.load` takes them."""
         return {role: self.roles[role].get()[slots] for role in self.setting.family.parameters}
 
+    def loose_prior(self) -> tuple[Given, set[str]]:
+        """What is given and what is free in a search for groups that ignores the model's prior."""
+        return {}, set(self.setting.family.parameters)
+
     def allow_exchange(self) -> None:  # noqa: B027
         """Set `prior.moved_fit`. Without it, groups may stay on the wrong fixed parameters."""
 

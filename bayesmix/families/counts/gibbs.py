@@ -10,7 +10,7 @@ from bayesmix.compiled.records import Vector
 from bayesmix.compiled.rows import Rows, cell
 from bayesmix.compiled.sweep import step
 from bayesmix.compiled.variates import gamma, log_gamma
-from bayesmix.families.base.gibbs import Part, Prior, Setting, absorb_sums
+from bayesmix.families.base.gibbs import Given, Part, Prior, Setting, absorb_sums
 from bayesmix.families.base.roles import Role
 from bayesmix.families.counts.rows import PoissonDensity
 from bayesmix.support.arrays import Floats
@@ -50,6 +50,9 @@ class PoissonPart(Part):
 
     def coordinates(self, values: Floats, whiten: bool) -> Floats:
         return np.sqrt(np.nan_to_num(values))
+
+    def loose_prior(self) -> tuple[Given, set[str]]:
+        return {}, {"rates", "count_rate"}
 
     def allow_exchange(self) -> None:
         self.prior.moved_fit = moved_fit

@@ -50,7 +50,7 @@ def start_from_chain(chain: Chain, pilot: Chain, **changes: Floats) -> None:
         chain.place_all(False)
 
 
-def start_from_kmeans(chain: Chain, n_clusters: int, rng: Generator, whiten: bool = False) -> None:
+def start_from_kmeans(chain: Chain, n_clusters: int, rng: Generator, whiten: bool) -> None:
     rows = chain.current_rows()
     points = [p.coordinates(rows[:, p.setting.family.columns.span], whiten) for p in chain.parts]
     start_from_labels(chain, kmeans(np.hstack(points), n_clusters, rng))

@@ -1,13 +1,17 @@
 """The warm-up: heuristics that bring a chain to the right region before any draw is kept."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from bayesmix.families.base.spec import Layout
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.warm_up import greedy
 from bayesmix.gibbs.warm_up.merit import log_evidence
 from bayesmix.gibbs.warm_up.nested import start as nested
 from bayesmix.gibbs.warm_up.nested.pieces import flat_problem
-from bayesmix.gibbs.warm_up.placing import start_from_chain, start_from_kmeans
+from bayesmix.gibbs.warm_up.placing import start_from_chain, start_from_kmeans, start_from_labels
+from bayesmix.support.arrays import Floats
 
 _GROWTH = 8
 _ROWS_TO_PRUNE_ON = 100_000
@@ -32,8 +36,11 @@ def warm_up(chain: Chain, initial_clusters: int | None = None) -> None:
     """
     most = most_clusters(chain)
     n_clusters = min(initial_clusters or int(chain.rng.integers(most)) + 1, most)
+    if not (chain.is_exchangeable or chain.problem.layout.nested):
+        _start_from_loose(chain, n_clusters, most)
+        return
     n_rows = max(2500, 60 * chain.problem.rows.shape[1], 40 * chain.problem.layout.n_slots)
-    if nested.is_searchable(chain):
+    if chain.problem.layout.nested:
         n_rows = max(n_rows, _ROWS_FOR_NESTED_SEARCH)
     sample = _on_sample(chain, n_rows)
     pilot = _search(sample, n_clusters, most)
@@ -55,26 +62,42 @@ def warm_up(chain: Chain, initial_clusters: int | None = None) -> None:
         start_from_chain(chain, pilot)
 
 
+def _start_from_loose(chain: Chain, n_clusters: int, most: int) -> None:
+    """Fixed components can be neither split nor merged, so free ones find the groups for them."""
+    problem, weights = chain.problem, chain.allocation.weights
+    given: dict[str, Floats] = {}
+    free = {"log_weights"}
+    for part in chain.parts:
+        own = {r: x for r, x in problem.given.items() if r in part.roles}
+        prior = (own, problem.free & set(part.roles)) if part.prior.is_free else part.loose_prior()
+        given.update(prior[0])
+        free.update(prior[1])
+    layout = Layout(problem.layout.families, min(most, np.isfinite(weights.log_weights).sum()))
+    loose = chain.sibling(replace(problem, layout=layout, given=given, free=frozenset(free)))
+    warm_up(loose, n_clusters)
+    loose.allocate()
+    if chain.packed.states:
+        chain.allocation.rows.values[:] = loose.allocation.rows.values
+    start_from_labels(chain, loose.allocation.rows.labels[: chain.packed.n_rows].astype(np.int64))
+
+
 def _on_sample(chain: Chain, n_rows: int) -> Chain:
     """A chain on so many of the rows, or the chain itself if it has not many more."""
     if chain.packed.n_rows <= 2 * n_rows:
         return chain
     chosen = np.sort(chain.rng.choice(chain.packed.n_rows, n_rows, replace=False))
-    if nested.is_searchable(chain):
+    if chain.problem.layout.nested:
         chosen = np.union1d(chosen, nested.gross_outliers(chain))
     return chain.on_rows(chosen)
 
 
 def _search(chain: Chain, n_clusters: int, most: int) -> Chain:
     """Settle the given start and two crowded ones; return the chain with the best evidence."""
-    if nested.is_searchable(chain):
+    if chain.problem.layout.nested:
         flats = [chain.sibling(flat_problem(chain)) for _ in range(nested.count_searches(chain))]
         for flat in flats:
             warm_up(flat, n_clusters)
         nested.start_from_flat(chain, flats)
-        return chain
-    if not chain.is_exchangeable:
-        start_from_kmeans(chain, n_clusters, chain.rng)
         return chain
     crowded = min(most, max(chain.packed.n_rows // 10, 2))
     candidates: list[Chain] = []

@@ -16,6 +16,7 @@ from bayesmix.families.gaussian.gibbs.prior import (
     draw_shrinkage,
 )
 from bayesmix.families.gaussian.spec import Gaussian
+from bayesmix.families.gaussian.structures import Structure
 from bayesmix.support.arrays import Floats, Integers
 
 
@@ -81,11 +82,36 @@ class GaussianPart(Part):
         density, origin = self.prior.density, self.setting.origin
         return {"means": density.means[slots] + origin, "precisions": density.precisions[slots]}
 
+    def loose_prior(self, structure: Structure | None = None) -> tuple[Given, set[str]]:
+        """Components that may lie anywhere among the rows, of this structure or the family's."""
+        setting, structure = self.setting, structure or self.setting.family.structure
+        variances = setting.spread**2
+        # More shape than usual, to share the covariances' many entries among the components.
+        n_rows = structure.block_shape(len(variances))[0]
+        shape, hypershape = 2.0 + n_rows, n_rows / 2
+        given = {
+            "resolution": setting.given.get("resolution", np.zeros(1)),
+            "mean_centre": setting.origin,
+            "mean_variance": 4 * variances,
+            "precision_shape": np.array(shape),
+            "precision_floor": np.maximum(self.prior.precision_floor, 1e-14 * variances),
+            "precision_hypershape": np.array(hypershape),
+            "precision_hyperrate": _diagonal(structure, 4 * hypershape / shape / variances),
+        }
+        return given, {"means", "precisions", "precision_rate"}
+
     def allow_exchange(self) -> None:
         self.prior.moved_fit = moved_fit
 
 
 PART = GaussianPart
+
+
+def _diagonal(structure: Structure, entries: Floats) -> Floats:
+    """A diagonal matrix in the structure's natural shape."""
+    if structure.dense:
+        return np.diag(entries)
+    return np.asarray(entries.mean()) if structure.isotropic else entries
 
 
 def _new_prior(setting: Setting) -> GaussianPrior:

@@ -10,6 +10,7 @@ from bayesmix.compiled.evaluate import Evaluator
 from bayesmix.data.schema import Columns
 from bayesmix.families.base.rows import Components
 from bayesmix.families.base.spec import Layout
+from bayesmix.families.gaussian.gibbs import GaussianPart
 from bayesmix.families.gaussian.spec import Gaussian
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.problem import Problem
@@ -21,27 +22,14 @@ _FARTHEST = 1e6
 
 def flat_problem(chain: Chain) -> Problem:
     """A sparse mixture of a nested chain's rows, whose components may lie anywhere among them."""
-    problem, r = chain.problem, chain.problem.layout.n_columns
-    [gaussian] = cast(tuple[Gaussian], problem.layout.families)
-    # More shape than usual, to share the covariances' many entries among the components.
-    variances, shape, hypershape = chain.packed.spread**2, 2.0 + r, r / 2
-    floor = np.maximum(chain.get("precision_floor"), 1e-14 * variances)
+    problem, part = chain.problem, cast(GaussianPart, chain.parts[0])
+    family = replace(part.setting.family, covariance="full")
+    given, free = part.loose_prior(family.structure)
     return replace(
         problem,
-        layout=Layout(
-            (replace(gaussian, covariance="full"),), max(30, 3 * problem.layout.max_clusters)
-        ),
-        free=frozenset({"log_weights", "means", "precisions", "precision_rate"}),
-        given={
-            "resolution": problem.given.get("resolution", np.zeros(r)),
-            "concentration": np.array(0.01),
-            "mean_centre": chain.packed.origin,
-            "mean_variance": 4 * variances,
-            "precision_shape": np.array(shape),
-            "precision_floor": floor,
-            "precision_hypershape": np.array(hypershape),
-            "precision_hyperrate": np.diag(4 * hypershape / shape / variances),
-        },
+        layout=Layout((family,), max(30, 3 * problem.layout.max_clusters)),
+        given={**given, "concentration": np.array(0.01)},
+        free=frozenset({"log_weights", *free}),
     )
 
 

@@ -22,12 +22,6 @@ _VOTES, _SWEEPS_PER_VOTE = 9, 10
 _DRAWS_TO_SETTLE, _SWEEPS_TO_SETTLE = 20, 50
 
 
-def is_searchable(chain: Chain) -> bool:
-    """Whether the chain is nested, and draws all that tells one cluster from another."""
-    drawn = {"log_weights", "means", "precisions"} <= chain.problem.free
-    return drawn and chain.problem.layout.nested
-
-
 def gross_outliers(chain: Chain) -> Integers:
     """A few rows that a sample must hold: without a cluster, each would wreck another one."""
     strips, spread = chain.packed.strips, chain.packed.spread
