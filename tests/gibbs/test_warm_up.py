@@ -42,8 +42,16 @@ def test_many_clusters():
 
 
 def test_missing_cells_survive_the_growth_of_the_sample():
+    """Three groups in every draw, and three clusters in most. Not in all, nor in every short chain.
+
+    One row here keeps a single cell, 4.7 deviations from the nearest group. As a cluster of its own
+    it has the prior weight (K - 3) e0 = 12 x 0.0075 and the prior predictive density 0.028; in that
+    group, 2,400 rows and the density 5.5e-6. Those are odds of 0.19, and a few rows may join it.
+    """
     data = blobs([0.5, 0.3, 0.2], 12_000, 4, 4)
     data[np.random.default_rng(1).random(data.shape) < 0.2] = np.nan
-    raw = bm.sample(bm.sparse_mixture(data), draws=60, tune=40, random_seed=0, progressbar=False)
-    # The posterior rightly gives an outlying row or two a cluster of their own, so count the rest.
-    assert ((raw["sample_stats"]["sizes"].values > 5).sum(axis=-1) == 3).mean() > 0.95
+    raw = bm.sample(bm.sparse_mixture(data), draws=1000, tune=40, random_seed=0, progressbar=False)
+    sizes = np.sort(raw["sample_stats"]["sizes"].values, axis=-1)
+    assert np.abs(sizes[..., -3:] / 12_000 - [0.2, 0.3, 0.5]).max() < 0.02
+    assert sizes[..., :-3].sum(axis=-1).max() < 0.005 * 12_000
+    assert np.bincount(np.count_nonzero(sizes, axis=-1).ravel()).argmax() == 3
