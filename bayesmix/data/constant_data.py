@@ -62,8 +62,6 @@ def unpack(constant_data: "xr.Dataset", rows: ArrayLike | None = None) -> Table:
         )
     schema = Schema.from_json(constant_data["schema_json"].item())
     values = np.ascontiguousarray(constant_data["data"] if rows is None else rows, np.float64)
-    if values.shape[1:] != (len(schema.columns),):
-        raise ValueError(f"The rows must have {len(schema.columns)} columns, as declared.")
     weights = None
     if "row_weights" in constant_data:
         weights = constant_data["row_weights"].to_numpy().astype(np.int64)

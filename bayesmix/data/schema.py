@@ -102,11 +102,6 @@ class Schema:
         return self.of("categorical").by_name()
 
     @property
-    def n_levels(self) -> tuple[int, ...]:
-        """The number of levels of each categorical column."""
-        return tuple(map(len, self.categorical.values()))
-
-    @property
     def counts(self) -> tuple[str, ...]:
         """The columns of counts."""
         return self.of("counts").names

@@ -1,5 +1,7 @@
 """Small tables in Dask collections, and what tests do to runs on them."""
 
+import pickle
+
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -47,6 +49,11 @@ def same_draws(one, other):
         arviz_api.group(one, name).equals(arviz_api.group(other, name))
         for name in ("posterior", "sample_stats")
     )
+
+
+def forget(workers):
+    """What Dask does to a share that it computes again or moves."""
+    workers.holder.shares[0] = pickle.loads(pickle.dumps(workers.holder.shares[0]))
 
 
 def before_trips(monkeypatch, trips, action):

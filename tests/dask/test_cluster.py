@@ -14,7 +14,7 @@ import pytest
 import bayesmix as bm
 from bayesmix.dask import workers
 from bayesmix.support.limits import NotEnoughMemoryError
-from tests.dask.examples import QUICK, before_trips, groups, mixed, same_draws, with_holes
+from tests.dask.examples import QUICK, before_trips, forget, groups, mixed, same_draws, with_holes
 
 pytestmark = pytest.mark.filterwarnings("ignore:Port 8787")
 FRAME = groups(gap=4.0)[0]
@@ -27,11 +27,6 @@ def many_segments(monkeypatch):
 
 def model_of(frame):
     return bm.sparse_mixture(dd.from_pandas(frame, npartitions=5), max_clusters=5)
-
-
-def forget(workers):
-    """What Dask does to a share that it computes again or moves."""
-    workers.holder.shares[0] = pickle.loads(pickle.dumps(workers.holder.shares[0]))
 
 
 @pytest.mark.parametrize(("frame", "n_extra"), [(FRAME, 2), (with_holes(FRAME), 21)])

@@ -44,7 +44,7 @@ def groups_of(data, labels, structure="full", chains=2, draws=100, slots=6, seed
     if schema.categorical:
         columns = [
             np.stack([rng.dirichlet(1 + (m[:, [j]] == range(size)).sum(0), n) for m in members], 1)
-            for j, size in enumerate(schema.n_levels, r)
+            for j, size in enumerate(map(len, schema.categorical.values()), r)
         ]
         found["probabilities"] = (("level",), np.concatenate(columns, axis=2))
     if schema.counts:

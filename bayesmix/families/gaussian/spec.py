@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from bayesmix.data.cells import LARGEST
 from bayesmix.data.schema import CONTINUOUS
 from bayesmix.families.base.spec import Dims, Family
 from bayesmix.families.gaussian.structures import Structure, structure_named
+from bayesmix.support.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -54,3 +58,8 @@ class Gaussian(Family):
 
     def coords(self) -> dict[str, Sequence[Any]]:
         return {"feature": self.columns.names, "feature_bis": self.columns.names}
+
+    @classmethod
+    def check(cls, name: str, numbers: Floats, detail: float) -> None:
+        if (np.abs(numbers) > LARGEST).any():  # Reading every column again is slow in wide tables.
+            super().check(name, numbers, detail)
