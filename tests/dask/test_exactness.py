@@ -35,8 +35,8 @@ def worst_tally_error(monkeypatch, model):
     def checking(self, change, log_likelihood):
         halves = [held.segment.chains[0] for share in shares for held in share]
         rows = np.vstack([half.current_rows()[:, :2] for half in halves])
-        labels = np.concatenate([h.allocation.rows.labels[: h.layout.n_rows] for h in halves])
-        tally, anchors = self.allocation.tally + change, self.parts[0].prior.family.anchors
+        labels = np.concatenate([h.allocation.rows.labels[: h.packed.n_rows] for h in halves])
+        tally, anchors = self.allocation.tally + change, self.parts[0].prior.density.anchors
         for slot in range(self.problem.layout.n_slots):
             d = rows[labels == slot] - anchors[slot]
             squares = tally[
