@@ -141,3 +141,16 @@ def test_select_and_pruning_choose_as_in_memory():
     assert (there.n_components, there.covariance) == (3, here.covariance)
     assert there.bic == pytest.approx(here.bic, abs=0.5)
     assert bm.fit_em(rows, 4, prune=True, tol=1e-4, **options).n_components == 3
+
+
+def test_em_on_mixed_columns_agrees_with_memory_and_is_saved(tmp_path):
+    frame, rng = groups()[0], np.random.default_rng(0)
+    high = frame.iloc[:, 0] > 3
+    frame = frame.assign(kind=rng.binomial(2, 0.2 + 0.5 * high), n=rng.poisson(1 + 4 * high))
+    options = {"categorical": ["kind"], "counts": ["n"], "prior": None, "random_seed": 0}
+    here = bm.fit_em(frame, 3, **options)
+    there = bm.fit_em(dd.from_pandas(frame, npartitions=3), 3, **options)
+    assert not there.table.store.is_local
+    assert there.bic == pytest.approx(here.bic, abs=0.1)
+    there.save(tmp_path / "fit.nc")
+    assert bm.load(tmp_path / "fit.nc").predict(frame).equals(there.predict(frame))

@@ -154,6 +154,15 @@ def test_a_huge_count_stands_apart():
     assert adjusted_rand_score(truth, fit.labels) == 1
 
 
+@pytest.mark.parametrize("kind", ["categorical", "counts"])
+def test_a_value_that_the_sample_lacks_stays_possible_without_a_prior(kind):
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1], 20_000)
+    rare = np.where(truth, rng.integers(2, size=len(truth)), np.arange(len(truth)) < 2)
+    frame = pd.DataFrame({"x": rng.normal(14 * truth), "rare": rare})
+    fit = bm.fit_em(frame, 2, prior=None, random_seed=0, **{kind: ["rare"]})
+    assert adjusted_rand_score(truth, fit.labels) == 1
+
+
 @each_kind
 def test_weights_are_repeated_rows(kind):
     frame, declared = mixed(kind)

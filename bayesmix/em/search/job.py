@@ -134,6 +134,12 @@ class _Job:
     def finish(self, name: str, start: Parameters) -> Outcome | None:
         rows, options = self.rows, self.options
         fitters = self._scaled_to(name, start) if options.prior else rows.structures[name]
+        searched = isinstance(options.init, str) or options.split_merge
+        if searched and any(fitter.can_stick and not fitter.is_map for fitter in fitters):
+            # What a component never met in the sample must not be impossible in the other rows.
+            engine = self.sample_engine(name)
+            engine.load_shares(engine.shares_under(start))
+            start = engine.parameters()
         engine = Engine(fitters, rows.strips, self.n_components)
         if options.prune:
             run = prune(engine, start, options.max_iter, options.tol)

@@ -51,6 +51,8 @@ class Fitter:
 
     # The estimates that a start given as a dict holds, if not the family's parameters.
     start_names: ClassVar[tuple[str, ...]] = ()
+    # Whether maximum likelihood can reach a value that it never leaves, such as a rate of zero.
+    can_stick: ClassVar[bool] = True
 
     @classmethod
     def measure(cls, family: Family, table: Table) -> Self:

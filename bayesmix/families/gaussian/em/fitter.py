@@ -32,6 +32,7 @@ class GaussianFitter(Fitter):
     bounds: tuple[Floats, Floats]  # cells outside them are gross outliers
 
     start_names = ("means", "covariances")
+    can_stick = False
 
     @classmethod
     def measure(cls, family: Family, table: Table) -> Self:
