@@ -4,7 +4,6 @@ import re
 import subprocess
 import sys
 
-import h5netcdf
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -13,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayesmix as bm
+from bayesmix.support.fit_file import read_fit, write_fit
 
 SHORT = {"draws": 30, "tune": 20, "chains": 2, "random_seed": 0, "progressbar": False}
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -109,7 +109,9 @@ def test_an_edited_file_is_refused(tmp_path, name, column, value, cause):
     rng = np.random.default_rng(0)
     data = {"x": rng.normal(size=40), "c": rng.integers(3, size=40), "n": rng.poisson(4, 40)}
     bm.fit(data, categorical=["c"], counts=["n"], **SHORT).save(tmp_path / "fit.nc")
-    with h5netcdf.File(tmp_path / "fit.nc", "r+") as file:
-        file[name][0, column] = value
+    _, groups = read_fit(tmp_path / "fit.nc")
+    group, array = name.split("/")
+    groups[group][array].values[0, column] = value
+    write_fit(tmp_path / "fit.nc", "Fit", groups)  # A right checksum must not be the only guard.
     with pytest.raises(ValueError, match=cause):
         bm.load(tmp_path / "fit.nc")

@@ -29,9 +29,11 @@ def load(path: str | PathLike[str]) -> Any:
     """
     path = Path(path).expanduser()
     about, groups = read_fit(path)
-    if about["bayesmix_format"] == 1:
-        try:
-            return fit.restore(format1.upgrade(groups))
-        except (ValueError, KeyError, IndexError) as error:  # No checksum vouched for these.
-            raise damaged(path, error) from error
-    return (em_fit if about["kind"] == "EMFit" else fit).restore(groups)
+    is_old = about["bayesmix_format"] == 1
+    result = em_fit if about.get("kind") == "EMFit" else fit
+    try:
+        return result.restore(format1.upgrade(groups) if is_old else groups)
+    except (ValueError, KeyError, IndexError) as error:
+        if isinstance(error, ValueError) and not is_old:
+            raise  # The bytes are as they were saved, and the message names another cause.
+        raise damaged(path, error) from error

@@ -88,10 +88,13 @@ def _choose(book: Any, wanted: str | int | None) -> str:
 def _values(stored: Any, n_rows: int | None = None) -> Sheet:
     stored.reset_dimensions()  # Some programs state them wrongly.
     rows = [list(map(_spell, row)) for row in stored.iter_rows(max_row=n_rows, values_only=True)]
-    for row in [*rows, rows]:  # Formatting alone makes cells, far beyond the table.
-        while row and not row[-1]:
-            row.pop()
-    return Sheet(rows)
+    return Sheet(_trimmed(list(map(_trimmed, rows))))
+
+
+def _trimmed(items: list[Any]) -> list[Any]:
+    while items and not items[-1]:  # Formatting alone makes cells, far beyond the table.
+        items.pop()
+    return items
 
 
 def _spell(cell: Any) -> str:
