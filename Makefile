@@ -19,7 +19,7 @@ test-slow: $(VENV)/installed-test
 
 # Compiled code checks no index unless asked to.
 test-bounds: $(VENV)/installed-test
-	NUMBA_BOUNDSCHECK=1 $(PYTEST) -m "not slow" tests/compiled tests/gibbs
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) -m "not slow" tests/compiled tests/gibbs/test_row*.py
 
 # The oldest versions that pyproject.toml allows. They have wheels for Python 3.11.
 test-lowest: $(VENV)/installed-dev

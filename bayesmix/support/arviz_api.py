@@ -71,8 +71,3 @@ def loo_result(**fields: Any) -> Any:
     if hasattr(az, "ELPDDataLOO"):
         return az.ELPDDataLOO(**fields)
     return az.ELPDData(kind="loo", **fields)
-
-
-def loo_field(result: Any, name: str) -> Any:
-    """A field of either stack's LOO result, by its name in ArviZ 1, such as `elpd` or `elpd_i`."""
-    return result[name if uses_datatree() else _OLD_LOO_FIELDS[name]]

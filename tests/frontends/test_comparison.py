@@ -7,8 +7,8 @@ from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
 from bayesmix.present.comparison.scores import adjusted_rand_index
-from bayesmix.support.arviz_api import loo_field
 from tests.frontends.examples import example, fit_of, mixed_table
+from tests.posterior.oracle import loo_field
 from tests.posterior.synthetic import blobs, run_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Pareto k", "ignore:Set aside")

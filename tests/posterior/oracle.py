@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from bayesmix.families.manifest import DIMENSION, Manifest
+from bayesmix.support.arviz_api import uses_datatree
 from tests.posterior.synthetic import blobs, groups_of
 
 
@@ -89,3 +90,9 @@ def joint(posterior, table):
             counts = stats.poisson.pmf(values[:, r + 1], draw["rates"].values[k, 0])
             mass[d, :, k] *= np.where(seen[:, r + 1], counts, 1) * draw["weights"].values[k]
     return mass, expected
+
+
+def loo_field(result, name):
+    """A field of either stack's LOO result, by its name in ArviZ 1, such as `elpd` or `elpd_i`."""
+    older = {"elpd": "elpd_loo", "p": "p_loo", "elpd_i": "loo_i"}
+    return result[name if uses_datatree() else older.get(name, name)]

@@ -7,7 +7,7 @@ import xarray as xr
 import bayesmix as bm
 from bayesmix.posterior.diagnose.psis import leave_one_out
 from bayesmix.support import arviz_api
-from bayesmix.support.arviz_api import loo_field
+from tests.posterior.oracle import loo_field
 from tests.posterior.synthetic import blobs, groups_of, run_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Pareto")

@@ -6,7 +6,7 @@ import pymc as pm
 import pytest
 
 import bayesmix as bm
-from bayesmix.support.arviz_api import loo_field
+from tests.posterior.oracle import loo_field
 from tests.posterior.synthetic import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Pareto")
