@@ -2,7 +2,7 @@
 
 They keep every variable of the model, with `cluster` for `component`, so that PyMC can draw new
 rows from them. It would take a missing variable from its prior without a word. So where these draws
-do not determine the model, one role is left empty, and `families.base.pymc` refuses that.
+do not determine the model, one role has a shape that `families.base.pymc` knows to refuse.
 """
 
 import warnings
@@ -52,12 +52,16 @@ def identified_idata(run: Run, found: Identification) -> Any:
     kept, groups = _kept(run, found), {}
     for name in arviz_api.group_names(run.idata):
         group = arviz_api.group(run.idata, name)
-        is_per_draw = [group.sizes.get(dim) for dim in _SAMPLED] == [*run.draws.sizes.shape[:2]]
+        if "cluster" in group.dims:  # A user's own dimension.
+            group = group.rename(cluster="model_cluster")
+        is_per_draw = tuple(map(group.sizes.get, _SAMPLED)) == run.draws.sizes.shape[:2]
         if name == "posterior":
             groups[name] = _dataset(_posterior(run, found, kept, group), group, run, kept)
-        elif is_per_draw and "prior" not in name.split("_")[:1] and not name.startswith("warmup"):
+        elif name.startswith("warmup"):
+            continue
+        elif is_per_draw and not name.startswith("prior"):
             groups[name] = _dataset(_other_variables(run, kept, group), group, run, kept)
-        elif not name.startswith("warmup"):
+        else:
             # The manifest describes raw draws, so `identify` must not find it here.
             groups[name] = group.drop_dims(DIMENSION, errors="ignore")
     return arviz_api.container(groups)
@@ -89,13 +93,7 @@ def _posterior(run: Run, found: Identification, kept: _Kept, raw: xr.Dataset) ->
         if name in axes and name not in replaced and (found.identified or not axes[name])
     }
     if not (found.identified and _agrees_with_fixed_roles(run, kept)):
-        spare = [
-            name
-            for role, name in manifest.names.items()
-            if name in raw and axes.get(name) and role not in (*own, "weights", "subweights")
-        ]
-        for name in spare[:1]:
-            variables[name] = kept.take(raw[name].variable[:, :, :0], [])
+        variables |= _refusal(run, kept, raw, summarised=(*own, "weights", "subweights"))
     if left_out := [repr(name) for name in raw if name not in axes]:
         warnings.warn(
             f"fit.idata leaves out {', '.join(left_out)}, which may depend on how the components "
@@ -104,6 +102,21 @@ def _posterior(run: Run, found: Identification, kept: _Kept, raw: xr.Dataset) ->
             stacklevel=5,
         )
     return variables
+
+
+def _refusal(run: Run, kept: _Kept, raw: xr.Dataset, summarised: Sequence[str]) -> dict[str, Any]:
+    """One role, for the largest component alone. ArviZ can plot that, but not an empty array."""
+    for role, name in run.manifest.names.items():
+        if name in raw and role not in summarised and run.layout.dims(role)[:1] == ("component",):
+            largest = run.draws.sizes[kept.chains, kept.positions].argmax(axis=-1)
+            values = raw[name].values[kept.chains, kept.positions, largest][:, :, None, None]
+            return {name: ((*_SAMPLED, "largest", "largest_bis", *raw[name].dims[3:]), values)}
+    warnings.warn(
+        "This model's fixed values are in another order than the clusters of fit.idata. For PyMC's "
+        "predictive sampling, use fit.raw.",
+        stacklevel=6,
+    )
+    return {}
 
 
 def _agrees_with_fixed_roles(run: Run, kept: _Kept) -> bool:
@@ -136,7 +149,7 @@ def _dataset(variables: dict[Any, Any], raw: xr.Dataset, run: Run, kept: _Kept) 
     for dim in group.dims:
         if group.sizes[dim] == raw.sizes.get(dim) and dim in raw.coords and dim != "draw":
             labels[dim] = raw[dim].values
-        elif dim in run.layout.coords and dim != "component":
+        elif dim in run.layout.coords:
             labels[dim] = np.array(run.layout.coords[dim])
     return group.assign_coords(labels | {"chain": raw["chain"].values[kept.chains[:, 0]]})
 

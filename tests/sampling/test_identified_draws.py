@@ -11,6 +11,7 @@ import pytest
 
 import bayesmix as bm
 from bayesmix.support import arviz_api
+from tests.posterior.oracle import loo_field
 from tests.sampling.examples import blobs, posterior, run, run_pymc
 
 CENTRES = np.array([[0.0, 0], [8, 0], [0, 8]])
@@ -35,11 +36,13 @@ def test_unrelated_variables_come_back():
     with bm.sparse_mixture(X, max_clusters=5) as model:
         other = pm.Normal("other", 0, 10)
         pm.Normal("readings", other, 0.1, observed=np.full(4, 5.0))
-        pm.Bernoulli("coin", 0.5)
+        model.add_coord("cluster", ["north", "south"])
+        pm.Bernoulli("coin", 0.5, dims="cluster")
     fit = bm.fit(model, draws=100, tune=100, chains=1, random_seed=1, progressbar=False)
     assert fit.n_clusters == 3
     assert abs(posterior(fit.idata)["other"].mean() - 5) < 0.05
     assert set(np.unique(posterior(fit.idata)["coin"])) == {0, 1}
+    assert list(posterior(fit.idata)["coin"]["model_cluster"]) == ["north", "south"]
 
 
 @SAMPLERS
@@ -75,7 +78,7 @@ def test_groups_with_a_value_per_draw_follow_the_kept_draws():
     )
     np.testing.assert_array_equal(kept[0], every[0][np.isin(all_marks, marks)])
     assert (fit.idata["sample_stats"]["sizes"].median(("chain", "draw")) == [50, 30, 20]).all()
-    elpd = (arviz_api.loo_field(result, "elpd") for result in (az.loo(fit.idata), fit.loo()))
+    elpd = (loo_field(result, "elpd") for result in (az.loo(fit.idata), fit.loo()))
     assert next(elpd) == pytest.approx(next(elpd), abs=3)
 
 
@@ -139,7 +142,8 @@ def test_fixed_components_in_another_order_than_the_clusters_are_refused():
 def test_clusters_that_are_not_identified_are_refused():
     model = bm.sparse_mixture(blobs([(0, 0)], 30), max_clusters=6, concentration=50, precisions=1.0)
     fit = bm.identify(run(model, 100))
-    assert not fit.identified
+    assert not fit.identified and "n_clusters" in az.summary(fit.idata).index
+    assert all(posterior(fit.idata).sizes.values())  # ArviZ cannot plot an empty variable.
     with pytest.raises(ValueError, match=r"Pass `fit\.raw`"):
         predicted(model, fit)
 

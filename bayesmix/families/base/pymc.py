@@ -150,10 +150,10 @@ class RoleDistribution(RandomVariable):
 
 def _filter_clusters(plain: TensorType, nested: bool, value: Any, *args: Any, **kwargs: Any) -> Any:
     """`TensorType.filter`, for values that may come from `fit.idata` (see `posterior.export`)."""
-    if isinstance(value, np.ndarray) and value.ndim:
-        if not len(value):
+    if isinstance(value, np.ndarray):
+        if value.ndim == plain.ndim + 1 and value.shape[:2] == (1, 1):
             raise ValueError(NEEDS_RAW_DRAWS)
-        if nested and value.ndim == plain.ndim - 1:
+        if nested and 0 < value.ndim == plain.ndim - 1:
             # A whole cluster's mean, which PyMC passes although the rows do not use it.
             value = np.full((len(value), *plain.shape[1:]), np.nan)
     return plain.filter(value, *args, **kwargs)

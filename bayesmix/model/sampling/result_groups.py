@@ -72,7 +72,7 @@ def _deterministics(model: pm.Model, posterior: Arrays, shape: tuple[int, ...]) 
         logarithm = unwrap(source.owner.inputs[0]) if applies(source, Exp) else None
         if source in model.free_RVs:
             values[variable.name] = posterior[source.name]
-        elif logarithm in model.free_RVs:
+        elif logarithm is not None and logarithm in model.free_RVs:
             values[variable.name] = np.exp(posterior[logarithm.name])
         else:
             others[variable.name] = variable

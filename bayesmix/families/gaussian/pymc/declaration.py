@@ -53,7 +53,7 @@ class Declaration(base.Declaration[Gaussian]):
 
     def _shape(self, chosen: Any, excess: float) -> float:
         """A Wishart's shape. The default hyperrate follows one that a user has fixed."""
-        is_number = isinstance(chosen, Real | np.ndarray) and not np.ndim(chosen)
+        is_number = isinstance(chosen, Real | np.ndarray) and not getattr(chosen, "ndim", 0)
         is_valid = is_number and self._least_shape < chosen < np.inf
         return float(chosen) if is_valid else excess + self._least_shape
 
