@@ -187,6 +187,36 @@ def exp(x: Any) -> Any:
     return where(x > -_EXP_LIMIT, series * _power_of_two(shifted), 0.0)
 
 
+@intrinsic
+def _split_float(typing_context: Any, x: Any) -> Any:
+    """m and n with x = m 2^n, and m between the square roots of 1/2 and 2."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words, width = builder.bitcast(args[0], _WORDS), _WORDS([52] * LANES)
+        exponent = builder.ashr(builder.sub(words, _WORDS([_ROOT_HALF_BITS] * LANES)), width)
+        mantissa = builder.bitcast(builder.sub(words, builder.shl(exponent, width)), _FLOATS)
+        narrow = builder.trunc(exponent, ir.VectorType(ir.IntType(32), LANES))
+        parts = mantissa, builder.sitofp(narrow, _FLOATS)
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(_lanes, 2)(_lanes), generate
+
+
+_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+_ATANH = tuple(2 / power for power in range(15, 0, -2))
+
+
+@inline
+def log(x: Any) -> Any:
+    """log(x) to 2e-14, for positive normal numbers."""
+    mantissa, exponent = _split_float(x)
+    z = (mantissa - 1.0) / (mantissa + 1.0)
+    series, square = splat(0.0), z * z
+    for coefficient in _ATANH:
+        series = series * square + coefficient
+    return series * z + exponent * _LOG_2
+
+
 GOLDEN_GAMMA = 0x9E3779B97F4A7C15 - 2**64
 
 

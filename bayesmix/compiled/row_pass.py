@@ -60,7 +60,8 @@ def _exponentiate(block: Block, count: int, column: int) -> tuple[Any, Any]:
 def add_row(block: Block, row: int, slot: int, weight: float) -> None:
     block.tally[slot, 0] += weight
     for density in block.mixture.densities:
-        density.add_row(density, block, row, slot, weight)
+        if not density.tallies_itself:
+            density.add_row(density, block, row, slot, weight)
 
 
 @kernel

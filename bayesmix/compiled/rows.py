@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesmix.compiled.jit import inline
-from bayesmix.compiled.lanes import LANES, lane_numbers
+from bayesmix.compiled.jit import inline, kernel
+from bayesmix.compiled.lanes import LANES, bits, lane_numbers, load, lowest_bit
 from bayesmix.compiled.records import (
     NO_HOOK,
     Cube,
@@ -52,6 +52,9 @@ class Density(Record):
     state_column: int = -1  # in a chain's rows, the first that holds the family's own row state
     offset: int = 1
     n_statistics: int
+    # If set, the hard pass leaves its statistics to the step that draws the rows' state, and so
+    # every sweep must tally afresh.
+    tallies_itself: bool = False
     log_peaks: Vector  # per slot, a bound on the log density
     score: Callable[[Self, "Block", int, int, int], None]
     add_row: Callable[[Self, "Block", int, int, float], None] = NO_HOOK
@@ -184,3 +187,17 @@ def share_column(block: Block, strip: int) -> int:
 @inline
 def cell(rows: Rows, row: int, column: int) -> float:
     return rows.values[row // LANES, column, row % LANES]
+
+
+@kernel
+def list_rows(rows: Rows, first: int, last: int, one: int, other: int, out: Labels) -> int:
+    """List the rows of strips first..last-1 that are in either slot, and return how many."""
+    count = 0
+    for start in range(first * LANES, last * LANES, LANES):
+        slots = load(rows.labels, start)
+        found = bits(slots == one) | bits(slots == other)
+        while found:
+            out[count] = start + lowest_bit(found)
+            count += 1
+            found &= found - 1
+    return count

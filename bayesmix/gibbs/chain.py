@@ -176,7 +176,7 @@ class Chain:
         for family, density in zip(layout.families, densities, strict=True):
             scales = packed.origin[family.columns.span], packed.spread[family.columns.span]
             model = family, layout, problem.given, problem.free
-            parts.append(part_of(family)(Setting(*model, *scales, density, tally, stream)))
+            parts.append(part_of(family)(Setting(*model, *scales, density, tally, stream, rows)))
         weights, roles = mixing.new_weights(problem, n_rows, tally, stream)
         mixture = new_mixture(densities, layout.n_slots)
         n_blocks = min(2 ** (n_rows // (2 * _ROWS_PER_BLOCK)).bit_length(), _MOST_BLOCKS)

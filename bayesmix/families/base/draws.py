@@ -53,7 +53,8 @@ class FamilyDraws:
     mean_name: ClassVar[str] = "mean"
     # Whether cells have probabilities rather than densities.
     is_discrete: ClassVar[bool] = False
-    # For the report, each role's prior. A name in braces is another role.
+    # For the report, each role's prior. A name in braces is another role, and the form that
+    # applies is the one whose roles the model has: further ones go under "role, some word".
     priors: ClassVar[dict[str, str]] = {}
 
     def __init__(self, family: Any) -> None:

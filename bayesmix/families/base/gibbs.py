@@ -118,6 +118,7 @@ class Setting:
     density: Any
     tally: Matrix
     stream: Stream
+    rows: Rows
 
     def prior_fields(self) -> dict[str, Any]:
         """Those of `Prior` that are no hooks."""
@@ -161,6 +162,10 @@ class Part(ABC):
     def guesses(self, values: Floats, slots: Integers) -> dict[str, Floats]:
         """By role, what the first conditionals can lean on when the rows are put in these slots."""
         return {}
+
+    def state_gain(self) -> float:
+        """For the warm-up: what integrating out its state columns adds to the slots' evidence."""
+        return 0.0
 
     def parameters(self, slots: Integers) -> dict[str, Floats]:
         """Of some slots, as `Density.load` takes them."""

@@ -41,13 +41,16 @@ class Declaration(Generic[F]):
     family: F
     layout: Layout
 
-    # The roles, beside the family's parameters, that `log_densities` is given.
-    constants: ClassVar[tuple[str, ...]] = ()
     # Values must be positive, unless their role is listed here or is a matrix.
     any_sign: ClassVar[tuple[str, ...]] = ()
     zero_allowed: ClassVar[tuple[str, ...]] = ()
     # What to tell a user who sets one of these in a model that lacks it.
     hints: ClassVar[Mapping[str, str]] = {}
+
+    @property
+    def constants(self) -> tuple[str, ...]:
+        """The roles, beside the family's parameters, that `log_densities` is given."""
+        return ()
 
     def priors(self, table: Table, choices: dict[str, Any]) -> Hierarchy:
         """The default for each role, scaled to the table.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import Any
 
 from bayesmix.data.kinds import Kind
 from bayesmix.data.schema import Columns
@@ -22,8 +22,10 @@ class Family(Kind):
 
     columns: Columns
 
-    # The roles that belong to each component, and on which the density of a row depends.
-    parameters: ClassVar[tuple[str, ...]]
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """The roles on which a component's density depends."""
+        raise NotImplementedError
 
     def roles(self, nested: bool) -> dict[str, Dims]:
         """The dimensions of each of its roles: parameters, and those of their priors."""

@@ -9,8 +9,10 @@ import numpy as np
 from bayesmix.data.cells import LARGEST
 from bayesmix.data.schema import CONTINUOUS
 from bayesmix.families.base.spec import Dims, Family
-from bayesmix.families.gaussian.structures import Structure, structure_named
+from bayesmix.families.gaussian.structures import STRUCTURES, Structure
 from bayesmix.support.arrays import Floats
+
+_COVARIANCES = ("pooled", *STRUCTURES)
 
 
 @dataclass(frozen=True)
@@ -18,16 +20,39 @@ class Gaussian(Family):
     """A column's detail is its rounding step if that is coarse, else 0."""
 
     covariance: str = "full"
+    tails: str = "gaussian"
+    blurred: bool = False
 
     kind = CONTINUOUS
-    parameters = ("means", "precisions")
 
     def __post_init__(self) -> None:
-        structure_named(self.covariance)
+        if not isinstance(self.covariance, str) or self.covariance not in _COVARIANCES:
+            choices = ", ".join(map(repr, _COVARIANCES))
+            raise ValueError(f"covariance must be one of {choices}, not {self.covariance!r}.")
+        if not isinstance(self.tails, str) or self.tails not in ("gaussian", "student"):
+            raise ValueError(f"tails must be 'gaussian' or 'student', not {self.tails!r}.")
+        if (self.is_student or self.blurred) and not self.structure.dense:
+            raise ValueError(
+                f"{'blur' if self.blurred else 'tails'} needs pooled, full or tied covariances, "
+                f"not {self.covariance} ones."
+            )
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return ("means", "precisions", *["degrees_of_freedom"] * self.is_student)
+
+    @property
+    def is_pooled(self) -> bool:
+        return self.covariance == "pooled"
+
+    @property
+    def is_student(self) -> bool:
+        return self.tails == "student"
 
     @property
     def structure(self) -> Structure:
-        return structure_named(self.covariance)
+        """Pooling is a prior on full matrices."""
+        return STRUCTURES["full" if self.is_pooled else self.covariance]
 
     @property
     def resolution(self) -> tuple[float, ...]:
@@ -54,10 +79,23 @@ class Gaussian(Family):
             "precision_floor": matrix[:1],
             "precision_hypershape": (),
             "precision_hyperrate": matrix,
+            "volumes": ("component",),
+            "pooled_covariance": matrix,
+            "pooled_precisions": vector,
+            "pooled_precision_shape": (),
+            "pooled_precision_rate": vector,
+            "variations": ("variation",),
+            "variation_shape": ("variation",),
+            "variation_rate": ("variation",),
+            "degrees_of_freedom": (),
+            "degrees_shape": (),
+            "degrees_rate": (),
+            "blur": vector,
         }
 
     def coords(self) -> dict[str, Sequence[Any]]:
-        return {"feature": self.columns.names, "feature_bis": self.columns.names}
+        names, variations = self.columns.names, ("shape", "volume", "correlation")
+        return {"feature": names, "feature_bis": names, "variation": variations}
 
     @classmethod
     def check(cls, name: str, numbers: Floats, detail: float) -> None:

@@ -70,6 +70,9 @@ def arrange(allocation: Allocation) -> None:
         for slot in range(n_clusters * n_members):
             restart_tally(allocation.priors, slot)
     allocation.sweeps_to_recount -= 1
+    for density in mixture.densities:
+        if density.tallies_itself:
+            allocation.sweeps_to_recount = 0
 
 
 @entry

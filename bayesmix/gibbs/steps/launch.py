@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from bayesmix.compiled.jit import kernel
-from bayesmix.compiled.lanes import LANES, bits, load, lowest_bit
+from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.records import Labels, Record, aligned_zeros
 from bayesmix.compiled.row_pass import share_rows
-from bayesmix.compiled.rows import Block, new_block, new_mixture, new_rows
+from bayesmix.compiled.rows import Block, list_rows, new_block, new_mixture, new_rows
 from bayesmix.compiled.variates import uniform
 from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.slots import copy_slot, restart_tally
@@ -42,15 +42,8 @@ def new_launch(allocation: Allocation, sample_size: int) -> Launch:
 
 @kernel
 def list_members(launch: Launch, one: int, other: int) -> None:
-    labels, members, count = launch.allocation.rows.labels, launch.members, 0
-    for start in range(0, len(labels), LANES):
-        slots = load(labels, start)
-        found = bits(slots == one) | bits(slots == other)
-        while found:
-            members[count] = start + lowest_bit(found)
-            count += 1
-            found &= found - 1
-    launch.n_members = count
+    rows = launch.allocation.rows
+    launch.n_members = list_rows(rows, 0, len(rows.values), one, other, launch.members)
 
 
 @kernel

@@ -63,6 +63,7 @@ def log_evidence(chain: Chain, n_samples: int = 3) -> float:
         if chain.packed.has_missing:
             total += sum(log_densities.sum() for _, log_densities, _ in soft_pass(chain))
         total += sum(slot_evidence(state, int(slot), 0) for slot in filled)
+        total += sum(part.state_gain() for part in chain.parts)
         total += log_allocation_prior(weights, weights.concentration[0], n_components)
         total += math.lgamma(n_components + 1) - math.lgamma(n_components - len(filled) + 1)
         total += weights.component_log_prior[int(n_components) - 1]

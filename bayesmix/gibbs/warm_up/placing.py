@@ -5,7 +5,6 @@ from numpy.random import Generator
 
 from bayesmix.compiled.jit import entry
 from bayesmix.compiled.records import Indices
-from bayesmix.compiled.row_pass import add_row
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.mixing import count_sizes
@@ -17,11 +16,14 @@ from bayesmix.support.kmeans import kmeans
 @entry
 def _assign(allocation: Allocation, slots: Indices) -> None:
     """Leave these labels' tallies in the first block, to be collected."""
+    block = allocation.blocks[0]
     for slot in range(allocation.priors[0].n_slots):
         restart_tally(allocation.priors, slot)
     for row in range(len(slots)):
         allocation.rows.labels[row] = slots[row]
-        add_row(allocation.blocks[0], row, slots[row], 1.0)
+        block.tally[slots[row], 0] += 1.0
+        for density in allocation.mixture.densities:
+            density.add_row(density, block, row, slots[row], 1.0)
 
 
 def start_from_labels(chain: Chain, slots: Integers) -> None:

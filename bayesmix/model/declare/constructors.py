@@ -26,6 +26,8 @@ def sparse_mixture(
     concentration: Any = None,
     shrinkage: Any = False,
     covariance: str = "full",
+    tails: str = "gaussian",
+    blur: Any = False,
     categorical: Sequence[Any] = (),
     counts: Sequence[Any] = (),
     weights: Any = None,
@@ -46,8 +48,14 @@ def sparse_mixture(
     shrinkage : bool, array or PyMC distribution, default False
         True puts the normal-gamma prior on the means, which pulls them together in variables that
         do not separate clusters. An array or a distribution replaces its Gamma factors.
-    covariance : {"full", "tied", "diagonal", "spherical"}, default "full"
-        Which entries of the components' covariances are free.
+    covariance : {"full", "pooled", "tied", "diagonal", "spherical"}, default "full"
+        Which entries of the components' covariances are free. Pooled ones are full, with a prior
+        that learns how alike they are.
+    tails : {"gaussian", "student"}, default "gaussian"
+        Student components share degrees of freedom, which are learned.
+    blur : bool or array, default False
+        For each column, the standard deviation of noise below which the model does not look. True
+        chooses it from the data. It and Student tails need pooled, full or tied covariances.
     categorical, counts : sequence of column names
         Columns to model as categories and as Poisson counts.
     weights : array of int, optional
@@ -63,8 +71,11 @@ def sparse_mixture(
     """
     declared = pop_declared(hyperparameters)
     table = as_table(data, weights=weights, categorical=categorical, counts=counts, **declared)
-    layout = _layout(table, 15 if max_clusters is None else max_clusters, covariance=covariance)
+    blurred = blur is not None and blur is not False and bool(table.schema.continuous)
+    options: dict[str, Any] = {"covariance": covariance, "tails": tails, "blurred": blurred}
+    layout = _layout(table, 15 if max_clusters is None else max_clusters, **options)
     choices = weight_priors.concentration_choices(concentration, hyperparameters)
+    choices |= {"blur": blur} if blurred else {}
     choices |= _shrinkage_choice(shrinkage, layout)
     learn = "shrinkage" not in choices or choices.get("concentration_prior") is not None
     return assemble(table, layout, weight_priors.sparse_weights(table, layout, learn), choices)

@@ -80,16 +80,16 @@ def _priors(fit: Fit) -> dict[str, str]:
     forms, priors = dict(_PRIORS), {}
     for part in fit._clusters.draws.parts:
         forms |= part.priors
-    for name, form in forms.items():
-        if name in posterior:
-            is_ours = known.keys() >= set(re.findall(r"{(\w+)}", form))
-            priors[name] = form.format_map(known) if is_ours else "set in the PyMC model"
+    for key, form in forms.items():
+        name = key.partition(",")[0]  # A role may have several forms.
+        if name in posterior and known.keys() >= set(re.findall(r"{(\w+)}", form)):
+            priors[name] = form.format_map(known)
     if "log_weights" in priors and fit._run.layout.dynamic:
         priors["log_weights"] = "log of Dirichlet(concentration / n_components)"
     if "concentration" in priors and "concentration_prior" in constants:
         a, b, c, _ = constants["concentration_prior"].values
         priors["concentration"] = priors["concentration"] if c else f"Gamma({a:.4g}, {b:.4g})"
-    others = [str(n) for n in posterior if n not in forms and f"log_{n}" not in forms]
+    others = [str(n) for n in posterior if n not in priors and f"log_{n}" not in forms]
     return priors | dict.fromkeys(others, "set in the PyMC model")
 
 

@@ -1,9 +1,9 @@
 """The Gaussian's part of the results. Without correlations, nothing here is quadratic in r."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 import numpy as np
+from scipy.special import beta
 
 from bayesmix.families.base.draws import Clusters, Coordinates, FamilyDraws, Parameters
 from bayesmix.families.base.spec import Dims
@@ -17,12 +17,18 @@ _PLOTTING_JITTER = 1e-12
 
 
 class GaussianDraws(FamilyDraws):
-    priors: ClassVar = {
+    priors: Mapping[str, str] = {
         "means": "Normal({mean_centre}, {mean_variance})",
         "mean_centre": "Normal({centre_mean}, {centre_covariance})",
         "shrinkage": "Gamma({shrinkage_shape}, {shrinkage_rate}); it multiplies mean_variance",
         "precisions": "Wishart({precision_shape}, {precision_rate})",
         "precision_rate": "Wishart({precision_hypershape}, {precision_hyperrate})",
+        "precisions, pooled": "Wishart with mean inverse({volumes} x {pooled_covariance})",
+        "volumes": "Gamma with mean 1, and the second of {variations} as its variance",
+        "pooled_covariance": "Wishart with mean diag(1 / {pooled_precisions})",
+        "pooled_precisions": "Gamma({pooled_precision_shape}, {pooled_precision_rate})",
+        "variations": "Gamma({variation_shape}, {variation_rate})",
+        "degrees_of_freedom": "2 + Gamma({degrees_shape}, {degrees_rate})",
     }
 
     def __init__(self, family: Gaussian) -> None:
@@ -37,8 +43,12 @@ class GaussianDraws(FamilyDraws):
         return diagonals(covariances) if self.structure.dense else covariances
 
     def densities(self, parameters: Parameters, column: int, grid: Floats) -> Floats:
-        spreads = np.sqrt(self.marginal_covariances(parameters, [column])[..., 0])
+        variances = self.marginal_covariances(parameters, [column])[..., 0]
+        spreads = np.sqrt(variances / self._inflation(parameters)[..., 0])
         scores = (grid - parameters["means"][..., column, None]) / spreads
+        if self.family.is_student:
+            nu = parameters["degrees_of_freedom"][..., None]
+            return (1 + scores**2 / nu) ** (-(nu + 1) / 2) / (spreads * nu**0.5 * beta(0.5, nu / 2))
         return np.exp(-0.5 * scores**2) / (spreads * np.sqrt(2 * np.pi))
 
     def simulate(self, parameters: Parameters, sizes: Integers, rng: np.random.Generator) -> Floats:
@@ -50,6 +60,9 @@ class GaussianDraws(FamilyDraws):
                 rows[end - size : end] = rows[end - size : end] @ root.T
         else:
             rows /= np.sqrt(precisions).repeat(sizes, axis=0)
+        if self.family.is_student:
+            nu = parameters["degrees_of_freedom"].repeat(sizes)
+            rows *= np.sqrt(nu / rng.chisquare(nu))[:, None]
         return rows + parameters["means"].repeat(sizes, axis=0)
 
     def step(self, column: int) -> float:
@@ -81,7 +94,8 @@ class GaussianDraws(FamilyDraws):
         precisions = self._precisions(parameters)
         if not self.structure.dense:
             return np.eye(len(columns)) / precisions[..., None, columns]
-        return invert(precisions, _PLOTTING_JITTER)[..., columns, :][..., columns]
+        scales = invert(precisions, _PLOTTING_JITTER)[..., columns, :][..., columns]
+        return scales * self._inflation(parameters)
 
     def further_summaries(self, clusters: Clusters) -> dict[str, Floats]:
         return {"spread": np.sqrt(self.cluster_variances(clusters))}
@@ -157,4 +171,12 @@ class GaussianDraws(FamilyDraws):
             return 1 / precisions
         # Members that share a matrix see it through a stride of zero: invert it once.
         distinct = tuple(slice(None if stride else 1) for stride in precisions.strides[:-2])
-        return np.broadcast_to(invert(precisions[distinct]), precisions.shape)
+        scales = np.broadcast_to(invert(precisions[distinct]), precisions.shape)
+        return scales * self._inflation(parameters) if self.family.is_student else scales
+
+    def _inflation(self, parameters: Parameters) -> Floats:
+        """A member's covariance over its inverse precision, with two axes for the matrix."""
+        if not self.family.is_student:
+            return np.ones((1, 1))
+        nu = parameters["degrees_of_freedom"][..., None, None]
+        return nu / (nu - 2)

@@ -2,19 +2,13 @@
 
 import numpy as np
 
-from bayesmix.compiled.sweep import Step, step
+from bayesmix.compiled.sweep import step
 from bayesmix.families.base.gibbs import Footprint, Given, Part, RowState, Setting
-from bayesmix.families.base.roles import Role, scalar_role, shifted_role
-from bayesmix.families.gaussian.gibbs import gamma, wishart, wishart_moves
+from bayesmix.families.base.roles import Role, scalar_role
+from bayesmix.families.gaussian.gibbs import pooled, tails, wiring
 from bayesmix.families.gaussian.gibbs.fixed import moved_fit
 from bayesmix.families.gaussian.gibbs.latent import LatentCells
-from bayesmix.families.gaussian.gibbs.prior import (
-    GaussianPrior,
-    anchor,
-    copy,
-    draw_centres,
-    draw_shrinkage,
-)
+from bayesmix.families.gaussian.gibbs.prior import GaussianPrior
 from bayesmix.families.gaussian.spec import Gaussian
 from bayesmix.families.gaussian.structures import Structure
 from bayesmix.support.arrays import Floats, Integers
@@ -25,10 +19,32 @@ class GaussianPart(Part):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        self.prior = _new_prior(setting)
-        self.roles = _roles(setting, self.prior)
-        self.shared_steps = _shared_steps(setting, self.prior)
+        self.prior = wiring.new_prior(setting)
+        self.roles = wiring.named_roles(setting, self.prior)
+        self.shared_steps = wiring.shared_steps(setting, self.prior)
         self.anchors = [self.prior.density.anchors]
+        if isinstance(self.prior, pooled.PooledPrior):
+            self.roles |= wiring.pooled_roles(self.prior)
+        if setting.family.is_student:
+            self._add_tails()
+
+    def _add_tails(self) -> None:
+        degrees, by_slot = (
+            tails.new_degrees(self.prior, self.setting.rows),
+            self.prior.density.degrees,
+        )
+
+        def to_all_slots(value: Floats) -> Floats:
+            by_slot[:] = value
+            return value
+
+        self.roles |= {
+            "degrees_of_freedom": Role(by_slot[:1].reshape(()), from_model=to_all_slots),
+            "degrees_shape": scalar_role(degrees.shape),
+            "degrees_rate": scalar_role(degrees.rate),
+        }
+        if "degrees_of_freedom" in self.setting.free:
+            self.shared_steps.append(step(tails.draw_degrees, degrees))
 
     @staticmethod
     def measure(values: Floats) -> tuple[Floats, Floats]:
@@ -44,16 +60,18 @@ class GaussianPart(Part):
         family: Gaussian, given: Given, values: Floats, origin: Floats, spread: Floats
     ) -> list[RowState]:
         resolution = np.broadcast_to(given.get("resolution", 0.0), len(origin))
+        states: list[RowState] = [tails.RowScales()] * family.is_student
         if resolution.any() or np.isnan(values).any():
-            return [LatentCells(values, origin, spread, resolution)]
-        return []
+            states.insert(0, LatentCells(values, origin, spread, resolution))
+        return states
 
     @staticmethod
     def footprint(family: Gaussian, given: Given) -> Footprint:
         r, is_coarse = len(family.columns), bool(np.any(given.get("resolution", 0.0)))
         per_slot = 12 * r * family.structure.block_shape(r)[0]
         advice = "covariance='diagonal'" if family.structure.dense else ""
-        return Footprint((6 if is_coarse else 2) * r, (1 + is_coarse) * r, per_slot, advice)
+        per_chain = 2 * r + 4 if family.is_student else (1 + is_coarse) * r
+        return Footprint((6 if is_coarse else 2) * r, per_chain, per_slot, advice)
 
     def coordinates(self, values: Floats, whiten: bool) -> Floats:
         # A far outlier should be a cluster of its own, without drowning the distances of the rest.
@@ -76,11 +94,21 @@ class GaussianPart(Part):
             "mean_centre": origin,
             "precisions": identity / variances,
             "precision_rate": identity * variances,
+            "pooled_covariance": identity * variances,
+            "pooled_precisions": 1 / variances,
         }
+
+    def state_gain(self) -> float:
+        is_student = self.setting.family.is_student
+        return tails.scales_gain(self.prior, self.setting.rows) if is_student else 0.0
 
     def parameters(self, slots: Integers) -> dict[str, Floats]:
         density, origin = self.prior.density, self.setting.origin
-        return {"means": density.means[slots] + origin, "precisions": density.precisions[slots]}
+        return {
+            "means": density.means[slots] + origin,
+            "precisions": density.precisions[slots],
+            "degrees_of_freedom": density.degrees[slots],
+        }
 
     def loose_prior(self, structure: Structure | None = None) -> tuple[Given, set[str]]:
         """Components that may lie anywhere among the rows, of this structure or the family's."""
@@ -91,6 +119,7 @@ class GaussianPart(Part):
         shape, hypershape = 2.0 + n_rows, n_rows / 2
         given = {
             "resolution": setting.given.get("resolution", np.zeros(1)),
+            "blur": self.roles["blur"].get(),
             "mean_centre": setting.origin,
             "mean_variance": 4 * variances,
             "precision_shape": np.array(shape),
@@ -112,97 +141,3 @@ def _diagonal(structure: Structure, entries: Floats) -> Floats:
     if structure.dense:
         return np.diag(entries)
     return np.asarray(entries.mean()) if structure.isotropic else entries
-
-
-def _new_prior(setting: Setting) -> GaussianPrior:
-    structure, layout, free = setting.family.structure, setting.layout, setting.free
-    r, group_size = len(setting.origin), layout.n_subcomponents or layout.n_slots
-    block, n_groups = structure.block_shape(r), layout.n_slots // group_size
-    conditionals, moves = (wishart, wishart_moves) if structure.dense else (gamma, gamma)
-    centre_rows = r if np.ndim(setting.given.get("centre_covariance", 0)) == 2 else 1
-    return GaussianPrior(
-        **setting.prior_fields(),
-        draw=conditionals.draw,
-        derive=conditionals.derive,
-        estimate=moves.estimate,
-        seed=moves.seed,
-        evidence=moves.evidence,
-        absorb=moves.absorb,
-        copy=copy,
-        anchor=anchor,
-        groups=np.arange(len(setting.tally), dtype=np.int64) // group_size % n_groups,
-        group_size=group_size,
-        mean_centre=np.zeros((n_groups, r)),
-        shrinkage=np.ones((n_groups, r)),
-        mean_variance=np.ones(r),
-        shrinkage_shape=np.ones(r),
-        shrinkage_rate=np.ones(r),
-        centre_mean=np.zeros(r),
-        centre_precision=np.ones((centre_rows, r)),
-        precision_shape=np.array([float(r)]),
-        precision_rate=np.zeros((n_groups, *block)),
-        precision_floor=np.zeros(r),
-        precision_hypershape=np.array([float(r)]),
-        precision_hyperrate=np.zeros(block),
-        rate_factors=np.zeros((n_groups, *block)),
-        run_length=r if structure.isotropic else 1,
-        draws_means="means" in free,
-        draws_precisions="precisions" in free and not structure.shared,
-        draws_centres="mean_centre" in free,
-        draws_shrinkage="shrinkage" in free,
-        draws_rates="precision_rate" in free,
-        work=np.zeros((3, max(block[0], centre_rows), r)),
-        vectors=np.zeros((3, r)),
-    )
-
-
-def _roles(setting: Setting, prior: GaussianPrior) -> dict[str, Role]:
-    structure, layout, density = setting.family.structure, setting.layout, prior.density
-    r, origin = density.n_columns, setting.origin
-    slots = (layout.max_clusters, -1) if layout.nested else (-1,)
-
-    def per_slot(array: Floats) -> Floats:
-        return array[: prior.n_slots].reshape(*slots, *array.shape[1:])
-
-    def per_group(array: Floats) -> Floats:
-        return array if layout.nested else array[0]
-
-    def matrix_role(storage: Floats) -> Role:
-        return Role(storage, structure.from_blocks, lambda value: structure.to_blocks(value, r))
-
-    def to_all_slots(value: Floats) -> Floats:
-        density.precisions[:] = value
-        return value
-
-    def invert(covariance: Floats) -> Floats:
-        if covariance.ndim < 2:
-            return 1 / covariance
-        scales = np.sqrt(np.outer(np.diag(covariance), np.diag(covariance)))
-        return np.linalg.inv(covariance / scales) / scales
-
-    tied = Role(density.precisions[0], from_model=to_all_slots)
-    vectors = ("mean_variance", "shrinkage_shape", "shrinkage_rate", "precision_floor")
-    return {name: Role(getattr(prior, name)) for name in vectors} | {
-        "resolution": Role(np.zeros(r)),  # read once, when the latent cells are found
-        "means": shifted_role(per_slot(density.means), origin),
-        "mean_centre": shifted_role(per_group(prior.mean_centre), origin),
-        "shrinkage": Role(per_group(prior.shrinkage)),
-        "centre_mean": shifted_role(prior.centre_mean, origin),
-        "centre_covariance": Role(prior.centre_precision, from_model=invert),
-        "precisions": tied if structure.shared else matrix_role(per_slot(density.precisions)),
-        "precision_shape": scalar_role(prior.precision_shape),
-        "precision_rate": matrix_role(per_group(prior.precision_rate)),
-        "precision_hypershape": scalar_role(prior.precision_hypershape),
-        "precision_hyperrate": matrix_role(prior.precision_hyperrate),
-    }
-
-
-def _shared_steps(setting: Setting, prior: GaussianPrior) -> list[Step]:
-    structure = setting.family.structure
-    draws = {"shrinkage": draw_shrinkage, "mean_centre": draw_centres}
-    if structure.shared:
-        draws["precisions"] = wishart.draw_tied_precision
-        draws["precision_rate"] = wishart.draw_tied_rate
-    else:
-        draws["precision_rate"] = (wishart if structure.dense else gamma).draw_rates
-    return [step(draw, prior) for role, draw in draws.items() if role in setting.free]

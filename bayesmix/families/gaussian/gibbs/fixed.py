@@ -7,6 +7,7 @@ from bayesmix.compiled.linalg import log_diagonal
 from bayesmix.compiled.records import Matrix, Vector
 from bayesmix.compiled.vectors import dot
 from bayesmix.families.gaussian.gibbs.prior import GaussianPrior, informs, prior_variance
+from bayesmix.families.gaussian.rows.record import mass
 
 
 @kernel
@@ -16,7 +17,7 @@ def _sum_of_distances(prior: GaussianPrior, slot: int, mean: Vector, precision: 
     r, sums, result = density.n_columns, prior.tally[slot, density.offset :], 0.0
     for j in range(r):
         gap[j] = mean[j] - density.anchors[slot, j]
-        pull[j] = prior.tally[slot, 0] * gap[j] - 2.0 * sums[j]
+        pull[j] = mass(density, prior.tally, slot) * gap[j] - 2.0 * sums[j]
     for j in range(r):
         if len(precision) > 1:
             row, products = precision[j], sums[r * (j + 1) :]
@@ -51,6 +52,8 @@ def moved_fit(prior: GaussianPrior, source: int, target: int) -> float:
     if size > 0.0:
         result += size * density.log_peaks[shaped_as]
         result -= 0.5 * _sum_of_distances(prior, source, mean, precision)
+        if density.is_student:
+            result -= 0.5 * mass(density, prior.tally, source) * density.blur_distances[shaped_as]
     if prior.group_size == prior.n_slots:
         return result
     # Each cluster of a mixture of mixtures has a prior of its own, which may be fixed too.

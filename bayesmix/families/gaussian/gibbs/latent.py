@@ -14,8 +14,10 @@ from bayesmix.compiled.sweep import Step, step
 from bayesmix.compiled.variates import Stream, normal, uniform
 from bayesmix.compiled.vectors import add_scaled, dot
 from bayesmix.families.base.gibbs import RowDraw, RowState
-from bayesmix.families.gaussian.rows.incomplete import condition
+from bayesmix.families.gaussian.gibbs.tails import draw_scale
+from bayesmix.families.gaussian.rows.incomplete import marginal_gain
 from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, GaussianDensity
+from bayesmix.families.gaussian.rows.student import row_distance
 
 
 class Latent(RowDraw):
@@ -89,7 +91,8 @@ def _log_marginal(latent: Latent, row: int, position: int, count: int) -> float:
         d[j] = block.rows.values[row // LANES, j, row % LANES] - density.means[slot, j]
     precision = density.precisions[slot]
     if len(precision) > 1:
-        return result + condition(precision, d, missing, count, block.scratch[2:], block.scratch[1])
+        factor, pull = block.scratch[2:], block.scratch[1]
+        return result + marginal_gain(density, slot, d, missing, count, factor, pull)
     for j in missing[:count]:
         result += 0.5 * (precision[0, j] * d[j] ** 2 - math.log(precision[0, j])) + HALF_LOG_2PI
     return result
@@ -144,8 +147,15 @@ def _jump(latent: Latent, index: int) -> None:
     slot, pull = mixture.order[proposed], block.scratch[1]
     columns, lane = block.rows.values[row // LANES], row % LANES
     if density.precisions.shape[1] > 1:
+        spread = 1.0
+        if density.is_student:
+            distance = max(
+                row_distance(density, slot, block.scratch[0]) - dot(pull, pull, count), 0
+            )
+            n_seen = density.n_columns - count
+            spread = draw_scale(block.stream, density.degrees[slot], n_seen, distance) ** -0.5
         for a in range(count):
-            pull[a] += normal(block.stream)
+            pull[a] += spread * normal(block.stream)
         solve_transposed(block.scratch[2:], pull, count)
     else:
         for a in range(count):
@@ -174,22 +184,27 @@ def draw_cells(latent: Latent) -> None:
         mean, anchor = density.means[slot], density.anchors[slot]
         for j in range(r):
             d[j], anchored[j] = columns[j, lane] - mean[j], columns[j, lane] - anchor[j]
+        scale = 1.0
+        if density.is_student:
+            scale = draw_scale(stream, density.degrees[slot], r, row_distance(density, slot, d))
         for place in range(latent.starts[index], latent.starts[index + 1]):
             j, value = latent.columns[place], latent.recorded[place]
-            spread = 1.0 / math.sqrt(precision[j if is_dense else 0, j])
-            x = spread * dot(precision[j], d, r) if is_dense else d[j] / spread
+            spread = 1.0 / math.sqrt(scale * precision[j if is_dense else 0, j])
+            x = scale * spread * dot(precision[j], d, r) if is_dense else d[j] / spread
             if math.isnan(value):
                 change = spread * (normal(stream) - x)
             else:
                 middle = x + (value - columns[j, lane]) / spread
                 reach = latent.half_widths[j] / spread
                 change = spread * (_slice_step(stream, x, middle - reach, middle + reach) - x)
+            columns[j, lane] += change
+            d[j] += change
+            if density.tallies_itself:
+                continue
             out[j] += change
             if is_dense:
                 add_scaled(out[r * (j + 1) :], change, anchored, r)
                 out[r * (j + 1) + j] += change * (anchored[j] + change)
             else:
                 out[r + j] += change * (2.0 * anchored[j] + change)
-            columns[j, lane] += change
-            d[j] += change
             anchored[j] += change

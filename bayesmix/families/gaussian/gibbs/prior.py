@@ -8,7 +8,7 @@ from bayesmix.compiled.records import Cube, Indices, Matrix, Vector
 from bayesmix.compiled.variates import generalised_inverse_gaussian, normal
 from bayesmix.compiled.vectors import fill, set_scaled
 from bayesmix.families.base.gibbs import Prior
-from bayesmix.families.gaussian.rows.record import GaussianDensity
+from bayesmix.families.gaussian.rows.record import GaussianDensity, mass
 
 # Keeps the reciprocal of a mean's prior variance finite.
 _LEAST_SHRINKAGE = 1e-60
@@ -60,7 +60,7 @@ def prior_variance(prior: GaussianPrior, slot: int, j: int) -> float:
 @kernel
 def row_mean(prior: GaussianPrior, slot: int, out: Vector) -> None:
     """The mean of a slot's rows, or its anchor if it has none."""
-    density, size = prior.density, prior.tally[slot, 0]
+    density, size = prior.density, mass(prior.density, prior.tally, slot)
     inverse = 1.0 / size if size > 0.0 else 0.0
     for j in range(density.n_columns):
         out[j] = density.anchors[slot, j] + prior.tally[slot, density.offset + j] * inverse
@@ -88,6 +88,7 @@ def copy(prior: GaussianPrior, source: int, target: int) -> None:
     for blocks in (density.precisions, density.roots):
         set_scaled(blocks[target], 1.0, blocks[source], blocks[source].size)
     density.log_peaks[target] = density.log_peaks[source]
+    density.blur_distances[target] = density.blur_distances[source]
 
 
 @entry

@@ -6,7 +6,7 @@ from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.linalg import cholesky, gram, log_diagonal, solve_lower, solve_transposed
 from bayesmix.compiled.records import Matrix
 from bayesmix.compiled.variates import normal, uniform, wishart_root
-from bayesmix.compiled.vectors import add_scaled, fill, set_scaled
+from bayesmix.compiled.vectors import add_scaled, dot, fill, set_scaled
 from bayesmix.families.gaussian.gibbs.prior import (
     GaussianPrior,
     draw_mean_from_prior,
@@ -15,11 +15,12 @@ from bayesmix.families.gaussian.gibbs.prior import (
     row_mean,
 )
 from bayesmix.families.gaussian.rows.dense import centred_scatter
+from bayesmix.families.gaussian.rows.record import mass
 
 # A far stray's component is a needle, whose precision matrix would be singular to rounding error.
 # Adding this share to a scatter's diagonal keeps every width above 1e-5 of the length. A tied
 # precision goes without: there the needle's width is that of every cluster.
-_RIDGE = 1e-10
+RIDGE = 1e-10
 
 
 @kernel
@@ -27,7 +28,7 @@ def add_prior_rate(prior: GaussianPrior, slot: int, scatter: Matrix) -> None:
     """Turn a scatter into the Cholesky factor of the Wishart rate that it leads to."""
     rate, r = prior.precision_rate[prior.groups[slot]], len(scatter)
     for j in range(r if prior.draws_precisions else 0):
-        scatter[j, j] *= 1.0 + _RIDGE
+        scatter[j, j] *= 1.0 + RIDGE
     set_scaled(scatter, 0.5, scatter, scatter.size)
     add_scaled(scatter, 1.0, rate, scatter.size)
     for j in range(r):
@@ -45,7 +46,8 @@ def condition_mean(prior: GaussianPrior, slot: int) -> None:
     factor, r = prior.work[0], prior.density.n_columns
     middle, gap, pull = prior.vectors[0], prior.vectors[1], prior.vectors[2]
     row_mean(prior, slot, middle)
-    set_scaled(factor, prior.tally[slot, 0], prior.density.precisions[slot], factor.size)
+    weight = mass(prior.density, prior.tally, slot)
+    set_scaled(factor, weight, prior.density.precisions[slot], factor.size)
     for j in range(r):
         precision = 1.0 / prior_variance(prior, slot, j)
         factor[j, j] += precision
@@ -56,13 +58,42 @@ def condition_mean(prior: GaussianPrior, slot: int) -> None:
 
 
 @kernel
-def _scatter_about_mean(prior: GaussianPrior, slot: int, out: Matrix) -> None:
+def draw_mean(prior: GaussianPrior, slot: int) -> None:
+    condition_mean(prior, slot)
+    pull = prior.vectors[2]
+    for j in range(len(pull)):
+        pull[j] += normal(prior.stream)
+    solve_transposed(prior.work[0], pull, len(pull))
+    for j in range(len(pull)):
+        prior.density.means[slot, j] = prior.vectors[0, j] + pull[j]
+
+
+@kernel
+def log_normaliser(shape: float, rate_factor: Matrix) -> float:
+    """log det(C)^c / Gamma_r(c), less a constant that cancels."""
+    result = 2.0 * shape * log_diagonal(rate_factor, len(rate_factor))
+    for j in range(len(rate_factor)):
+        result -= math.lgamma(shape - 0.5 * j)
+    return result
+
+
+@kernel
+def trace_of_product(whole: Matrix, lower: Matrix) -> float:
+    """Of two symmetric matrices, the second given by its lower triangle."""
+    result = 0.0
+    for j in range(len(whole)):
+        result += 2.0 * dot(whole[j], lower[j], j) + whole[j, j] * lower[j, j]
+    return result
+
+
+@kernel
+def scatter_about_mean(prior: GaussianPrior, slot: int, out: Matrix) -> None:
     density, gap = prior.density, prior.vectors[0]
     centred_scatter(density, prior.tally, slot, out)
     row_mean(prior, slot, gap)
     add_scaled(gap, -1.0, density.means[slot], len(gap))
     for j in range(len(gap)):
-        add_scaled(out[j], prior.tally[slot, 0] * gap[j], gap, j + 1)
+        add_scaled(out[j], mass(density, prior.tally, slot) * gap[j], gap, j + 1)
 
 
 @entry
@@ -78,18 +109,12 @@ def draw(prior: GaussianPrior, slot: int) -> None:
     """The mean comes first, because a split or a merge has integrated it out."""
     density, size = prior.density, prior.tally[slot, 0]
     if prior.draws_means and size > 0.0:
-        condition_mean(prior, slot)
-        pull = prior.vectors[2]
-        for j in range(len(pull)):
-            pull[j] += normal(prior.stream)
-        solve_transposed(prior.work[0], pull, len(pull))
-        for j in range(len(pull)):
-            density.means[slot, j] = prior.vectors[0, j] + pull[j]
+        draw_mean(prior, slot)
     elif prior.draws_means:
         draw_mean_from_prior(prior, slot)
     if prior.draws_precisions:
         if size > 0.0:
-            _scatter_about_mean(prior, slot, prior.work[0])
+            scatter_about_mean(prior, slot, prior.work[0])
             add_prior_rate(prior, slot, prior.work[0])
         draw_precision(prior, slot, prior.precision_shape[0] + 0.5 * size, int(size == 0.0))
     density.prepare(density, slot)
@@ -101,7 +126,7 @@ def draw_tied_precision(prior: GaussianPrior) -> None:
     fill(pooled, 0.0, pooled.size)
     for slot in range(prior.n_slots):
         if prior.tally[slot, 0] > 0.0:
-            _scatter_about_mean(prior, slot, prior.work[1])
+            scatter_about_mean(prior, slot, prior.work[1])
             add_scaled(pooled, 1.0, prior.work[1], pooled.size)
             n_rows += prior.tally[slot, 0]
     add_prior_rate(prior, 0, pooled)

@@ -12,8 +12,9 @@ from bayesmix.data.scales import Scales, measure
 from bayesmix.data.table import Table
 from bayesmix.families.base import pymc as base
 from bayesmix.families.base.pymc import Gamma, Hierarchy, Prior
-from bayesmix.families.gaussian.pymc import row_densities
+from bayesmix.families.gaussian.pymc import pooling, row_densities
 from bayesmix.families.gaussian.pymc.between_share import default_between_share
+from bayesmix.families.gaussian.pymc.blur import default_blur
 from bayesmix.families.gaussian.pymc.distributions import CorrelatedNormal, Normal, Wishart
 from bayesmix.families.gaussian.spec import Gaussian
 from bayesmix.support.arrays import Floats
@@ -24,10 +25,13 @@ _OF_SHRINKAGE = ("shrinkage_shape", "shrinkage_rate", "centre_mean", "centre_cov
 class Declaration(base.Declaration[Gaussian]):
     """A column rounded to a step h adds h^2 / 12 to its variance in every component."""
 
-    constants = ("resolution",)
     any_sign = ("means", "mean_centre", "centre_mean")
-    zero_allowed = ("precision_floor", "resolution")
+    zero_allowed = ("precision_floor", "resolution", "blur")
     hints = dict.fromkeys(_OF_SHRINKAGE, "needs shrinkage=True")
+
+    @property
+    def constants(self) -> tuple[str, ...]:
+        return ("resolution", *["blur"] * self.family.blurred)
 
     def priors(self, table: Table, choices: dict[str, Any]) -> Hierarchy:
         scales = measure(table)
@@ -37,10 +41,17 @@ class Declaration(base.Declaration[Gaussian]):
             hierarchy = _nested(table, scales, c0, g0, choices)
         else:
             hierarchy = self._precisions(scales, c0, g0) | _means(scales, choices)
+        if self.family.is_student:
+            hierarchy |= pooling.student_tails()
+        if self.family.blurred:
+            is_default = choices.get("blur") is True and choices.pop("blur")
+            hierarchy["blur"] = default_blur(table, scales) if is_default else 0.0
         return hierarchy | {"resolution": self.family.resolution}
 
     def _precisions(self, scales: Scales, c0: float, g0: float) -> Hierarchy:
         """The roles behind a flat mixture's precisions, for its covariance structure."""
+        if self.family.is_pooled:
+            return pooling.pooled_precisions(scales.variance)
         squared_range, floor = scales.range**2, _floor(scales, c0)
         if self.family.structure.isotropic:
             # Ties in one column cannot collapse a variance that all columns share.
@@ -63,9 +74,14 @@ class Declaration(base.Declaration[Gaussian]):
             precisions = precisions[None]
         elif structure.isotropic:
             precisions = precisions[:, None]
-        scores = row_densities.dense if structure.dense else row_densities.diagonal
+        parts = row_densities.dense if structure.dense else row_densities.diagonal
         residuals = (cells - given["means"][:, None]) * seen
-        return scores(residuals, seen, precisions, given["resolution"])
+        log_peaks, distances = parts(residuals, seen, precisions, given["resolution"])
+        if self.family.blurred:
+            distances += (precisions.diagonal(0, -2, -1) @ given["blur"] ** 2)[:, None]
+        if self.family.is_student:
+            return log_peaks + row_densities.student(distances, seen, given["degrees_of_freedom"])
+        return log_peaks - 0.5 * distances
 
     def with_constants(self, given: Mapping[str, Floats]) -> Gaussian:
         steps = tuple(map(float, given.get("resolution", self.family.resolution)))
@@ -74,6 +90,8 @@ class Declaration(base.Declaration[Gaussian]):
     def requirement(self, role: str, value: Floats) -> str | None:
         if role in ("precision_shape", "precision_hypershape") and value <= self._least_shape:
             return f"exceed (variables - 1) / 2 = {self._least_shape:g}"
+        if role == "degrees_of_freedom" and value <= 2:
+            return "exceed 2, for a component to have a covariance"
         return None
 
     def review(self, cells: Floats, given: Mapping[str, Floats]) -> None:

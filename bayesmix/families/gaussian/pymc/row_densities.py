@@ -1,4 +1,4 @@
-"""Gaussian log densities over (components, rows), with missing cells integrated out."""
+"""Log peaks and squared distances over (components, rows), with missing cells integrated out."""
 
 from typing import Any
 
@@ -9,7 +9,8 @@ from bayesmix.families.gaussian.pymc.distributions import LOG_TWO_PI, half_log_d
 
 def diagonal(residuals: Any, seen: Any, precisions: Any, resolution: Any) -> Any:
     variances = (1 / precisions + resolution**2 / 12)[:, None]
-    return -0.5 * (seen * (LOG_TWO_PI + pt.log(variances)) + residuals**2 / variances).sum(axis=-1)
+    log_peaks = -0.5 * (seen * (LOG_TWO_PI + pt.log(variances))).sum(axis=-1)
+    return log_peaks, (residuals**2 / variances).sum(axis=-1)
 
 
 def dense(residuals: Any, seen: Any, precisions: Any, resolution: Any) -> Any:
@@ -19,8 +20,8 @@ def dense(residuals: Any, seen: Any, precisions: Any, resolution: Any) -> Any:
     widening = pt.linalg.cholesky(identity + (factor.mT * resolution**2 / 12) @ factor)
     whitener = pt.linalg.solve_triangular(widening, factor.mT, lower=True, b_ndim=2)
     whitened = residuals @ whitener.mT
-    scores = (half_log_determinant(factor) - half_log_determinant(widening))[:, None]
-    scores -= 0.5 * ((whitened**2).sum(axis=-1) + LOG_TWO_PI * seen.sum(axis=-1))
+    log_peaks = (half_log_determinant(factor) - half_log_determinant(widening))[:, None]
+    log_peaks -= 0.5 * LOG_TWO_PI * seen.sum(axis=-1)
 
     # Integrating out a row's cells m adds (g' Q_mm^-1 g - log det Q_mm) / 2, where g = (Q d)_m.
     # The first row always takes part, at no effect, because PyTensor cannot loop over nothing.
@@ -31,5 +32,13 @@ def dense(residuals: Any, seen: Any, precisions: Any, resolution: Any) -> Any:
     block = pt.linalg.cholesky(pt.where(both_missing, (whitener.mT @ whitener)[:, None], identity))
     pull = (whitened[:, incomplete] @ whitener) * missing
     pull = pt.linalg.solve_triangular(block, pull, lower=True, b_ndim=1)
-    gain = 0.5 * (pull**2).sum(axis=-1) - half_log_determinant(block)
-    return scores + is_incomplete * gain[:, is_incomplete.astype("int64").cumsum() - 1]
+    places = is_incomplete.astype("int64").cumsum() - 1
+    log_peaks -= is_incomplete * half_log_determinant(block)[:, places]
+    return log_peaks, (whitened**2).sum(axis=-1) - is_incomplete * (pull**2).sum(axis=-1)[:, places]
+
+
+def student(distances: Any, seen: Any, nu: Any) -> Any:
+    """What takes the place of the Gaussian's -distance / 2."""
+    half = seen.sum(axis=-1) / 2
+    constant = pt.gammaln(nu / 2 + half) - pt.gammaln(nu / 2) - half * pt.log(nu / 2)
+    return constant - (nu / 2 + half) * pt.log1p(distances / nu)

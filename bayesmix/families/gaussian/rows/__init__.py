@@ -6,10 +6,12 @@ from types import ModuleType
 import numpy as np
 
 from bayesmix.compiled.jit import entry
-from bayesmix.families.gaussian.rows import dense, diagonal, incomplete
+from bayesmix.families.gaussian.rows import dense, diagonal, incomplete, student
 from bayesmix.families.gaussian.rows.record import GaussianDensity
 from bayesmix.families.gaussian.spec import Gaussian
 from bayesmix.support.arrays import Floats
+
+_FIRST_DEGREES = 30.0
 
 
 @entry
@@ -28,36 +30,43 @@ class _WithKernels(GaussianDensity):
         origin = means[np.unravel_index(log_weights.argmax(), log_weights.shape)]
         self.means.reshape(means.shape)[:] = means - origin
         self.precisions.reshape(*means.shape[:2], -1, self.n_columns)[:] = parameters["precisions"]
+        self.degrees.reshape(log_weights.shape)[:] = parameters.get("degrees_of_freedom", 0.0)
         _factorise_all(self)
         return origin
 
     def allow_adding(self) -> None:
-        kernels = _kernels(self.is_dense)
+        kernels = _kernels(self.is_dense, self.is_student)
         self.add_row, self.add_batch = kernels.add_row, kernels.add_batch
 
     def allow_missing(self, allowed: bool) -> None:
         marginal = incomplete.score if self.is_dense else diagonal.score_incomplete
-        self.score = marginal if allowed else _kernels(self.is_dense).score
+        self.score = marginal if allowed else _kernels(self.is_dense, self.is_student).score
 
 
-def _kernels(is_dense: bool) -> ModuleType:
-    return dense if is_dense else diagonal
+def _kernels(is_dense: bool, is_student: bool) -> ModuleType:
+    return student if is_student else dense if is_dense else diagonal
 
 
 def new_density(family: Gaussian, n_slots: int) -> GaussianDensity:
-    r, kernels = len(family.columns), _kernels(family.structure.dense)
+    r, kernels = len(family.columns), _kernels(family.structure.dense, family.is_student)
     block = family.structure.block_shape(r)
     return _WithKernels(
         n_columns=r,
-        n_statistics=r * (1 + block[0]),
+        n_statistics=r * (1 + block[0]) + 2 * family.is_student,
+        tallies_itself=family.is_student,
         log_peaks=np.zeros(n_slots),
         means=np.zeros((n_slots, r)),
         precisions=np.zeros((n_slots, *block)),
         roots=np.zeros((n_slots, *block)),
         shifts=np.zeros((n_slots, r)),
         anchors=np.zeros((n_slots, r)),
+        blur=np.zeros(r),
+        blur_distances=np.zeros(n_slots),
+        degrees=np.full(n_slots, _FIRST_DEGREES),
+        is_blurred=family.blurred,
+        is_student=family.is_student,
         is_dense=family.structure.dense,
         score=kernels.score,
         prepare=kernels.prepare,
-        factorise=kernels.factorise,
+        factorise=_kernels(family.structure.dense, False).factorise,
     )

@@ -5,10 +5,10 @@ from typing import Any
 from bayesmix.compiled.jit import entry, inline, kernel
 from bayesmix.compiled.lanes import LANES, bits, load, splat, store, total
 from bayesmix.compiled.linalg import log_diagonal, lower_root
-from bayesmix.compiled.records import Matrix, Vector
+from bayesmix.compiled.records import Cube, Matrix, Vector
 from bayesmix.compiled.rows import Block, share_column
 from bayesmix.compiled.vectors import add_scaled, dot
-from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, GaussianDensity
+from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, GaussianDensity, mass
 
 
 @entry
@@ -17,6 +17,13 @@ def prepare(density: GaussianDensity, slot: int) -> None:
     for i in range(r):
         density.shifts[slot, i] = dot(root[i], density.means[slot], i + 1)
     density.log_peaks[slot] = log_diagonal(root, r) - r * HALF_LOG_2PI
+    if density.is_blurred:
+        distance = 0.0
+        for i in range(r):
+            for j in range(i + 1):
+                distance += root[i, j] * root[i, j] * density.blur[j]
+        density.blur_distances[slot] = distance
+        density.log_peaks[slot] -= 0.5 * distance
 
 
 @entry
@@ -100,33 +107,44 @@ def add_products(left: Matrix, right: Matrix, r: int, n_strips: int, out: Vector
                 out[i_next * r + j_next] += total(bottom_right)
 
 
+@inline
+def add_strips(
+    density: GaussianDensity, block: Block, slot: int, strips: Cube, shares: Vector
+) -> None:
+    r, out = density.n_columns, block.tally[slot, density.offset :]
+    plain, weighted = block.scratch, block.scratch[r:]
+    for j in range(r):
+        anchor, running = density.anchors[slot, j], splat(0.0)
+        for step in range(len(strips)):
+            d = load(strips[step], j * LANES) - anchor
+            share = d * load(shares, step * LANES)
+            store(plain[j], step * LANES, d)
+            store(weighted[j], step * LANES, share)
+            running += share
+        out[j] += total(running)
+    add_products(weighted, plain, r, len(strips), out[r:])
+
+
 @entry
 def add_batch(density: GaussianDensity, block: Block, strip: int, n_strips: int) -> None:
-    r, values, column = density.n_columns, block.rows.values, share_column(block, strip)
-    plain, weighted = block.scratch, block.scratch[r:]
+    strips, column = block.rows.values[strip : strip + n_strips], share_column(block, strip)
     for position in range(block.mixture.n_active):
-        slot, shares = block.mixture.order[position], block.shares[position]
-        out = block.tally[slot, density.offset :]
-        for j in range(r):
-            anchor, running = density.anchors[slot, j], splat(0.0)
-            for step in range(n_strips):
-                d = load(values[strip + step], j * LANES) - anchor
-                share = d * load(shares, column + step * LANES)
-                store(plain[j], step * LANES, d)
-                store(weighted[j], step * LANES, share)
-                running += share
-            out[j] += total(running)
-        add_products(weighted, plain, r, n_strips, out[r:])
+        shares = block.shares[position, column:]
+        add_strips(density, block, block.mixture.order[position], strips, shares)
 
 
 @kernel
 def centred_scatter(density: GaussianDensity, tally: Matrix, slot: int, out: Matrix) -> None:
-    """The lower triangle of a slot's scatter about the mean of its rows."""
-    r, statistics, size = density.n_columns, tally[slot, density.offset :], tally[slot, 0]
+    """The lower triangle of a slot's scatter about the mean of its rows, with the blur's."""
+    r, statistics, size = (
+        density.n_columns,
+        tally[slot, density.offset :],
+        mass(density, tally, slot),
+    )
     products, inverse = statistics[r:], 1.0 / size if size > 0.0 else 0.0
     for i in range(r):
         row = out[i]
         for j in range(i):
             row[j] = products[i * r + j] + products[j * r + i]
-        row[i] = products[i * r + i]
+        row[i] = products[i * r + i] + size * density.blur[i]
         add_scaled(row, -statistics[i] * inverse, statistics, i + 1)

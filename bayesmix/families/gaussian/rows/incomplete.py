@@ -8,6 +8,7 @@ from bayesmix.compiled.linalg import cholesky, log_diagonal, solve_lower
 from bayesmix.compiled.records import Indices, Matrix, Vector
 from bayesmix.compiled.rows import Block
 from bayesmix.compiled.vectors import dot
+from bayesmix.families.gaussian.rows import student
 from bayesmix.families.gaussian.rows.dense import log_density
 from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, GaussianDensity
 
@@ -43,6 +44,26 @@ def condition(
     return 0.5 * dot(pull, pull, count) + count * HALF_LOG_2PI - log_diagonal(factor, count)
 
 
+@kernel
+def marginal_gain(
+    density: GaussianDensity,
+    slot: int,
+    d: Vector,
+    missing: Indices,
+    count: int,
+    factor: Matrix,
+    pull: Vector,
+) -> float:
+    """`condition` on a slot, whatever its tails."""
+    gain = condition(density.precisions[slot], d, missing, count, factor, pull)
+    if not density.is_student:
+        return gain
+    r, nu = density.n_columns, density.degrees[slot]
+    whole, explained = student.row_distance(density, slot, d), dot(pull, pull, count)
+    gain += student.log_kernel(nu, r - count, max(whole - explained, 0.0)) - 0.5 * explained
+    return gain - student.log_kernel(nu, r, whole)
+
+
 @entry
 def score(density: GaussianDensity, block: Block, strip: int, first: int, last: int) -> None:
     """Score with each missing cell at the mean, then correct the rows that have any."""
@@ -55,7 +76,10 @@ def score(density: GaussianDensity, block: Block, strip: int, first: int, last: 
             x = load(columns, j * LANES)
             store(scratch, j * LANES, where(x == x, x, density.means[slot, j]))
             complete &= bits(x == x)
-        logs = log_density(density, slot, scratch, splat(0.0), False)
+        if density.is_student:
+            logs = student.log_density(density, slot, scratch)
+        else:
+            logs = log_density(density, slot, scratch, splat(0.0), False)
         store(scores, position * LANES, load(scores, position * LANES) + logs)
     remaining = ~complete & (2**LANES - 1)
     d, pull, factor = scratch[0], scratch[1], scratch[2:]
@@ -70,5 +94,5 @@ def score(density: GaussianDensity, block: Block, strip: int, first: int, last: 
                 d[j] = columns[j, lane] - mean[j]
             for a in range(count):
                 d[missing[a]] = 0.0
-            gain = condition(density.precisions[slot], d, missing, count, factor, pull)
+            gain = marginal_gain(density, slot, d, missing, count, factor, pull)
             scores[position, lane] += gain

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Self
 
-from bayesmix.compiled.records import Cube, Matrix
+from bayesmix.compiled.jit import inline
+from bayesmix.compiled.records import Cube, Matrix, Vector
 from bayesmix.compiled.rows import Density
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
@@ -24,5 +25,16 @@ class GaussianDensity(Density):
     roots: Cube  # lower triangular or diagonal, with precision = root' root
     shifts: Matrix  # root @ mean
     anchors: Matrix
+    blur: Vector  # per column, a variance: a row's log density is its mean over that much noise
+    blur_distances: Vector  # per slot, tr(Q blur), which that adds to every squared distance
+    degrees: Vector  # per slot, of Student tails
+    is_blurred: bool
+    is_student: bool
     prepare: Callable[[Self, int], None]  # derive a slot's `shifts` and `log_peaks` from its root
     factorise: Callable[[Self, int], None]  # derive the root first, from the precision
+
+
+@inline
+def mass(density: GaussianDensity, tally: Matrix, slot: int) -> float:
+    """The total weight in a slot's sums: its rows, or under Student tails the sum of their u."""
+    return tally[slot, density.offset + density.n_statistics - 1 if density.is_student else 0]

@@ -1,0 +1,60 @@
+"""The default blur: the noise below which the model does not look, for each column."""
+
+import numpy as np
+
+from bayesmix.data.scales import Scales
+from bayesmix.data.screening.tally import distinct_rows
+from bayesmix.data.table import Table
+from bayesmix.support.arrays import Floats
+
+# As shares of a column's variance: for any column, and for one that is a curved function of others.
+_LEAST_SHARE, _CURVED_SHARE = 2e-4, 0.02
+# A column is a function of others only if they leave less than about this share unexplained.
+_NEARLY_DETERMINED = 0.05
+_MOST_ROWS, _MOST_AXES, _ROWS_PER_TERM = 3000, 11, 4
+
+
+def default_blur(table: Table, scales: Scales) -> Floats:
+    """A standard deviation per column.
+
+    Enough that no component can live on tied values, on the copies of a row, or on a tile of the
+    curved sheet that a derived column puts the rows on.
+    """
+    cells = table.values[:, : len(scales.mean)]
+    rows = distinct_rows(list(cells.T), table.weights)[0][:_MOST_ROWS]
+    scores = (cells[rows].clip(scales.lowest, scales.highest) - scales.mean) / scales.variance**0.5
+    shares = _LEAST_SHARE + _CURVED_SHARE * curvature(scores[~np.isnan(scores).any(axis=1)])
+    variances = scales.variance * np.minimum([_width(column) ** 2 for column in scores.T], 1.0)
+    return np.sqrt(shares * variances + scales.copy_scatter)
+
+
+def _width(scores: Floats) -> float:
+    """A spread from the typical gap, which unlike the variance is blind to space between groups."""
+    gaps = np.diff(np.unique(scores[~np.isnan(scores)]))
+    return float(np.median(gaps) * len(gaps) / 2) if len(gaps) > 1 else 1.0
+
+
+def curvature(scores: Floats) -> Floats:
+    """From 0 to 1, how far each column is a function of the others, but not a linear one.
+
+    That is the squared share of its linear residual that a quadratic in the main axes explains.
+    """
+    n, r = scores.shape
+    affordable = (
+        k for k in range(min(r, _MOST_AXES + 1)) if k * (k + 1) / 2 <= (n - r) / _ROWS_PER_TERM
+    )
+    if not (n_axes := max(affordable, default=0)):
+        return np.zeros(r)
+    scores = scores - scores.mean(axis=0)
+    main = scores @ np.linalg.eigh(scores.T @ scores)[1][:, -n_axes:]
+    i, j = np.triu_indices(n_axes)
+    linear, curved = _unexplained(scores), _unexplained(np.c_[scores, main[:, i] * main[:, j]])[:r]
+    return np.maximum(1 - curved / linear, 0) ** 2 / (1 + (linear / _NEARLY_DETERMINED) ** 2)
+
+
+def _unexplained(columns: Floats) -> Floats:
+    """The share of each column's variance that a regression on the others leaves, unbiased."""
+    n, r = columns.shape
+    centred = columns - columns.mean(axis=0)
+    unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-150)
+    return n / (n - r) / np.diag(np.linalg.inv(unit.T @ unit + 1e-10 * np.eye(r)))
