@@ -17,7 +17,7 @@ _PLOTTING_JITTER = 1e-12
 
 
 class GaussianDraws(FamilyDraws):
-    priors: Mapping[str, str] = {
+    priors: ClassVar = {
         "means": "Normal({mean_centre}, {mean_variance})",
         "mean_centre": "Normal({centre_mean}, {centre_covariance})",
         "shrinkage": "Gamma({shrinkage_shape}, {shrinkage_rate}); it multiplies mean_variance",
