@@ -1,6 +1,7 @@
 """The Gaussian's part of the results. Without correlations, nothing here is quadratic in r."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import beta
