@@ -1,7 +1,7 @@
 """Raw draws of any model as plain arrays of one layout, without copying them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,6 +12,8 @@ from bayesmix.data.schema import CONTINUOUS
 from bayesmix.families.base.draws import FamilyDraws, by_member, draws_part
 from bayesmix.families.base.spec import Layout
 from bayesmix.support.arrays import Floats, Integers
+
+NO_GROUP = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,11 @@ class Draws:
         log_shares = roles["log_subweights"] if layout.nested else np.zeros((*sizes.shape, 1))
         parameters = {role: by_member(layout, role, roles[role]) for role in layout.parameters}
         return cls(layout, sizes, log_likelihood, roles["log_weights"], log_shares, parameters)
+
+    @property
+    def components(self) -> "Draws":
+        """The draws as they were sampled."""
+        return self
 
     @cached_property
     def parts(self) -> tuple[FamilyDraws, ...]:
@@ -70,6 +77,38 @@ class Draws:
     @property
     def n_members(self) -> int:
         return self.log_shares.shape[3]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupDraws(Draws):
+    """Draws whose clusters are groups of components, with empty groups last.
+
+    `sizes` and `log_weights` are the groups'. The other arrays are still the components'.
+    """
+
+    sampled: Draws
+    labels: Integers  # (draw by its number, component); NO_GROUP if empty or a stray
+
+    @classmethod
+    def joining(cls, draws: Draws, labels: Integers) -> Self:
+        """From labels that name each group by one of its members."""
+        is_name = labels == np.arange(draws.max_clusters)
+        ranks = np.take_along_axis(is_name.cumsum(axis=1) - 1, labels, axis=1)
+        labels = np.where(labels == NO_GROUP, NO_GROUP, ranks)
+        number, slot = np.nonzero(labels != NO_GROUP)
+        chain, draw = np.divmod(number, draws.n_draws)
+        shape = (draws.n_chains, draws.n_draws, labels.max() + 1)
+        sizes, log_weights = np.zeros(shape, dtype=np.int64), np.full(shape, -np.inf)
+        at = chain, draw, labels[number, slot]
+        np.add.at(sizes, at, draws.sizes[chain, draw, slot])
+        np.logaddexp.at(log_weights, at, draws.log_weights[chain, draw, slot])
+        shared = {field.name: getattr(draws, field.name) for field in fields(Draws)}
+        own = {"sizes": sizes, "log_weights": log_weights, "sampled": draws, "labels": labels}
+        return cls(**shared | own)
+
+    @property
+    def components(self) -> Draws:
+        return self.sampled
 
 
 def read_draws(

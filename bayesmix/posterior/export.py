@@ -29,7 +29,7 @@ class _Kept:
 
     chains: Integers
     positions: Integers
-    slots: Integers | None = None  # None if the clusters are not identified
+    slots: Integers | None = None  # None unless the clusters are identified components
     subcomponents: Integers | None = None  # each cluster's, by falling weight
 
     def take(self, variable: xr.Variable, axes: Sequence[int]) -> xr.Variable:
@@ -60,7 +60,7 @@ def identified_idata(run: Run, found: Identification) -> Any:
         elif name.startswith("warmup"):
             continue
         elif is_per_draw and not name.startswith("prior"):
-            groups[name] = _dataset(_other_variables(run, kept, group), group, run, kept)
+            groups[name] = _dataset(_other_variables(run, found, kept, group), group, run, kept)
         else:
             # The manifest describes raw draws, so `identify` must not find it here.
             groups[name] = group.drop_dims(DIMENSION, errors="ignore")
@@ -71,7 +71,7 @@ def _kept(run: Run, found: Identification) -> _Kept:
     draws, clusters = run.draws, found.clusters
     numbers = clusters.numbers if found.identified else np.arange(draws.n_clusters.size)
     chains, positions = np.divmod(numbers.reshape(len(found.chains), -1), draws.n_draws)
-    if not found.identified:
+    if not found.identified or found.grouping:
         return _Kept(chains, positions)
     slots = clusters.slots.reshape(*chains.shape, -1)
     log_shares = draws.log_shares[chains[..., None], positions[..., None], slots]
@@ -90,9 +90,9 @@ def _posterior(run: Run, found: Identification, kept: _Kept, raw: xr.Dataset) ->
     variables = own | {
         name: kept.take(variable.variable, axes[name])
         for name, variable in raw.items()
-        if name in axes and name not in replaced and (found.identified or not axes[name])
+        if name in axes and name not in replaced and (kept.slots is not None or not axes[name])
     }
-    if not (found.identified and _agrees_with_fixed_roles(run, kept)):
+    if kept.slots is None or not _agrees_with_fixed_roles(run, kept):
         variables |= _refusal(run, kept, raw, summarised=(*own, "weights", "subweights"))
     if left_out := [repr(name) for name in raw if name not in axes]:
         warnings.warn(
@@ -131,7 +131,9 @@ def _agrees_with_fixed_roles(run: Run, kept: _Kept) -> bool:
     return True
 
 
-def _other_variables(run: Run, kept: _Kept, group: xr.Dataset) -> dict[Any, Any]:
+def _other_variables(
+    run: Run, found: Identification, kept: _Kept, group: xr.Dataset
+) -> dict[Any, Any]:
     variables = {}
     for name, array in group.items():
         variable = array.variable
@@ -140,6 +142,10 @@ def _other_variables(run: Run, kept: _Kept, group: xr.Dataset) -> dict[Any, Any]
         axes = [axis for axis, dim in enumerate(variable.dims[2:]) if dim == "component"]
         if variable.dims[:2] == _SAMPLED and not (axes and kept.slots is None):
             variables[name] = kept.take(variable, axes)
+    if found.grouping and "data_log_likelihood" in group:
+        sizes = found.clusters.sizes.reshape(*kept.chains.shape, -1)
+        variables["sizes"] = xr.Variable((*_SAMPLED, "cluster"), sizes)
+        variables["n_clusters"] = xr.Variable(_SAMPLED, np.count_nonzero(sizes, axis=2))
     return variables
 
 

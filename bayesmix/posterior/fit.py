@@ -1,7 +1,7 @@
 """The result of a Bayesian fit."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,16 +15,21 @@ from bayesmix.posterior.diagnose import loo
 from bayesmix.posterior.diagnose.diagnostics import Diagnostics, diagnose
 from bayesmix.posterior.export import identified_idata
 from bayesmix.posterior.identify import count, label_free
+from bayesmix.posterior.identify.grouping import Grouping
 from bayesmix.posterior.identify.identification import (
     NOT_IDENTIFIED,
     Identification,
     identify_clusters,
+    identify_groups,
 )
+from bayesmix.posterior.identify.joining import grow_trees
+from bayesmix.posterior.identify.relabel import DISTANCES
 from bayesmix.posterior.mixtures import Mixtures, all_components, filled_components
 from bayesmix.posterior.predict import prediction, simulation
 from bayesmix.posterior.raw import Run, read_run
 from bayesmix.posterior.summarise import parameters
 from bayesmix.support import arviz_api
+from bayesmix.support.arguments import whole_number
 from bayesmix.support.fit_file import Groups
 from bayesmix.support.panels import Panel
 
@@ -53,17 +58,25 @@ class Fit(Clustering):
 
     @property
     def max_clusters(self) -> int:
-        """The number of components in the model."""
-        return self._run.draws.max_clusters
+        """The most clusters allowed: a limit on groups, or else the number of components."""
+        grouping = self._identification.grouping
+        return (grouping and grouping.max_clusters) or self._run.draws.max_clusters
+
+    @property
+    def joined(self) -> bool:
+        """Whether the clusters are groups of components, and not single ones."""
+        return self._identification.grouping is not None
 
     @property
     def n_clusters_probs(self) -> pd.Series:
         """The share of draws with each count: its probability, unless `diagnostics` doubt it."""
-        return count.frequencies(self._run.draws.n_clusters, "n_clusters")
+        return count.frequencies(self._clusters.draws.n_clusters, "n_clusters")
 
     @cached_property
     def n_clusters_prior(self) -> pd.Series | None:
-        """Its prior, by simulation; None if the concentration has a prior of the user's own."""
+        """Its prior, by simulation; None for groups, or under a user's own concentration prior."""
+        if self.joined:
+            return None
         return count.simulate_prior(self._run.constants, self._run.layout, self.table.total_weight)
 
     @property
@@ -75,7 +88,7 @@ class Fit(Clustering):
     @property
     def cap_binds(self) -> bool:
         """Whether the clusters come so near `max_clusters` that there may be more of them."""
-        return count.cap_binds(self._run.draws)
+        return bool(count.binding_cap(self._clusters.draws, self._identification.grouping))
 
     @property
     def identified(self) -> bool:
@@ -96,11 +109,25 @@ class Fit(Clustering):
     def partition(self) -> pd.Series:
         """The partition of least expected variation of information, over every cluster count."""
         self.table.require_all_rows("partition", "Use labels instead.")
-        return label_free.least_variation(filled_components(self._run.draws), self.table)
+        return label_free.least_variation(filled_components(self._clusters.draws), self.table)
 
     def co_clustering(self, max_rows: int = 1000) -> pd.DataFrame:
         """The probability that two rows share a cluster, for a sample of at most `max_rows`."""
-        return label_free.co_clustering(filled_components(self._run.draws), self.table, max_rows)
+        clusters = filled_components(self._clusters.draws)
+        return label_free.co_clustering(clusters, self.table, max_rows)
+
+    def cut(self, n_clusters: int) -> "Fit":
+        """The fit with every draw's components joined into this many groups, without sampling.
+
+        Fewer groups than are reported joins further, and more undoes the last joins.
+        """
+        grouping = replace(self._grouping, n_clusters=whole_number("n_clusters", n_clusters, 1))
+        found = identify_groups(grouping, self._run.table, "mahalanobis")
+        return Fit(self.table, self._run, found)
+
+    @cached_property
+    def _grouping(self) -> Grouping:
+        return self._identification.grouping or _joined(self._run)
 
     def summary(self, probability: float = 0.95) -> pd.DataFrame:
         """Posterior means, standard deviations and central intervals of the cluster parameters.
@@ -173,7 +200,12 @@ def restore(groups: Groups) -> Fit:
     return Fit(run.table, run, Identification.from_dataset(decided, run.draws))
 
 
-def identify(idata: Any, n_clusters: int | None = None, distance: str = "mahalanobis") -> Fit:
+def identify(
+    idata: Any,
+    n_clusters: int | None = None,
+    distance: str = "mahalanobis",
+    join: bool | None = None,
+) -> Fit:
     """Count the clusters and undo label switching.
 
     Parameters
@@ -181,10 +213,14 @@ def identify(idata: Any, n_clusters: int | None = None, distance: str = "mahalan
     idata : InferenceData or DataTree
         What `bm.sample` or `pm.sample` returned for a bayesmix model.
     n_clusters : int, optional
-        The number of clusters to describe. The default is the posterior mode.
+        The number of clusters to describe. The default is the posterior mode. When joining, every
+        draw is cut into this many groups; otherwise it picks the draws that have this many.
     distance : {"mahalanobis", "euclidean"}
         How the draws of the cluster means are grouped. Only the first is free of the columns'
         units.
+    join : bool, optional
+        Whether clusters are groups of components with no dip in density between them. The
+        default is True for the draws of `bm.fit(table)`, and False for those of a model.
 
     Returns
     -------
@@ -192,5 +228,19 @@ def identify(idata: Any, n_clusters: int | None = None, distance: str = "mahalan
         If the draws cannot be relabelled, its `identified` is False and its labels come from a
         label-free partition.
     """
+    if distance not in DISTANCES:
+        raise ValueError(f"distance must be 'mahalanobis' or 'euclidean', not {distance!r}.")
+    if join is not None and not isinstance(join, bool | np.bool_):
+        raise TypeError(f"join must be True, False or None, not {join!r}.")
+    if n_clusters is not None:
+        n_clusters = whole_number("n_clusters", n_clusters, 1)
     run = read_run(idata)
-    return Fit(run.table, run, identify_clusters(run.draws, run.table, n_clusters, distance))
+    if not (run.grouping is not None if join is None else join):
+        return Fit(run.table, run, identify_clusters(run.draws, run.table, n_clusters, distance))
+    asked = run.grouping or {}
+    grouping = _joined(run, n_clusters or asked.get("n_clusters"), asked.get("max_clusters"))
+    return Fit(run.table, run, identify_groups(grouping, run.table, distance))
+
+
+def _joined(run: Run, n_clusters: int | None = None, max_clusters: int | None = None) -> Grouping:
+    return Grouping(run.draws, grow_trees(run.draws), n_clusters, max_clusters)

@@ -8,13 +8,14 @@ import numpy as np
 
 from bayesmix.families.base.draws import FamilyDraws
 from bayesmix.families.base.spec import Layout
-from bayesmix.posterior.draws import Draws
-from bayesmix.support.arrays import Floats, Integers
+from bayesmix.posterior.draws import NO_GROUP, Draws, GroupDraws
+from bayesmix.support.arrays import Booleans, Floats, Integers
 
 # A cluster with fewer rows is an outlier or two, not a group.
 FEWEST_ROWS = 3
 _SCORING_BUDGET, _INVERSION_BUDGET = 6e9, 2e8
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 250
+_ENTRIES_AT_ONCE = 2_000_000
 
 
 def evenly_spaced(total: int, wanted: int) -> Integers:
@@ -43,13 +44,17 @@ class Mixtures:
         return self.slots.shape[1]
 
     @property
+    def n_members(self) -> int:
+        return self.draws.n_members
+
+    @property
     def n_entries(self) -> int:
         """How many numbers describe one mixture, which measures the work of scoring a row."""
         per_member = 20 + sum(part.n_entries for part in self.draws.parts)
-        return self.n_clusters * self.draws.n_members * per_member
+        return self.n_clusters * self.n_members * per_member
 
     def subset(self, positions: Integers | slice) -> "Mixtures":
-        return Mixtures(self.draws, self.numbers[positions], self.slots[positions])
+        return replace(self, numbers=self.numbers[positions], slots=self.slots[positions])
 
     def thinned(self, wanted: int) -> "Mixtures":
         return self if wanted >= len(self) else self.subset(evenly_spaced(len(self), wanted))
@@ -61,7 +66,7 @@ class Mixtures:
         not depend on the rows that come with it.
         """
         # Preparing a dense component costs as much as scoring a few rows per variable.
-        work = self.n_entries * max(n_rows, 10 * self._order)
+        work = self.ungrouped()[0].n_entries * max(n_rows, 10 * self._order)
         return self.thinned(int(np.clip(_SCORING_BUDGET / work, _FEWEST_DRAWS, most)))
 
     def for_variances(self, most: int) -> "Mixtures":
@@ -73,6 +78,14 @@ class Mixtures:
         """The same draws with cluster k taken from position `order[..., k]`."""
         order = np.broadcast_to(order, (len(self), order.shape[-1]))
         return replace(self, slots=np.take_along_axis(self.slots, order, axis=1))
+
+    def ungrouped(self) -> tuple["Mixtures", Integers]:
+        """The clusters' components, and the cluster of each; NO_GROUP for one that only pads."""
+        return self, np.broadcast_to(np.arange(self.n_clusters), self.slots.shape)
+
+    def in_stretches(self) -> list["Mixtures"]:
+        """The draws in turn, as many at a time as can be gathered with their padding."""
+        return [self]
 
     @cached_property
     def sizes(self) -> Integers:
@@ -123,6 +136,65 @@ class Mixtures:
         return values[chain, draw, slots]
 
 
+@dataclass(frozen=True, eq=False)
+class GroupMixtures(Mixtures):
+    """Mixtures whose clusters are groups. A group's members are those of its components."""
+
+    draws: GroupDraws
+
+    @cached_property
+    def _belongs(self) -> Booleans:
+        """Over (draw, cluster, component)."""
+        return self.draws.labels[self.numbers, None] == self.slots[..., None]
+
+    @cached_property
+    def _padded(self) -> tuple[Mixtures, Booleans]:
+        """Equally many components for each cluster in turn, and which of them are its own."""
+        slots, is_own = self._listed(self._belongs)
+        return Mixtures(self.draws.sampled, self.numbers, slots.reshape(len(self), -1)), is_own
+
+    def _listed(self, wanted: Booleans) -> tuple[Integers, Booleans]:
+        """The wanted slots along the last axis, padded with a component that is in some group."""
+        slots = np.argsort(~wanted, axis=-1, kind="stable")[..., : wanted.sum(axis=-1).max()]
+        is_own = np.take_along_axis(wanted, slots, axis=-1)
+        spare = self.draws.labels[self.numbers].argmax(axis=1)
+        return np.where(is_own, slots, spare.reshape(-1, *[1] * (slots.ndim - 1))), is_own
+
+    @property
+    def n_members(self) -> int:
+        return int(self._belongs.sum(axis=2).max()) * self.draws.n_members
+
+    def ungrouped(self) -> tuple[Mixtures, Integers]:
+        slots, is_own = self._listed(self._belongs.any(axis=1))
+        clusters = np.take_along_axis(self._belongs.argmax(axis=1), slots, axis=1)
+        components = Mixtures(self.draws.sampled, self.numbers, slots)
+        return components, np.where(is_own, clusters, NO_GROUP)
+
+    def in_stretches(self) -> list[Mixtures]:
+        step = max(1, _ENTRIES_AT_ONCE // self.n_entries)
+        return [self.subset(slice(at, at + step)) for at in range(0, len(self), step)]
+
+    @cached_property
+    def log_shares(self) -> Floats:
+        components, is_own = self._padded
+        logs = np.where(is_own, components.log_weights.reshape(is_own.shape), -np.inf)
+        logs[~is_own[..., 0], 0] = 0  # An empty group needs moments too.
+        logs -= np.logaddexp.reduce(logs, axis=2, keepdims=True)
+        return self._by_cluster(logs.reshape(len(self), -1, 1) + components.log_shares)
+
+    def gather(self, role: str, view: Callable[[Floats], Floats]) -> Floats:
+        return self._by_cluster(self._padded[0].gather(role, view))
+
+    def _by_cluster(self, values: Floats) -> Floats:
+        return values.reshape(*self.slots.shape, -1, *values.shape[3:])
+
+
+def mixtures_of(draws: Draws, numbers: Integers, slots: Integers) -> Mixtures:
+    if isinstance(draws, GroupDraws):
+        return GroupMixtures(draws, numbers, slots)
+    return Mixtures(draws, numbers, slots)
+
+
 def one_mixture(layout: Layout, roles: Mapping[str, Floats], n_rows: int) -> Mixtures:
     """An estimate as a posterior of one draw, with its components in the order given.
 
@@ -136,6 +208,7 @@ def one_mixture(layout: Layout, roles: Mapping[str, Floats], n_rows: int) -> Mix
 
 def all_components(draws: Draws) -> Mixtures:
     """Every draw with every component of positive weight, the empty ones included."""
+    draws = draws.components
     log_weights = draws.log_weights.reshape(-1, draws.max_clusters)
     width = np.isfinite(log_weights).sum(axis=1).max()
     slots = np.argsort(-log_weights, axis=1, kind="stable")[:, :width]
@@ -151,4 +224,4 @@ def filled_components(draws: Draws, n_clusters: int | None = None) -> Mixtures:
     numbers = np.arange(counts.size) if n_clusters is None else np.flatnonzero(counts == n_clusters)
     empty = draws.sizes.reshape(counts.size, -1)[numbers] == 0
     slots = np.argsort(empty, axis=1, kind="stable")[:, : n_clusters or counts.max()]
-    return Mixtures(draws, numbers, slots)
+    return mixtures_of(draws, numbers, slots)

@@ -44,6 +44,16 @@ class Run:
         return json.loads(self.posterior.attrs.get("settings", "{}"))
 
     @property
+    def grouping(self) -> dict[str, int | None] | None:
+        """`n_clusters` and `max_clusters` for groups, if `bm.fit` wants the components joined."""
+        return json.loads(self.posterior.attrs.get("grouping", "null"))
+
+    @property
+    def decisions(self) -> list[dict[str, str]]:
+        """What `bm.fit` chose by itself: `what`, for which `column`, `why`, and its `override`."""
+        return json.loads(self.posterior.attrs.get("decisions", "[]"))
+
+    @property
     def label_free(self) -> dict[str, Floats]:
         """The scalar quantities that no relabelling changes, over (chain, draw)."""
         found: dict[str, Any] = {

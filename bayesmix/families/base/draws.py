@@ -154,6 +154,13 @@ class FamilyDraws:
         """Further coordinates, which tell apart clusters that share a mean."""
         return []
 
+    def ellipsoids(self, parameters: Parameters) -> tuple[Floats, Floats]:
+        """What members are joined by: their centres, in any linear coordinates, and their scales.
+
+        The scales are matrices, or variances if the coordinates are uncorrelated.
+        """
+        return self.means(parameters), self.variances(parameters)
+
     # Rows.
 
     def with_rounding(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
@@ -184,6 +191,10 @@ class DiscreteDraws(FamilyDraws):
 
     def scaled_locations(self, pivot: Clusters) -> Coordinates:
         return self.locations
+
+    def ellipsoids(self, parameters: Parameters) -> tuple[Floats, Floats]:
+        centres = 2 * np.sqrt(self.means(parameters))
+        return centres, np.ones_like(centres)
 
     def scorable(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
         """Above zero, so that every cell has a finite score."""

@@ -54,9 +54,9 @@ def record_caller(raw: Any, given: str) -> None:
     raw["posterior"].attrs["caller"] = _FRONT_END.get() or given
 
 
-def raise_cap(run: Run) -> str:
+def raise_cap(run: Run, cap: int) -> str:
     caller = _caller(run)
-    return f"{caller.redeclare} {caller.spell(max_clusters=max(2 * run.draws.max_clusters, 15))}."
+    return f"{caller.redeclare} {caller.spell(max_clusters=max(2 * cap, 15))}."
 
 
 def run_longer(run: Run) -> str:

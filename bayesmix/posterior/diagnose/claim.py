@@ -7,11 +7,13 @@ import pandas as pd
 
 from bayesmix.posterior.diagnose.convergence import MIN_ESS, mixing
 from bayesmix.posterior.identify.count import frequencies
+from bayesmix.posterior.identify.identification import Identification
 from bayesmix.posterior.raw import Run
 from bayesmix.support.panels import counted
 from bayesmix.support.wording import chance, joined
 
 _RIVAL = 0.05
+_GIVEN = "as asked for"
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,11 @@ class CountClaim:
     n_clusters: int
     shares: pd.Series
     doubts: tuple[str, ...]
+
+    @property
+    def was_given(self) -> bool:
+        """Whether the count was asked for, and not found."""
+        return self.doubts == (_GIVEN,)
 
     @property
     def probability(self) -> float:
@@ -42,6 +49,8 @@ class CountClaim:
     def sentence(self) -> str:
         """For a reader of a report."""
         clusters = counted(self.n_clusters, "cluster")
+        if self.was_given:
+            return f"The rows are shown as {clusters}, as asked for; the fit did not choose that."
         ranked = self.shares.sort_values(ascending=False, kind="stable")
         rivals = ranked[ranked >= _RIVAL].drop(self.n_clusters, errors="ignore")
         if self.doubts:
@@ -55,14 +64,17 @@ class CountClaim:
 
 
 def claim_count(
-    run: Run, n_clusters: int, *, cap_binds: bool, chains_agree: bool, enough_draws: bool
+    run: Run, found: Identification, *, cap: int | None, chains_agree: bool, enough_draws: bool
 ) -> CountClaim:
     """Gather every reason why the draws' counts may not follow the posterior that is wanted."""
-    draws, doubts = run.draws, []
+    draws, n_clusters, doubts = found.clusters.draws, found.clusters.n_clusters, []
+    shares = frequencies(draws.n_clusters, "n_clusters")
+    if found.grouping and found.grouping.n_clusters:
+        return CountClaim(n_clusters, shares, (_GIVEN,))
     if run.settings.get("interrupted"):
         doubts.append("sampling was interrupted")
-    if cap_binds:
-        doubts.append(f"the cap of {draws.max_clusters} binds, so there may be more")
+    if cap:
+        doubts.append(f"the cap of {cap} binds, so there may be more")
     if not chains_agree:
         doubts.append("the chains disagree" if draws.n_chains > 1 else "the chain drifts")
     elif not enough_draws:
@@ -71,7 +83,7 @@ def claim_count(
         doubts.append("a mixture of mixtures keeps the groups that its warm-up found")
     elif _is_rough(draws.n_clusters == n_clusters):
         doubts.append("the chains change their count too seldom to weigh the counts")
-    return CountClaim(n_clusters, frequencies(draws.n_clusters, "n_clusters"), tuple(doubts))
+    return CountClaim(n_clusters, shares, tuple(doubts))
 
 
 def _is_rough(hits: np.ndarray) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from bayesmix.posterior.diagnose import advice
 from bayesmix.posterior.diagnose.claim import CountClaim, claim_count
 from bayesmix.posterior.diagnose.convergence import MIN_ESS, least_settled, mixing, stay_apart
 from bayesmix.posterior.draws import Draws
-from bayesmix.posterior.identify.count import cap_binds
+from bayesmix.posterior.identify.count import binding_cap
 from bayesmix.posterior.identify.identification import Identification
 from bayesmix.posterior.mixtures import FEWEST_ROWS
 from bayesmix.posterior.raw import Run
@@ -23,7 +24,7 @@ _MAX_R_HAT = 1.1
 # By chance alone, the largest of many R-hats exceeds 1 by up to this over the length of a chain.
 _R_HAT_NOISE = 8
 _MAX_COUNT_GAP = 0.5
-_NOTABLE_RATE = 0.05
+_NOTABLE_RATE, _MOST_UNMATCHED = 0.05, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +77,12 @@ class Diagnostics:
 
 def diagnose(run: Run, found: Identification) -> Diagnostics:
     """Judge the chains on quantities that no relabelling changes, and on the relabelled draws."""
-    draws, schema = run.draws, run.table.schema
-    quantities = run.label_free | dict(_least_settled_parameters(found))
+    draws, schema = found.clusters.draws, run.table.schema
+    # Chains may tile the same groups in different ways, with different likelihoods and priors.
+    label_free: dict[str, Any] = (
+        {"n_clusters": draws.n_clusters} if found.grouping else run.label_free
+    )
+    quantities = label_free | dict(_least_settled_parameters(found))
     table = pd.DataFrame(
         [mixing(values) for values in quantities.values()],
         index=pd.Index(list(quantities), name="quantity"),
@@ -87,26 +92,25 @@ def diagnose(run: Run, found: Identification) -> Diagnostics:
     beyond_chance = table["r_hat"] > np.maximum(_MAX_R_HAT, 1 + _R_HAT_NOISE / lengths)
     disagreements = list(_disagreements(found, table["r_hat"][beyond_chance]))
     shortfalls = [] if disagreements else list(_shortfalls(table.drop("n_clusters")))
-    binds, problems = cap_binds(draws), []
+    cap, problems = binding_cap(draws, found.grouping), []
     if interrupted := run.settings.get("interrupted"):
         problems.append(
             f"Sampling was interrupted after {counted(draws.n_draws, 'draw')} per chain. Run it "
             "again to its end."
         )
-    if binds:
-        problems.append(
-            f"The clusters use up, or nearly, all {counted(draws.max_clusters, 'component')}, so "
-            f"there may be more of them. {advice.raise_cap(run)}"
-        )
+    if cap:
+        problems.append(f"{_crowding(found, cap)} {advice.raise_cap(run, cap)}")
     problems += disagreements + shortfalls
     # Too few components are enough to make chains disagree, on which groups must share one.
-    if disagreements and not binds and not interrupted:
-        suspects = {"n_clusters", "log_likelihood", *table.index[beyond_chance]}
+    if disagreements and not cap and not interrupted:
+        suspects = {"n_clusters", "log_likelihood", *table.index[beyond_chance]} & {*quantities}
         in_modes = any(stay_apart(quantities[name]) for name in suspects)
         problems[-1] += f" {advice.weigh_modes(run) if in_modes else advice.run_longer(run)}"
-        problems += advice.allow_any_shape(run)
+        problems += () if found.grouping else advice.allow_any_shape(run)
     elif shortfalls and not interrupted:
         problems[-1] += f" {advice.run_longer(run)}"
+    if found.agreement is not None and found.non_permutation_rate > _MOST_UNMATCHED:
+        problems.append(_matching(found))
     if not found.identified:
         problems.append(
             f"The clusters are not identified: {_discarded(found)}. Labels come from a label-free "
@@ -118,15 +122,29 @@ def diagnose(run: Run, found: Identification) -> Diagnostics:
         notes=(*_copies(run, bool(disagreements)), *_notes(run, found)),
         chains_agree=not disagreements,
         dropped_chains=found.dropped_chains,
-        cap_binds=binds,
+        cap_binds=bool(cap),
         set_aside=dict(schema.set_aside),
         count=claim_count(
-            run,
-            found.clusters.n_clusters,
-            cap_binds=binds,
-            chains_agree=not disagreements,
-            enough_draws=not shortfalls,
+            run, found, cap=cap, chains_agree=not disagreements, enough_draws=not shortfalls
         ),
+    )
+
+
+def _crowding(found: Identification, cap: int) -> str:
+    if found.grouping and cap == found.grouping.max_clusters:
+        return f"Draws have more than {counted(cap, 'group')}, and were cut down to that."
+    return (
+        f"The clusters use up, or nearly, all {counted(cap, 'component')}, so there may be more "
+        "of them."
+    )
+
+
+def _matching(found: Identification) -> str:
+    return (
+        f"The groups differ from draw to draw, so they were matched by their rows. Of the draws "
+        f"with {found.clusters.n_clusters} groups, {1 - found.non_permutation_rate:.0%} have the "
+        f"reported ones, and on average a draw gives {found.agreement:.0%} of the rows their "
+        "reported label. Parameters and memberships come from the draws that match best."
     )
 
 
@@ -153,7 +171,10 @@ def _notes(run: Run, found: Identification) -> Iterator[str]:
     schema = run.table.schema
     if note := run.posterior.attrs.get("note"):
         yield str(note)
-    if found.identified and found.non_permutation_rate > _NOTABLE_RATE:
+    if found.agreement is not None:
+        if found.non_permutation_rate <= _MOST_UNMATCHED:
+            yield _matching(found)
+    elif found.identified and found.non_permutation_rate > _NOTABLE_RATE:
         yield f"{_discarded(found)}, and were left out of the clusters' results."
     if found.n_strays:
         last = found.clusters.n_clusters - 1

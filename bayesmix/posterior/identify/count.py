@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from bayesmix.families.base.spec import Layout
 from bayesmix.posterior.draws import Draws
+from bayesmix.posterior.identify.grouping import Grouping
 from bayesmix.support.arrays import Floats
 
 _SIMULATIONS = 20_000
@@ -22,10 +23,15 @@ def frequencies(counts: np.ndarray, name: str) -> pd.Series:
     return pd.Series(shares, index=index, name="probability")
 
 
-def cap_binds(draws: Draws) -> bool:
-    """Whether the clusters come so near the number of components that more might be needed."""
-    near = draws.max_clusters - draws.max_clusters // 10
-    return bool(np.mean(draws.n_clusters >= near) > _BINDING_SHARE)
+def binding_cap(draws: Draws, grouping: Grouping | None) -> int | None:
+    """The limit on groups that draws exceed, or the components if clusters nearly use them up."""
+    if grouping and grouping.n_clusters:
+        return None
+    most = grouping and grouping.max_clusters
+    if grouping and most and np.mean(grouping.trees.n_groups > most) > _BINDING_SHARE:
+        return most
+    cap = draws.components.max_clusters
+    return cap if np.mean(draws.n_clusters >= cap - cap // 10) > _BINDING_SHARE else None
 
 
 def simulate_prior(constants: xr.Dataset, layout: Layout, n_rows: int) -> pd.Series | None:

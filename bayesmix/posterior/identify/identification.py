@@ -8,15 +8,17 @@ import xarray as xr
 
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Draws
+from bayesmix.posterior.identify.grouping import Grouping
 from bayesmix.posterior.identify.label_free import align_to_partition
+from bayesmix.posterior.identify.matching import match_by_rows
 from bayesmix.posterior.identify.relabel import (
-    DISTANCES,
     equal_chains,
     relabel,
     relabel_main_clusters,
 )
-from bayesmix.posterior.mixtures import Mixtures, filled_components
-from bayesmix.support.arguments import whole_number
+from bayesmix.posterior.mixtures import Mixtures, filled_components, mixtures_of
+
+_MOST_GROUPS_DISCARDED = 0.1
 
 NOT_IDENTIFIED = (
     "The clusters are not identified, so they have no parameters. Labels, the number of clusters, "
@@ -32,6 +34,9 @@ class Identification:
     identified: bool
     non_permutation_rate: float
     n_strays: int  # The last clusters, which are tiny and not told apart from each other.
+    grouping: Grouping | None = None  # None if the clusters are components
+    # If groups had to be matched by their rows, the share of rows that a draw labels as reported.
+    agreement: float | None = None
 
     @cached_property
     def chains(self) -> list[int]:
@@ -46,7 +51,7 @@ class Identification:
         return tuple(c for c in range(self.clusters.draws.n_chains) if c not in self.chains)
 
     def to_dataset(self) -> xr.Dataset:
-        return xr.Dataset(
+        stored = xr.Dataset(
             {
                 "numbers": ("kept", self.clusters.numbers),
                 "slots": (("kept", "cluster"), self.clusters.slots),
@@ -55,22 +60,26 @@ class Identification:
                 "n_strays": self.n_strays,
             }
         )
+        if self.agreement is not None:
+            stored["agreement"] = self.agreement
+        return stored.merge(self.grouping.to_dataset()) if self.grouping else stored
 
     @classmethod
     def from_dataset(cls, stored: xr.Dataset, draws: Draws) -> "Identification":
-        clusters = Mixtures(draws, stored["numbers"].values, stored["slots"].values)
+        grouping = Grouping.from_dataset(stored, draws) if "keepers" in stored else None
+        draws = grouping.draws if grouping else draws
+        clusters = mixtures_of(draws, stored["numbers"].values, stored["slots"].values)
         if not (clusters.sizes > 0).all():
             raise ValueError("the identified clusters are not those of the draws")
-        verdict = (stored[name].item() for name in ("non_permutation_rate", "n_strays"))
-        return cls(clusters, bool(stored["identified"]), *verdict)
+        rate, n_strays = (stored[name].item() for name in ("non_permutation_rate", "n_strays"))
+        agreement = stored["agreement"].item() if "agreement" in stored else None
+        return cls(clusters, bool(stored["identified"]), rate, n_strays, grouping, agreement)
 
 
 def identify_clusters(
     draws: Draws, table: Table, n_clusters: int | None, distance: str
 ) -> Identification:
     """Relabel the draws with the chosen count, or failing that align them to one partition."""
-    if distance not in DISTANCES:
-        raise ValueError(f"distance must be 'mahalanobis' or 'euclidean', not {distance!r}.")
     candidates = filled_components(draws, _chosen_count(draws, n_clusters))
     relabelled, identified = relabel(candidates, distance)
     n_strays = 0
@@ -78,15 +87,28 @@ def identify_clusters(
         (relabelled, n_strays), identified = partial, True
     rate = 1 - len(relabelled) / len(candidates)
     clusters = equal_chains(relabelled) if identified else align_to_partition(candidates, table)
-    by_weight = np.argsort(-clusters.weights.mean(axis=0), kind="stable")
-    return Identification(clusters.reordered(by_weight), identified, rate, n_strays)
+    return Identification(_by_weight(clusters), identified, rate, n_strays)
+
+
+def identify_groups(grouping: Grouping, table: Table, distance: str) -> Identification:
+    """Relabel the draws with the usual number of groups: by parameters, or else by rows."""
+    draws, agreement = grouping.draws, None
+    candidates = filled_components(draws, _chosen_count(draws, grouping.n_clusters))
+    relabelled, identified = relabel(candidates, distance)
+    rate = 1 - len(relabelled) / len(candidates)
+    if not identified or rate > _MOST_GROUPS_DISCARDED:
+        relabelled, rate, agreement = match_by_rows(candidates, table)
+    return Identification(_by_weight(equal_chains(relabelled)), True, rate, 0, grouping, agreement)
+
+
+def _by_weight(clusters: Mixtures) -> Mixtures:
+    return clusters.reordered(np.argsort(-clusters.weights.mean(axis=0), kind="stable"))
 
 
 def _chosen_count(draws: Draws, n_clusters: int | None) -> int:
     visits = np.bincount(draws.n_clusters.ravel())
     if n_clusters is None:
         return int(visits.argmax())
-    n_clusters = whole_number("n_clusters", n_clusters, 1)
     seen = np.flatnonzero(visits).tolist()
     if n_clusters not in seen:
         raise ValueError(

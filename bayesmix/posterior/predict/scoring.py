@@ -8,6 +8,7 @@ import numpy as np
 from bayesmix.compiled.evaluate import Evaluator
 from bayesmix.families.base.draws import FamilyDraws
 from bayesmix.families.base.rows import Components
+from bayesmix.posterior.draws import NO_GROUP
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.support.arrays import Floats, Integers
 
@@ -18,23 +19,27 @@ _ENTRIES_AT_ONCE = 1_000_000
 class Scorer:
     """Plain arrays, so it can be sent to wherever a block of rows is.
 
-    Component c of a draw belongs to cluster c // `n_members`.
+    Arrays start with the axes (draw, member). A member that only pads a draw has no weight.
     """
 
     parts: tuple[FamilyDraws, ...]
     log_weights: Floats
     parameters: dict[str, Floats]
-    n_members: int
+    clusters: Integers  # of each member
+    n_clusters: int
 
     @classmethod
     def of(cls, mixtures: Mixtures) -> "Scorer":
-        draws = mixtures.draws
+        (components, clusters), draws = mixtures.ungrouped(), mixtures.draws
         parameters: dict[str, Floats] = {}
         for part in draws.parts:
-            parameters |= part.scorable(mixtures.recorded(part))
+            parameters |= part.scorable(components.recorded(part))
         flat = {role: _joined(values, 1) for role, values in parameters.items()}
-        log_weights = mixtures.log_weights[..., None] + mixtures.log_shares
-        return cls(draws.parts, _joined(log_weights, 1), flat, draws.n_members)
+        logs = np.where(clusters == NO_GROUP, -np.inf, components.log_weights)
+        logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
+        log_weights = _joined(logs[..., None] + components.log_shares, 1)
+        clusters = np.maximum(clusters, 0).repeat(components.n_members, axis=1)
+        return cls(draws.parts, log_weights, flat, clusters, mixtures.n_clusters)
 
     def _evaluator(self) -> Evaluator:
         families = tuple(part.family for part in self.parts)
@@ -44,14 +49,9 @@ class Scorer:
     def n_draws(self) -> int:
         return len(self.log_weights)
 
-    @property
-    def n_clusters(self) -> int:
-        return self.log_weights.shape[1] // self.n_members
-
     def membership(self, values: Floats) -> Floats:
         """Each row's probability of each cluster, averaged over the draws."""
-        groups = np.arange(self.n_clusters).repeat(self.n_members)
-        return _checked(self._evaluator().membership(values, groups))
+        return _checked(self._evaluator().membership(values, self.clusters))
 
     def log_densities(self, values: Floats) -> Iterator[tuple[slice, Floats]]:
         """Block by block, the rows' place and their log densities as (draw, row)."""
@@ -67,15 +67,16 @@ class Scorer:
 
     def shares(self, values: Floats, by_member: bool = False) -> Iterator[tuple[slice, Floats]]:
         """Block by block, the rows' place and their responsibilities as (row, draw, cluster)."""
-        shape = self.log_weights.shape
-        groups: Integers = np.arange(shape[0] * shape[1]).reshape(shape)
-        if not by_member:
-            groups //= self.n_members
+        width = self.log_weights.shape[1] if by_member else self.n_clusters
+        within = np.arange(width) if by_member else self.clusters
+        groups = width * np.arange(self.n_draws)[:, None] + within
         evaluator = self._evaluator()
         step = max(256, _ENTRIES_AT_ONCE // groups.size)
         for start in range(0, len(values), step):
             block = slice(start, start + step)
             shares = evaluator.membership(values[block], groups) * self.n_draws
+            if empty := self.n_draws * width - shares.shape[1]:  # The last draw has fewer groups.
+                shares = np.pad(shares, [(0, 0), (0, empty)])
             yield block, shares.reshape(len(shares), self.n_draws, -1)
 
     def impute(self, values: Floats) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayesmix.families.base.draws import FamilyDraws
 from bayesmix.families.base.spec import Dims
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.support.arrays import Floats
@@ -25,18 +26,29 @@ def cluster_parameters(clusters: Mixtures, further: bool = False) -> Iterator[Pa
     """The weights and each family's means. The further ones may cost an inversion for each draw."""
     yield Parameter("weight", [""], clusters.weights[..., None])
     for part in clusters.draws.parts:
-        yield Parameter(part.mean_name, part.features, part.cluster_means(clusters))
+        yield Parameter(part.mean_name, part.features, _means(part, clusters))
         if further:
             some = clusters.for_variances(_SPREAD_DRAWS)
             for name, values in part.further_summaries(some).items():
                 yield Parameter(name, part.features, values)
 
 
+def _means(part: FamilyDraws, clusters: Mixtures) -> Floats:
+    return _in_turn([part.cluster_means(some) for some in clusters.in_stretches()])
+
+
+def _in_turn(stretches: list[Floats]) -> Floats:
+    """A single one is not copied, since it may be a broadcast view."""
+    return stretches[0] if len(stretches) == 1 else np.concatenate(stretches)
+
+
 def exported(clusters: Mixtures) -> dict[str, tuple[Dims, Floats]]:
     """The clusters' variables for ArviZ, each with its dimensions after the cluster."""
     found: dict[str, tuple[Dims, Floats]] = {"weights": ((), clusters.weights)}
     for part in clusters.draws.parts:
-        found |= part.exported(clusters)
+        stretches = [part.exported(some) for some in clusters.in_stretches()]
+        for name, (dims, _) in stretches[0].items():
+            found[name] = dims, _in_turn([each[name][1] for each in stretches])
     return found
 
 
@@ -85,7 +97,7 @@ def mean_weights(clusters: Mixtures) -> pd.Series:
 def mean_means(clusters: Mixtures) -> pd.DataFrame:
     means, names = np.empty((clusters.n_clusters, 0)), []
     if gaussian := clusters.draws.gaussian:
-        means, names = gaussian.cluster_means(clusters).mean(axis=0), gaussian.features
+        means, names = _means(gaussian, clusters).mean(axis=0), gaussian.features
     return pd.DataFrame(means, columns=pd.Index(names, name="variable")).rename_axis("cluster")
 
 

@@ -40,7 +40,7 @@ class Regions:
             return None
         at = [fit.schema.continuous.index(name) for name in names]
         clusters = fit._clusters
-        if kind == "contours" or (kind == "auto" and clusters.draws.n_members > 1):
+        if kind == "contours" or (kind == "auto" and clusters.n_members > 1):
             weights, means, covariances = _members(clusters.thinned(_DRAWS), at)
         else:
             weights, means = np.ones((fit.n_clusters, 1)), fit.means.to_numpy()[:, None, at]

@@ -130,6 +130,10 @@ class GaussianDraws(FamilyDraws):
             found.append(np.arctanh(np.clip(correlations, -1 + 1e-12, 1 - 1e-12)))
         return found
 
+    def ellipsoids(self, parameters: Parameters) -> tuple[Floats, Floats]:
+        """The inverse precisions, however heavy the tails."""
+        return parameters["means"], self._covariances(parameters)
+
     def with_rounding(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
         """A column rounded to a step h gets h^2 / 12 more variance.
 

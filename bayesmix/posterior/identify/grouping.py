@@ -1,0 +1,58 @@
+"""Where the trees of components are cut."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import xarray as xr
+
+from bayesmix.posterior.draws import Draws, GroupDraws
+from bayesmix.posterior.identify.joining import Trees
+from bayesmix.support.panels import counted
+
+_FEWEST_WITH_ENOUGH = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """Each draw is cut at its own bar, into at most `max_clusters`, or else into `n_clusters`."""
+
+    components: Draws
+    trees: Trees
+    n_clusters: int | None = None
+    max_clusters: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.n_clusters is None:
+            return
+        wanted, counts = self.n_clusters, self.components.n_clusters
+        if np.mean(counts >= wanted) < _FEWEST_WITH_ENOUGH:
+            most = int(np.quantile(counts, 1 - _FEWEST_WITH_ENOUGH, method="higher"))
+            raise ValueError(
+                f"These draws cannot be cut into {wanted} groups: most of them have only "
+                f"{counted(most, 'component')}, or fewer. Ask for at most {most}, or sample "
+                f"again with bm.fit(data, n_clusters={wanted})."
+            )
+
+    @cached_property
+    def draws(self) -> GroupDraws:
+        counts = self.trees.n_groups
+        if self.n_clusters:
+            counts = np.full_like(counts, self.n_clusters)
+        elif self.max_clusters:
+            counts = np.minimum(counts, self.max_clusters)
+        sizes = self.components.sizes.reshape(len(counts), -1)
+        return GroupDraws.joining(self.components, self.trees.labels(sizes, counts))
+
+    def to_dataset(self) -> xr.Dataset:
+        cut = {"n_clusters": self.n_clusters or 0, "max_clusters": self.max_clusters or 0}
+        return self.trees.to_dataset().assign(cut)
+
+    @classmethod
+    def from_dataset(cls, stored: xr.Dataset, components: Draws) -> Self:
+        trees = Trees.from_dataset(stored)
+        if len(trees.n_groups) != components.n_clusters.size:
+            raise ValueError("the joined groups are not those of the draws")
+        cut = (stored[name].item() or None for name in ("n_clusters", "max_clusters"))
+        return cls(components, trees, *cut)

@@ -1,0 +1,156 @@
+"""Join the components of every draw into a tree, and cut the trees into groups."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Self
+
+import numpy as np
+import xarray as xr
+from scipy.special import chdtri
+
+from bayesmix.posterior.draws import NO_GROUP, Draws
+from bayesmix.posterior.identify.separation import join_all, new_joining
+from bayesmix.posterior.mixtures import Mixtures, filled_components
+from bayesmix.support.arguments import available_cores
+from bayesmix.support.arrays import Booleans, Floats, Integers
+
+# Groups stand apart if their separation exceeds a bar, whose prior is log-uniform between these.
+LOWEST_BAR, HIGHEST_BAR = 0.17, 0.42
+# A stray lies this many times as far out as the most extreme of a thousand Gaussian rows.
+STRAY_RADII, STRAY_LEVEL = 3.0, 1e-3
+_MOST_UNCORRELATED = 24
+_ENTRIES_AT_ONCE = 500_000
+_GOLDEN = (np.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """For each draw, the merges that take its filled components down to one group.
+
+    Arrays lie over (draw, merge), with unused merges last. A merge joins the groups of two
+    components. Those that dispose of strays come first, so that a cut undoes them last.
+    """
+
+    keepers: Integers
+    absorbed: Integers
+    separations: Floats
+    is_stray: Booleans  # whether the absorbed group is one
+    n_groups: Integers  # (draw,): how many stand at the draw's bar
+
+    def labels(self, sizes: Integers, n_groups: Integers) -> Integers:
+        """Each component's group, named by one of its members, with the trees cut at `n_groups`.
+
+        Empty components and strays have none. A draw with too few components keeps them all apart.
+        """
+        labels = np.where(sizes > 0, np.arange(sizes.shape[1]), NO_GROUP)
+        in_stray, n_merges = sizes == 0, np.count_nonzero(sizes, axis=1) - n_groups
+        for step in range(n_merges.max()):
+            keeper, absorbed = (
+                np.take_along_axis(labels, slots[:, [step]], axis=1)
+                for slots in (self.keepers, self.absorbed)
+            )
+            moved = (labels == absorbed) & (step < n_merges)[:, None]
+            in_stray |= moved & self.is_stray[:, [step]]
+            labels = np.where(moved, keeper, labels)
+        return np.where(in_stray, NO_GROUP, labels)
+
+    def to_dataset(self) -> xr.Dataset:
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays["is_stray"] = self.is_stray.astype(np.int8)
+        return xr.Dataset({name: (("tree", "merge")[: x.ndim], x) for name, x in arrays.items()})
+
+    @classmethod
+    def from_dataset(cls, stored: xr.Dataset) -> Self:
+        arrays = {field.name: stored[field.name].values for field in fields(cls)}
+        return cls(**arrays | {"is_stray": arrays["is_stray"].astype(bool)})
+
+
+def bars(numbers: Integers) -> Floats:
+    """A low-discrepancy sequence, so that any stretch of draws covers the bar's prior evenly."""
+    return LOWEST_BAR * (HIGHEST_BAR / LOWEST_BAR) ** ((0.5 + numbers * _GOLDEN) % 1)
+
+
+def grow_trees(draws: Draws, cores: int | None = None) -> Trees:
+    filled = filled_components(draws)
+    step = int(np.clip(_ENTRIES_AT_ONCE // filled.n_entries, 1, 250))
+    stretches = [filled.subset(slice(at, at + step)) for at in range(0, len(filled), step)]
+    with ThreadPoolExecutor(cores or available_cores()) as pool:
+        merges, n_groups = map(np.concatenate, zip(*pool.map(_join, stretches), strict=True))
+    keepers, absorbed = (
+        np.take_along_axis(filled.slots, merges[..., end].astype(np.int64), axis=1)
+        for end in (0, 1)
+    )
+    arrays = keepers, absorbed, merges[..., 2], merges[..., 3] > 0
+    sizes = draws.sizes.reshape(len(filled), -1)
+    labels = Trees(*arrays, n_groups).labels(sizes, n_groups)
+    of_stray = np.take_along_axis(labels, absorbed, axis=1) == NO_GROUP
+    is_used = np.arange(merges.shape[1]) < draws.n_clusters.reshape(-1, 1) - 1
+    first = partial(np.take_along_axis, indices=np.argsort(~(of_stray & is_used), 1, "stable"))
+    keepers, absorbed, separations, is_stray = (first(x, axis=1) for x in arrays)
+    return Trees(keepers, absorbed, separations, is_stray, n_groups)
+
+
+def _join(filled: Mixtures) -> tuple[Floats, Integers]:
+    sizes, counts = filled.sizes, np.count_nonzero(filled.sizes, axis=1)
+    # Never without a merge, since a file cannot hold an empty dimension.
+    merges = np.zeros((len(filled), max(filled.n_clusters - 1, 1), 4))
+    n_groups = np.ones(len(filled), dtype=np.int64)
+    if counts.max() == 1:
+        return merges, n_groups
+    # An empty component's parameters are the prior's, and may be extreme.
+    filled = filled.reordered(np.where(sizes > 0, np.arange(filled.n_clusters), 0))
+    centres, scales, n_coordinates = ellipsoids(filled, sizes)
+    far = STRAY_RADII**2 * chdtri(n_coordinates, STRAY_LEVEL)
+    work = new_joining(*centres.shape[1:])
+    for d, bar in enumerate(bars(filled.numbers)):
+        work.n, work.p = counts[d], n_coordinates[d]
+        work.sizes[:], work.centres, work.scales = sizes[d], centres[d], scales[d]
+        n_groups[d] = join_all(work, bar, far[d], merges[d]) if counts[d] > 1 else 1
+    return merges, n_groups
+
+
+def ellipsoids(filled: Mixtures, sizes: Integers) -> tuple[Floats, Floats, Integers]:
+    """Centres and scale matrices in all families' coordinates, and how many of those a draw uses.
+
+    Many uncorrelated coordinates are cut down to the span of the centres.
+    """
+    found = [_matched(filled, *part.ellipsoids(filled)) for part in filled.draws.parts]
+    blocks = [(centres, scales) for centres, scales in found if scales.ndim == 4]
+    unused = np.zeros(len(filled), dtype=np.int64)
+    if loose := [(centres, scales) for centres, scales in found if scales.ndim == 3]:
+        centres, variances = (np.concatenate(each, axis=2) for each in zip(*loose, strict=True))
+        if centres.shape[2] <= max(_MOST_UNCORRELATED, filled.n_clusters):
+            blocks.append((centres, variances[..., None] * np.eye(centres.shape[2])))
+        else:
+            blocks.append(_in_span(centres, variances, sizes))
+            unused = filled.n_clusters - np.count_nonzero(sizes, axis=1)
+    centres = np.ascontiguousarray(np.concatenate([centres for centres, _ in blocks], axis=2))
+    scales, start = np.zeros((*centres.shape, centres.shape[2])), 0
+    for _, block in blocks:
+        span = slice(start, start := start + block.shape[2])
+        scales[..., span, span] = block
+    return centres, scales, centres.shape[2] - unused
+
+
+def _matched(filled: Mixtures, centres: Floats, scales: Floats) -> tuple[Floats, Floats]:
+    """A component that is itself a mixture counts as one with the same moments."""
+    middle = filled.average(centres)
+    if centres.shape[2] > 1:
+        offsets = centres - middle[:, :, None]
+        dense = scales.ndim > centres.ndim
+        scales = scales + (offsets[..., None] * offsets[..., None, :] if dense else offsets**2)
+    return middle, filled.average(scales)
+
+
+def _in_span(centres: Floats, variances: Floats, sizes: Integers) -> tuple[Floats, Floats]:
+    """The first j axes span the first j + 1 centres."""
+    # Pooling precisions, not variances, keeps a stray's huge component from mattering.
+    precisions = np.einsum("dk,dkj->dj", sizes / sizes.sum(axis=1, keepdims=True), 1 / variances)
+    offsets = (centres - centres[:, :1]) * np.sqrt(precisions[:, None])
+    axes = np.linalg.qr(offsets[:, 1:].swapaxes(1, 2))[0]
+    scales = [
+        (axes.swapaxes(1, 2) * (each * precisions)[:, None]) @ axes
+        for each in variances.swapaxes(0, 1)
+    ]
+    return offsets @ axes, np.stack(scales, axis=1)

@@ -1,0 +1,56 @@
+"""Relabel groups by the rows that they hold, where their parameters do not fall into clouds."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from bayesmix.data.table import Table
+from bayesmix.posterior.identify.label_free import some_rows
+from bayesmix.posterior.mixtures import Mixtures, evenly_spaced
+from bayesmix.posterior.predict.scoring import Scorer
+from bayesmix.support.arrays import Floats, Integers
+
+_ROWS, _MOST_DRAWS, _MOST_SHARES = 2000, 600, 6_000_000
+_CANDIDATES, _JUDGES = 24, 48
+# Two groups match if the cosine between their rows' memberships exceeds this.
+_ALIKE = 0.5
+_FEWEST_KEPT = 0.1
+# Added to sums over rows, so that groups too rare to be among the rows still match each other.
+_HALF_A_ROW = 0.5
+
+
+def match_by_rows(groups: Mixtures, table: Table) -> tuple[Mixtures, float, float]:
+    """Some draws whose groups all match those of a central draw, in that one's order.
+
+    Also the share of draws that do not match, and the share of rows that a draw, matching or
+    not, labels as the consensus does. If hardly any match, the nearest are kept.
+    """
+    rows = some_rows(len(table.values), _ROWS)
+    most = int(np.clip(_MOST_SHARES / (len(rows) * groups.n_clusters), _JUDGES, _MOST_DRAWS))
+    groups, weights = groups.for_rows(len(rows), most), table.row_weights[rows]
+    blocks = Scorer.of(groups).shares(table.values[rows])
+    shares = np.concatenate([block for _, block in blocks]).transpose(1, 2, 0)
+    shares = np.ascontiguousarray(shares * np.sqrt(weights))  # (draw, group, row)
+
+    judges = shares[evenly_spaced(len(shares), _JUDGES)]
+    candidates = shares[evenly_spaced(len(shares), _CANDIDATES)]
+    consensus = max(candidates, key=lambda each: _match(judges, each)[1].mean())
+    for _ in range(2):
+        order, likeness = _match(shares, consensus)
+        worst = likeness.min(axis=1)
+        kept = np.flatnonzero(worst >= min(_ALIKE, np.quantile(worst, 1 - _FEWEST_KEPT)))
+        aligned = np.take_along_axis(shares, order[..., None], axis=1)
+        consensus = aligned[kept].mean(axis=0)
+    same = aligned.argmax(axis=1) == consensus.argmax(axis=0)
+    agreement = float(np.average(same.mean(axis=0), weights=weights))
+    return groups.reordered(order).subset(kept), float(np.mean(worst < _ALIKE)), agreement
+
+
+def _match(shares: Floats, reference: Floats) -> tuple[Integers, Floats]:
+    """For each draw and each group of the reference, its partner and the cosine between them."""
+    own = np.einsum("dkn,dkn->dk", shares, shares) + _HALF_A_ROW
+    theirs = np.square(reference).sum(axis=1) + _HALF_A_ROW
+    cosines = (reference @ shares.swapaxes(1, 2) + _HALF_A_ROW) / np.sqrt(
+        theirs[:, None] * own[:, None]
+    )
+    order = np.array([linear_sum_assignment(each, maximize=True)[1] for each in cosines])
+    return order, np.take_along_axis(cosines, order[..., None], axis=2)[..., 0]
