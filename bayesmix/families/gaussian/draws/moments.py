@@ -132,7 +132,7 @@ class GaussianDraws(FamilyDraws):
 
     def ellipsoids(self, parameters: Parameters) -> tuple[Floats, Floats]:
         """The inverse precisions, however heavy the tails."""
-        return parameters["means"], self._covariances(parameters)
+        return parameters["means"], self._scales(parameters)
 
     def with_rounding(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
         """A column rounded to a step h gets h^2 / 12 more variance.
@@ -171,13 +171,16 @@ class GaussianDraws(FamilyDraws):
         return precisions
 
     def _covariances(self, parameters: Parameters) -> Floats:
+        scales = self._scales(parameters)
+        return scales * self._inflation(parameters) if self.family.is_student else scales
+
+    def _scales(self, parameters: Parameters) -> Floats:
         precisions = self._precisions(parameters)
         if not self.structure.dense:
             return 1 / precisions
         # Members that share a matrix see it through a stride of zero: invert it once.
         distinct = tuple(slice(None if stride else 1) for stride in precisions.strides[:-2])
-        scales = np.broadcast_to(invert(precisions[distinct]), precisions.shape)
-        return scales * self._inflation(parameters) if self.family.is_student else scales
+        return np.broadcast_to(invert(precisions[distinct]), precisions.shape)
 
     def _inflation(self, parameters: Parameters) -> Floats:
         """A member's covariance over its inverse precision, with two axes for the matrix."""
