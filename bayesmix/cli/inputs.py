@@ -67,6 +67,6 @@ def _as_text(by_kind: Mapping[str, Sequence[str]]) -> list[str]:
 
 def _names(options: Namespace, flag: str, names: list[str]) -> list[str]:
     """A comma separates names, unless it is part of one."""
-    given = getattr(options, flag)
-    parts = [part for word in given for part in ([word] if word in names else word.split(","))]
+    given, known = getattr(options, flag), set(names)
+    parts = [part for word in given for part in ([word] if word in known else word.split(","))]
     return find_columns([part.strip() for part in parts if part.strip()], names, flag)

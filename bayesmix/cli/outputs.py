@@ -47,13 +47,13 @@ def write_labels(rows: pd.DataFrame, membership: pd.DataFrame, path: str | None)
     found = pd.DataFrame(shares.round(6), rows.index).add_prefix("probability_")
     found.insert(0, "cluster", shares.argmax(axis=1))
     found.insert(1, "uncertainty", (1 - shares.max(axis=1)).clip(0).round(6))
-    names: list[str] = []
+    names: dict[str, None] = {}
     for name in map(str, rows.columns):
         while name in found or name in names:
             name += "_input"
-        names.append(name)
+        names[name] = None
     cells = pd.concat([_inert(column) for _, column in rows.items()], axis=1)
-    table = pd.concat([cells.set_axis(_inert(pd.Series(names)), axis=1), found], axis=1)
+    table = pd.concat([cells.set_axis(_inert(pd.Series(list(names))), axis=1), found], axis=1)
     if path is None:
         if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
             sys.stdout.reconfigure(encoding="utf-8")  # It is on its way to a file like any other.

@@ -137,12 +137,12 @@ def find_columns(wanted: Any, names: Sequence[str], argument: str) -> list[str]:
         return []
     if isinstance(wanted, str) or not isinstance(wanted, Iterable):
         wanted = [wanted]
-    found = []
+    found, known = [], set(names)
     for label in wanted:
         name = as_name(label)
-        if name not in names and isinstance(label, int | np.integer):
+        if name not in known and isinstance(label, int | np.integer):
             name = f"x{label}"
-        if name not in names:
+        if name not in known:
             raise ValueError(
                 f"{argument}= names {label!r}, which is not a column. "
                 f"The columns are {listed(names)}."

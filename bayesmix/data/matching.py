@@ -35,7 +35,8 @@ def match_columns(data: Any, schema: Schema) -> pd.DataFrame:
             names = [f"x{name}" for name in names]
         elif fitted_on_array and len(names) == len(source) and not set(source) & set(names):
             names = source
-    if missing := [name for name in schema.columns if name not in names]:
+    present = set(names)
+    if missing := [name for name in schema.columns if name not in present]:
         raise ValueError(
             f"The new rows are missing the column {listed(missing)}; they have {listed(names)}. "
             "If its values are unknown, add it filled with NaN."

@@ -86,10 +86,10 @@ class Reader:
         frame = match_columns(data, self.schema)
         _require_rows(frame, 1)
         columns, unseen = [], []
-        for name, kind, detail in self:
-            columns.append(kind.read(name, frame[name], detail))
+        for (name, kind, detail), (_, column) in zip(self, frame.items(), strict=True):
+            columns.append(kind.read(name, column, detail))
             if kind.has_levels:
-                unseen += _unseen(name, frame[name][np.isnan(columns[-1])].dropna(), detail)
+                unseen += _unseen(name, column[np.isnan(columns[-1])].dropna(), detail)
         if unseen:
             warn(f"Unseen categories count as missing. {' '.join(unseen)}", DataWarning)
         return Table(_stack(columns), None, frame.index.copy(deep=True), self.schema)

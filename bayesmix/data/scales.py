@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from bayesmix.data.screening.rounding import grid_step, has_spike
+from bayesmix.data.screening.glance import glance, is_worth_a_glance
+from bayesmix.data.screening.rounding import FEWEST_IN_A_SPIKE, grid_step, has_spike
 from bayesmix.data.screening.tally import Tally, distinct_rows
 from bayesmix.data.table import Table
 from bayesmix.support.arrays import Booleans, Floats
@@ -26,8 +27,6 @@ class Scales:
         `range` and `variance` are always positive.
     lowest, highest : ndarray
         Cells outside these bounds are gross outliers.
-    step : ndarray
-        The step of the column's grid, however fine; 0 when it has none.
     has_spike : ndarray of bool
         Many rows share one value, and rounding does not explain it.
     """
@@ -39,9 +38,14 @@ class Scales:
     variance: Floats
     lowest: Floats
     highest: Floats
-    step: Floats
     has_spike: Booleans
     _table: Table = field(repr=False, compare=False)
+
+    @cached_property
+    def step(self) -> Floats:
+        """The step of each column's grid, however fine; 0 when it has none."""
+        steps = enumerate(self._table.schema.resolution)
+        return np.array([step or grid_step(_inliers(self._table, j)) for j, step in steps])
 
     @cached_property
     def covariance(self) -> Floats:
@@ -100,23 +104,22 @@ class Scales:
 def measure(table: Table) -> Scales:
     """The scales of a table's continuous columns. A row of weight w counts as w rows."""
     r = len(table.schema.continuous)
-    statistics = np.zeros((9, r))
-    for j, resolution in enumerate(table.schema.resolution):
-        tally = Tally.of(np.ascontiguousarray(table.values[:, j]), table.weights).inliers()
-        if not len(tally):
+    statistics, spikes, is_done = np.zeros((5, r)), np.zeros(r, bool), np.zeros(r, bool)
+    if is_worth_a_glance(len(table.values), r):
+        found = glance(table.values[:, :r].T, table.weights)
+        statistics[:] = found.median, found.mean, found.variance, found.lowest, found.highest
+        is_done = found.is_tame & (found.most_ties < FEWEST_IN_A_SPIKE)
+    resolution = table.schema.resolution
+    for j in np.flatnonzero(~is_done):
+        if not len(tally := _inliers(table, j)):
             raise ValueError(f"Column {table.schema.continuous[j]!r} has no observed values.")
-        mean, variance = tally.moments()
-        lowest, highest = tally.values[[0, -1]]
-        step = resolution or grid_step(tally)
-        statistics[:, j] = (
-            tally.median(),
-            (lowest + highest) / 2,
-            tally.span or 1.0,
-            mean,
-            variance or 1.0,
-            lowest,
-            highest,
-            step,
-            has_spike(tally, step, resolution > 0),
-        )
-    return Scales(*statistics[:-1], statistics[-1] > 0, table)  # type: ignore[call-arg]
+        statistics[:, j] = tally.median(), *tally.moments(), *tally.values[[0, -1]]
+        spikes[j] = has_spike(tally, resolution[j] or grid_step(tally), resolution[j] > 0)
+    median, mean, variance, lowest, highest = statistics
+    span, variance = (np.where(x > 0, x, 1.0) for x in (highest - lowest, variance))
+    midrange = (lowest + highest) / 2
+    return Scales(median, midrange, span, mean, variance, lowest, highest, spikes, table)
+
+
+def _inliers(table: Table, column: int) -> Tally:
+    return Tally.of(np.ascontiguousarray(table.values[:, column]), table.weights).inliers()

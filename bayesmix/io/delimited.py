@@ -52,7 +52,11 @@ def read_grid(
         ) from error
     except (csv.Error, pd.errors.ParserError) as error:
         raise ValueError(f"{path.name} has a quote that is never closed ({error}).") from error
-    grid = grid.fillna("").apply(lambda column: column.str.strip())
+    if grid.shape[1] > len(grid):  # A call for each of so many columns would cost far more.
+        cells = pd.Series(grid.to_numpy(object).ravel()).fillna("").str.strip().to_numpy(object)
+        grid = pd.DataFrame(cells.reshape(grid.shape), dtype=object)
+    else:
+        grid = grid.fillna("").apply(lambda column: column.str.strip())
     return grid.set_axis(starts), widths, sep
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from bayesmix.data.screening.identifiers import has_identifier_name
 _GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
 _SIGN = "[-+\N{MINUS SIGN}]?"
 _UNIT = re.compile(r"^[$€£¥] ?|(?<=\d)(\s?[%$€£¥]|\s[^\d\s]{1,6})$")
+_WIDE = 100  # columns
 _OTHER = {".": ",", ",": "."}
 # A number under each decimal mark, with the other mark or a space between groups of three.
 _FORM = {
@@ -45,7 +47,12 @@ def convert(
     `usual` is the decimal mark to assume for 1.234 when no other cell settles it.
     """
     columns, written = {}, {}
-    for name, column in cells.items():
+    plain = _plain_columns(cells, text) if decimal != "," and cells.shape[1] > _WIDE else {}
+    for name in cells:
+        if name in plain:
+            columns[name] = plain[name]
+            continue
+        column = cells[name]
         bare = _without_unit(column.mask(column.str.lower().isin(MISSING_WORDS)))
         glimpse = bare.dropna().iloc[:: len(column) // 200 + 1].tolist()
         n_words = sum(map(is_word, glimpse))
@@ -58,6 +65,31 @@ def convert(
     for name, column in written.items():
         columns[name] = _to_numbers(name, column, decimal)
     return pd.DataFrame(columns, index=cells.index)
+
+
+def _plain_columns(cells: pd.DataFrame, text: Collection[str]) -> dict[str, Any]:
+    """The columns written as a program writes numbers, all at once: a wide table has too many.
+
+    One that proves the decimal point is left out, to be weighed against the other columns.
+    """
+    flat = pd.Series(cells.to_numpy(object).ravel("F"), dtype=pd.StringDtype("pyarrow"))
+    flat = flat.mask(flat.isin(_MISSING_TEXT))
+
+    def matching(pattern: str) -> Any:
+        return flat.str.fullmatch(pattern).to_numpy(bool, na_value=True).reshape(-1, len(cells))
+
+    is_plain = matching(r"-?[0-9]{1,15}(\.[0-9]+)?([eE][-+]?[0-9]+)?").all(axis=1)
+    is_plain &= ~cells.columns.isin(list(text))
+    is_whole = matching("-?[0-9]+").all(axis=1)
+    if len(proofs := np.flatnonzero(is_plain & ~matching(_FORM[","]).all(axis=1))):
+        is_plain[proofs[0]] = False
+    else:
+        is_plain &= is_whole
+    chosen = pa.array(flat[is_plain.repeat(len(cells))]).cast(pa.float64())
+    numbers = chosen.to_numpy(zero_copy_only=False).reshape(-1, len(cells))
+    is_whole = is_whole[is_plain] & ~np.isnan(numbers).any(axis=1)
+    found = zip(cells.columns[is_plain], numbers, is_whole, strict=True)
+    return {name: column.astype(np.int64) if whole else column for name, column, whole in found}
 
 
 def _without_unit(column: pd.Series) -> pd.Series:

@@ -35,14 +35,14 @@ def find_header(rows: Rows) -> tuple[int | None, int]:
     if not numeric:
         header = next(at for at, count in enumerate(filled) if 2 * count > max(filled))
         return header, header + 1
-    numbers = [sum(is_number(row[j]) for j in numeric) for row in rows]
-    words = [sum(is_word(row[j]) for j in numeric) for row in rows]
     # A title can hold a number too, but it does not fill a row.
     typical = np.median([count for count in filled if count][-20:])
-    first = next(
-        (at for at in range(len(rows)) if numbers[at] > words[at] and filled[at] > typical / 2),
-        len(rows),
-    )
+    words, first = [], len(rows)
+    for at, row in enumerate(rows):
+        words.append(sum(is_word(row[j]) for j in numeric))
+        if sum(is_number(row[j]) for j in numeric) > words[at] and filled[at] > typical / 2:
+            first = at
+            break
     wide = [at for at in range(first) if words[at] and 2 * words[at] >= len(numeric)]
     if typical > 1:
         wide = [at for at in wide if filled[at] > 1 or not rows[at][numeric[0] - 1]]

@@ -6,7 +6,9 @@ import psutil
 
 from bayesmix.support import cgroups
 
-MAX_VARIABLES = 2000
+MAX_VARIABLES = 50_000
+# For what takes the square of their number in memory, and the cube in time.
+MAX_CORRELATED = 2000
 MAX_LEVELS = 1000
 
 
@@ -19,8 +21,16 @@ def require_variables(n_variables: int) -> None:
     if n_variables > MAX_VARIABLES:
         raise ValueError(
             f"The table has {n_variables:,} columns and the limit is {MAX_VARIABLES:,}. Select "
-            "fewer columns or reduce them first, for example to principal components. If the "
-            "observations are in columns, transpose the table."
+            "fewer columns. If the observations are in columns, transpose the table."
+        )
+
+
+def require_square(n_variables: int, what: str, advice: str) -> None:
+    """Refuse `what`, which has an entry for every pair of columns, if they are too many."""
+    if n_variables > MAX_CORRELATED:
+        raise ValueError(
+            f"{what} would have {n_variables:,} by {n_variables:,} entries each, and the limit is "
+            f"{MAX_CORRELATED:,} columns. {advice}"
         )
 
 

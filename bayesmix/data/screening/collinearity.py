@@ -26,16 +26,14 @@ def storage_error(tally: Tally, step: float) -> float:
 def find_collinear(rows: Floats, errors: Floats) -> dict[int, list[int]]:
     """From each collinear column to the earlier columns that determine it.
 
-    `rows` are distinct, with NaN for missing cells and gross outliers. `errors` holds each
-    column's `storage_error`.
+    `rows` are distinct, at least `rows_needed`, with NaN for missing cells and gross outliers.
+    `errors` holds each column's `storage_error`.
     """
     r = rows.shape[1]
     missing = np.isnan(rows)
     complete = rows[~missing.any(axis=1)]
     if len(complete) >= rows_needed(r):
         return _sweep(complete, errors)
-    if len(rows) < rows_needed(r):
-        return {}
     # Too few rows are complete, so try each column against a few partners on the rows they share.
     means = np.nansum(rows, axis=0) / np.maximum((~missing).sum(axis=0), 1)
     scores = _standardized(np.where(missing, means, rows))[0]

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,12 @@ from numpy.typing import NDArray
 from bayesmix.data import cells
 from bayesmix.data.frames import EXACT_INTEGERS, listed
 from bayesmix.data.screening import identifiers
-from bayesmix.data.screening.collinearity import find_collinear, storage_error
-from bayesmix.data.screening.rounding import grid_step, is_coarse, uneven_step
+from bayesmix.data.screening.collinearity import find_collinear, rows_needed, storage_error
+from bayesmix.data.screening.glance import glance, is_worth_a_glance
+from bayesmix.data.screening.rounding import grid_step, is_coarse, is_surely_fine, uneven_step
 from bayesmix.data.screening.tally import Tally, distinct_rows
 from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.limits import MAX_CORRELATED
 
 _DATE = re.compile(r"\s*\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\s*\d{1,2}:\d\d")
 _FEW_ROWS = 8  # Below this, two values are a matter of chance.
@@ -57,8 +60,11 @@ def screen(columns: dict[str, pd.Series], weights: Integers | None) -> Screening
 
     candidates = dict(result.numbers)
     rows, repeats = distinct_rows(list(candidates.values()), weights)
+    result.resolution = dict.fromkeys(_plain(candidates, weights, len(rows)), 0.0)
     summaries = {}
     for name, numbers in candidates.items():
+        if name in result.resolution:
+            continue
         tally = observed(name, numbers, weights)
         inliers = tally.inliers()
         n_rounded, n_merged = _digits_lost(columns[name], numbers)
@@ -82,9 +88,24 @@ def screen(columns: dict[str, pd.Series], weights: Integers | None) -> Screening
 
     if len(result.numbers) < len(candidates):
         rows, repeats = distinct_rows(list(result.numbers.values()), weights)
-    _discard_collinear(result, summaries, rows)
+    if len(result.numbers) <= MAX_CORRELATED and len(rows) >= rows_needed(len(result.numbers)):
+        for name in result.numbers.keys() - summaries.keys():
+            tally = observed(name, candidates[name], weights)
+            summaries[name] = _summarize(name, tally, len(candidates), len(rows), result)
+        _discard_collinear(result, summaries, rows)
     _note_repeated_row(result, rows, repeats, next(iter(columns.values())).index)
     return result
+
+
+def _plain(columns: dict[str, Floats], weights: Integers | None, n_distinct_rows: int) -> list[str]:
+    """Among many columns, those that are surely measurements and not coarsely rounded."""
+    if not is_worth_a_glance(len(next(iter(columns.values()))), len(columns)):
+        return []
+    found = glance(np.array([*columns.values()]), weights)
+    is_plain = found.is_tame & ~found.is_whole & is_surely_fine(found, n_distinct_rows)
+    is_plain &= (found.n_gaps > 1) & (found.highest - found.lowest >= cells.SMALLEST)
+    is_plain &= np.maximum(-found.lowest, found.highest) < EXACT_INTEGERS
+    return list(compress(columns, is_plain))
 
 
 def _numbers_or_reason(name: str, column: pd.Series) -> Floats | str:
@@ -95,8 +116,10 @@ def _numbers_or_reason(name: str, column: pd.Series) -> Floats | str:
         return "only two values"
     if isinstance(kind, pd.CategoricalDtype):
         return "categories"
+    if kind.kind in "iuf":
+        return cells.as_numbers(name, column)
     # Parsing every cell of a long text column would cost more than all the other checks.
-    glimpse = column if kind.kind in "iuf" else column.dropna().iloc[:: len(column) // 1000 + 1]
+    glimpse = column.dropna().iloc[:: len(column) // 1000 + 1]
     numbers, words = cells.parse(name, glimpse)
     if words.any() and identifiers.has_identifier_name(name):
         return "an identifier"

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from bayesmix.data.screening.glance import Glance
 from bayesmix.data.screening.tally import Tally
-from bayesmix.support.arrays import Floats
+from bayesmix.support.arrays import Booleans, Floats
 
+FEWEST_IN_A_SPIKE = 8
 _ENOUGH_GAPS = 2000
 _TOLERANCE = 0.04  # of a step: admits float32 storage, and thirds written with two decimals
 _WINDOWS = np.array([2, 4, 6, 12, 20, 40]) + 0.5  # in steps; each second one doubles the first
@@ -68,12 +70,20 @@ def is_coarse(tally: Tally, step: float, n_variables: int) -> bool:
     return bool(((far < 1.38 * near) & (near >= 50)).any())
 
 
+def is_surely_fine(found: Glance, n_distinct_rows: int) -> Booleans:
+    """Where `is_coarse` would say no to either kind of step, in a table of many columns."""
+    # A grid's step is about the median gap at most, and that is at most twice the mean gap.
+    step = 2.3 * (found.highest - found.lowest) / np.clip(found.n_gaps, 1, _ENOUGH_GAPS - 1)
+    is_fine = (step**2 <= 0.36 * found.variance) & (3 * found.n_gaps > n_distinct_rows)
+    return (found.most_ties < 3) | (is_fine & (found.most_ties < 25))
+
+
 def has_spike(tally: Tally, step: float, coarse: bool) -> bool:
     """Whether many more rows share one value than its neighbours on the grid would suggest."""
     counts = tally.counts
     if len(tally) < 2:
         return not coarse
-    if counts.max() < 8:
+    if counts.max() < FEWEST_IN_A_SPIKE:
         return False
     if step == 0:
         return bool(counts.max() >= 0.002 * tally.total)

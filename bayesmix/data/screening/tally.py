@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from bayesmix.support.arrays import Floats, Integers
 
-_GROSS_GAP = 5.0  # times the span of the values inside the gap
-_GROSS_SHARE = 0.1  # of the rows, on each side
+GROSS_GAP = 5.0  # times the span of the values inside the gap
+GROSS_SHARE = 0.1  # of the rows, on each side
 _CLUSTER_SIZE = 5  # distinct values
 
 
@@ -78,7 +78,7 @@ def _count_gross(values: Floats, counts: Integers) -> int:
     if len(values) < 3:
         return 0
     ends = counts.cumsum()
-    total, most = ends[-1], max(1, _GROSS_SHARE * ends[-1])
+    total, most = ends[-1], max(1, GROSS_SHARE * ends[-1])
     # Spans start inside the body, so that outliers on the other side cannot hide these.
     base, start = ends.searchsorted(most, "right"), ends.searchsorted(total - most)
     if counts.max() > 0.75 * total:  # One value is the body: judge the rest by each other.
@@ -86,11 +86,11 @@ def _count_gross(values: Floats, counts: Integers) -> int:
     tail = values[start:]
     spans = tail[:-1] - values[base]
     # Among a handful of rows, wide gaps come by chance.
-    factor = _GROSS_GAP if total >= 20 else 100 * _GROSS_GAP
+    factor = GROSS_GAP if total >= 20 else 100 * GROSS_GAP
     for gap in np.flatnonzero((tail[1:] - tail[:-1] > factor * spans) & (spans > 0)):
         beyond = tail[gap + 1 :]
         # Several different values that lie close together are a small, far cluster.
-        near = beyond[_CLUSTER_SIZE - 1 :][:1] - beyond[0] < _GROSS_GAP * spans[gap]
+        near = beyond[_CLUSTER_SIZE - 1 :][:1] - beyond[0] < GROSS_GAP * spans[gap]
         if not near.any():
             return len(beyond)
     return 0
