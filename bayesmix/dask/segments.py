@@ -27,6 +27,8 @@ class Plan:
     seeds: tuple[int, ...]  # one per chain
 
     def segment(self, values: Floats, weights: None, first_row: int) -> "Segment":
+        if self.problem.source:
+            values = self.problem.source.to_sampled(values)[0]
         packed = pack(replace(self.problem, rows=values), like=self.stand_ins)
         return Segment(self, packed, first_row)
 

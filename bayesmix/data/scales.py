@@ -110,7 +110,7 @@ def measure(table: Table) -> Scales:
         statistics[:] = found.median, found.mean, found.variance, found.lowest, found.highest
         is_done = found.is_tame & (found.most_ties < FEWEST_IN_A_SPIKE)
     resolution = table.schema.resolution
-    for j in np.flatnonzero(~is_done):
+    for j in np.flatnonzero(~is_done).tolist():
         if not len(tally := _inliers(table, j)):
             raise ValueError(f"Column {table.schema.continuous[j]!r} has no observed values.")
         statistics[:, j] = tally.median(), *tally.moments(), *tally.values[[0, -1]]

@@ -24,3 +24,5 @@ class Problem:
     free: frozenset[str]
     row_weights: Integers | None = None
     store: Store = IN_MEMORY
+    # If `rows` were derived from the store's, the layout whose `to_sampled` did that.
+    source: Layout | None = None

@@ -148,7 +148,7 @@ class Fit(Clustering):
         median of lambda, which is near zero for an irrelevant variable.
         """
         table, shrinkage = super().relevance, self._run.posterior.get("shrinkage")
-        if shrinkage is not None and "component" not in shrinkage.dims:
+        if shrinkage is not None and shrinkage.dims[2:] == ("feature",):
             medians = np.median(shrinkage.values.reshape(-1, len(self.schema.continuous)), axis=0)
             table["shrinkage"] = pd.Series(medians, self.schema.continuous)
         return table

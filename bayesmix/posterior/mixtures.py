@@ -14,6 +14,7 @@ from bayesmix.support.arrays import Booleans, Floats, Integers
 # A cluster with fewer rows is an outlier or two, not a group.
 FEWEST_ROWS = 3
 _SCORING_BUDGET, _INVERSION_BUDGET = 6e9, 2e8
+_COLUMN_BUDGET = 2_000_000
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 250
 _ENTRIES_AT_ONCE = 2_000_000
 
@@ -48,6 +49,10 @@ class Mixtures:
         return self.draws.n_members
 
     @property
+    def n_rows(self) -> int:
+        return int(self.draws.sizes[0, 0].sum())
+
+    @property
     def n_entries(self) -> int:
         """How many numbers describe one mixture, which measures the work of scoring a row."""
         per_member = 20 + sum(part.n_entries for part in self.draws.parts)
@@ -73,6 +78,13 @@ class Mixtures:
         """Evenly spaced draws, as many as can be inverted quickly."""
         work = self.n_entries * self._order
         return self.thinned(int(np.clip(_INVERSION_BUDGET / work, 100, most)))
+
+    def for_columns(self, most: int) -> "Mixtures":
+        """As `for_variances`, and fewer still if their axes stand for very many columns."""
+        layout = self.draws.layout
+        if layout.sampled is not layout:
+            most = min(most, max(_COLUMN_BUDGET // layout.n_columns, 100))
+        return self.for_variances(most)
 
     def reordered(self, order: Integers) -> "Mixtures":
         """The same draws with cluster k taken from position `order[..., k]`."""

@@ -1,7 +1,7 @@
 """Read what `bm.sample` or `pm.sample` returned."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -92,6 +92,7 @@ def read_run(idata: Any) -> Run:
         raise ValueError(f"The draws lack {', '.join(lacking)}. Sample without `var_names`.")
     table = unpack(constants, observed[manifest.names["y"]])
     check_values(table.values, table.schema)
+    manifest = replace(manifest, layout=manifest.layout.bound(constants))
     draws = read_draws(manifest.layout, posterior, stats, constants)
     if not np.isfinite(draws.log_likelihood).all():
         raise ValueError(

@@ -109,7 +109,7 @@ def with_cell(x, value):
         (lambda x: pd.DataFrame(x, columns=["a", "a"]), {}, "Duplicate.*'a'"),
         (lambda x: pd.DataFrame(x, columns=[1, "1"]), {}, "Duplicate.*'1'"),
         (lambda x: pd.DataFrame({"a": list("uvw"), "b": 1}), {}, r"no usable.*'a' \(text\)"),
-        (lambda x: np.zeros((3, 5000)), {}, "5,000 columns.*fewer"),
+        (lambda x: np.zeros((3, 50_001)), {}, "50,001 columns.*fewer"),
         (named, {"categorical": ["c"]}, "categorical= names 'c'"),
         (named, {"counts": "c"}, "counts= names 'c'"),
         (named, {"counts": ["a"], "categorical": ["a"]}, "both"),

@@ -87,7 +87,7 @@ def test_variants_read_as_the_clean_file(read, content):
         (CLEAN.replace("u", "ü").encode("cp1252"), "encoding"),
         (CLEAN.encode("utf-16"), "encoding"),
         (CLEAN.encode("utf-16-le"), "encoding"),
-        (("1," * 4999 + "1\n") * 3, "5,000 columns"),
+        (("1," * 50_000 + "1\n") * 3, "50,001 columns"),
     ],
     ids=lambda value: repr(value[:25]),
 )

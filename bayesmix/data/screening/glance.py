@@ -4,6 +4,7 @@ A glance decides nothing. It finds the columns in which a closer look cannot fin
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def glance(columns: Floats, weights: Integers | None) -> Glance:
     return Glance(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _of_block(cells: Floats, weights: Integers) -> tuple[np.ndarray, ...]:
+def _of_block(cells: Floats, weights: Integers) -> tuple[Any, ...]:
     order = cells.argsort(axis=1)
     values = np.take_along_axis(cells, order, 1)
     seen = ~np.isnan(values)

@@ -3,10 +3,10 @@
 A family's `draws` module names its subclass of `FamilyDraws` as `DRAWS`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import softmax
@@ -33,6 +33,10 @@ class Clusters(Parameters, Protocol):
     def weights(self) -> Floats:
         """Over (draw, cluster)."""
 
+    @property
+    def n_rows(self) -> int:
+        """How many rows were fitted."""
+
     def gather(self, role: str, view: Callable[[Floats], Floats]) -> Floats:
         """`view(self[role])`, without copying the rest of the role."""
 
@@ -41,6 +45,14 @@ class Clusters(Parameters, Protocol):
 
 
 Coordinates = Callable[[Clusters], Floats]
+
+
+class Moments(NamedTuple):
+    """Of a run of a family's columns, over (draw, cluster, feature)."""
+
+    columns: slice
+    means: Floats
+    variances: Floats
 
 
 class FamilyDraws:
@@ -75,6 +87,14 @@ class FamilyDraws:
     def simulate(self, parameters: Parameters, sizes: Integers, rng: np.random.Generator) -> Floats:
         """`sizes[m]` rows of its columns from each member m in turn."""
         raise NotImplementedError
+
+    @property
+    def sampled(self) -> "FamilyDraws":
+        """The part of `family.sampled`, whose features are few enough to keep for every draw."""
+        return self
+
+    def some_means(self, parameters: Parameters, features: Any) -> Floats:
+        return self.means(parameters)[..., features]
 
     # Columns.
 
@@ -119,6 +139,10 @@ class FamilyDraws:
 
     def cluster_variances(self, clusters: Clusters) -> Floats:
         return clusters.average(self.variances(clusters) + np.square(self.offsets(clusters)))
+
+    def moments(self, clusters: Clusters) -> Iterator[Moments]:
+        """The means and variances of as many columns at a time as memory allows."""
+        yield Moments(slice(None), self.cluster_means(clusters), self.cluster_variances(clusters))
 
     def offsets(self, clusters: Clusters) -> Floats:
         """Of each member's mean from its cluster's."""

@@ -1,14 +1,17 @@
 """What every layer knows of a mixture: its families, their columns, and each role's dimensions."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from importlib import import_module
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from bayesmix.data.kinds import Kind
 from bayesmix.data.schema import Columns
+from bayesmix.support.arrays import Floats
 
 Dims = tuple[str, ...]
 
@@ -17,7 +20,8 @@ Dims = tuple[str, ...]
 class Family(Kind):
     """A kind of component, on a table's columns of its kind.
 
-    A subclass's further fields are its options. They have defaults, and JSON can hold them.
+    A subclass's further fields are its options. They have defaults, and JSON can hold them,
+    unless they are declared with `compare=False`: see `bound`.
     """
 
     columns: Columns
@@ -34,6 +38,21 @@ class Family(Kind):
     def coords(self) -> dict[str, Sequence[Any]]:
         """The labels of each dimension that is its own."""
         raise NotImplementedError
+
+    # A family may model a few numbers derived from its cells, such as scores on axes.
+
+    @property
+    def sampled(self) -> "Family":
+        """The family as the row pass sees it, with those numbers as its columns."""
+        return self
+
+    def to_sampled(self, cells: Floats) -> tuple[Floats, Any]:
+        """Those numbers, and each row's log density given them."""
+        return cells, 0.0
+
+    def bound(self, constants: Mapping[Any, Any]) -> Self:
+        """With the arrays that this takes, from a model's constants. Its other fields are kept."""
+        return self
 
     @classmethod
     def part(cls, name: str) -> Any:
@@ -78,6 +97,25 @@ class Layout:
         return next((family for family in self.families if family.kind == kind), None)
 
     @cached_property
+    def sampled(self) -> "Layout":
+        """The layout of `to_sampled`'s values, with the same shape for each parameter."""
+        families, start = [], 0
+        for family in (each.sampled for each in self.families):
+            families.append(replace(family, columns=replace(family.columns, start=start)))
+            start += len(family.columns)
+        return self if start == self.n_columns else replace(self, families=tuple(families))
+
+    def to_sampled(self, values: Floats) -> tuple[Floats, Any]:
+        """Rows as the row pass takes them, and what to add to the log densities that it gives."""
+        if self.sampled is self:
+            return values, 0.0
+        found = [family.to_sampled(values[:, family.columns.span]) for family in self.families]
+        return np.hstack([cells for cells, _ in found]), sum(logs for _, logs in found)
+
+    def bound(self, constants: Mapping[Any, Any]) -> Self:
+        return replace(self, families=tuple(each.bound(constants) for each in self.families))
+
+    @cached_property
     def roles(self) -> dict[str, Dims]:
         """The dimensions of every role that the weights and these families may have."""
         roles: dict[str, Dims] = {
@@ -120,4 +158,8 @@ class Layout:
 
     def to_json(self) -> str:
         """The stored form, which `families.layout_from_json` reads."""
-        return json.dumps(asdict(self))
+        return json.dumps(self, default=_compared_fields)
+
+
+def _compared_fields(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record) if field.compare}

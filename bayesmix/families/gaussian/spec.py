@@ -1,18 +1,27 @@
 """Continuous columns, jointly Gaussian within a component."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
+from bayesmix.data.axes.projection import Projection
 from bayesmix.data.cells import LARGEST
-from bayesmix.data.schema import CONTINUOUS
+from bayesmix.data.schema import CONTINUOUS, Columns
 from bayesmix.families.base.spec import Dims, Family
 from bayesmix.families.gaussian.structures import STRUCTURES, Structure
 from bayesmix.support.arrays import Floats
+from bayesmix.support.limits import require_square
 
 _COVARIANCES = ("pooled", *STRUCTURES)
+_OF_PROJECTION: dict[str, Dims] = {
+    "column_centres": ("feature",),
+    "column_scales": ("feature",),
+    "loadings": ("feature", "axis"),
+    "axis_variances": ("axis",),
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,8 @@ class Gaussian(Family):
     covariance: str = "full"
     tails: str = "gaussian"
     blurred: bool = False
+    n_axes: int = 0  # If there are any, the components live on them.
+    projection: Any = field(default=None, compare=False, repr=False)
 
     kind = CONTINUOUS
 
@@ -36,6 +47,10 @@ class Gaussian(Family):
                 f"{'blur' if self.blurred else 'tails'} needs pooled, full or tied covariances, "
                 f"not {self.covariance} ones."
             )
+        if self.structure.dense:
+            advice = 'Use covariance="diagonal", or axes="auto" in fit or sparse_mixture.'
+            what = f"{self.covariance.capitalize()} covariances"
+            require_square(self.n_axes or len(self.columns), what, advice)
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -58,9 +73,27 @@ class Gaussian(Family):
     def resolution(self) -> tuple[float, ...]:
         return self.columns.details
 
+    @cached_property
+    def sampled(self) -> "Gaussian":
+        if not self.n_axes:
+            return self
+        steps = self.projection.resolution.tolist() if self.projection else [0.0] * self.n_axes
+        names = tuple(f"axis {number}" for number in range(self.n_axes))
+        columns = Columns(self.kind, names, tuple(steps))
+        return replace(self, columns=columns, n_axes=0, projection=None)
+
+    def to_sampled(self, cells: Floats) -> tuple[Floats, Any]:
+        return self.projection.scores(cells) if self.n_axes else (cells, 0.0)
+
+    def bound(self, constants: Mapping[Any, Any]) -> Self:
+        if not self.n_axes:
+            return self
+        arrays = (np.asarray(constants[role.name], float) for role in fields(Projection))
+        return replace(self, projection=Projection(*arrays))
+
     def roles(self, nested: bool) -> dict[str, Dims]:
-        vector = ("feature",)
-        matrix = ("feature", "feature_bis")[: len(self.structure.matrix_shape(1))]
+        vector = ("axis" if self.n_axes else "feature",)
+        matrix = (*vector, f"{vector[0]}_bis")[: len(self.structure.matrix_shape(1))]
         cluster = ("component",) if nested else ()
         member = ("component", "subcomponent") if nested else ("component",)
         return {
@@ -91,10 +124,13 @@ class Gaussian(Family):
             "degrees_shape": (),
             "degrees_rate": (),
             "blur": vector,
-        }
+        } | (_OF_PROJECTION if self.n_axes else {})
 
     def coords(self) -> dict[str, Sequence[Any]]:
         names, variations = self.columns.names, ("shape", "volume", "correlation")
+        if self.n_axes:
+            axes = range(self.n_axes)
+            return {"feature": names, "axis": axes, "axis_bis": axes, "variation": variations}
         return {"feature": names, "feature_bis": names, "variation": variations}
 
     @classmethod

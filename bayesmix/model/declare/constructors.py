@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
+from bayesmix.data.axes.choice import find_projection
 from bayesmix.data.schema import CONTINUOUS
 from bayesmix.data.table import Table
 from bayesmix.families import families_of
@@ -28,6 +29,7 @@ def sparse_mixture(
     covariance: str = "full",
     tails: str = "gaussian",
     blur: Any = False,
+    axes: int | str | None = None,
     categorical: Sequence[Any] = (),
     counts: Sequence[Any] = (),
     weights: Any = None,
@@ -56,6 +58,9 @@ def sparse_mixture(
     blur : bool or array, default False
         For each column, the standard deviation of noise below which the model does not look. True
         chooses it from the data. It and Student tails need pooled, full or tied covariances.
+    axes : int or "auto", optional
+        Put the components on this many axes of the continuous columns, and take the rest as noise
+        that all share. "auto" does so if the table is wide. See docs/wide-tables.md.
     categorical, counts : sequence of column names
         Columns to model as categories and as Poisson counts.
     weights : array of int, optional
@@ -73,6 +78,8 @@ def sparse_mixture(
     table = as_table(data, weights=weights, categorical=categorical, counts=counts, **declared)
     blurred = blur is not None and blur is not False and bool(table.schema.continuous)
     options: dict[str, Any] = {"covariance": covariance, "tails": tails, "blurred": blurred}
+    if projection := find_projection(table, axes):
+        options |= {"n_axes": projection.n_axes, "projection": projection}
     layout = _layout(table, 15 if max_clusters is None else max_clusters, **options)
     choices = weight_priors.concentration_choices(concentration, hyperparameters)
     choices |= {"blur": blur} if blurred else {}

@@ -27,6 +27,8 @@ def sparse_weights(table: Table, layout: Layout, learn_concentration: bool) -> H
     # For rows of one or two measurements a surplus component costs so little evidence that the
     # usual Gamma(10, 10 K) finds two or three clusters in a normal sample.
     n_measured = np.isfinite(table.values[:, table.schema.of(CONTINUOUS).span]).sum(axis=1)
+    if gaussian := layout.sampled.family(CONTINUOUS):
+        n_measured = np.minimum(n_measured, len(gaussian.columns))
     shape, rate = (1, 20) if np.average(n_measured <= 2, weights=table.weights) > 0.02 else (10, 10)
     # At the published 0.001, a mixture of mixtures opens extra clusters in skewed groups' tails.
     fixed = 1e-8 if layout.nested else 0.001

@@ -59,7 +59,11 @@ def read_problem(model: pm.Model, roles: Roles, varying: Point | None = None) ->
     for each in declarations(layout):
         each.review(rows[:, each.family.columns.span], given)
     store = store_of(model.coords, rows)
-    return Problem(rows, layout, given, frozenset(roles.drawn), row_weights, store)
+    layout = layout.bound(given)
+    rows, sampled = layout.to_sampled(rows)[0], layout.sampled
+    given = {role: given[role] for role in given if role in sampled.roles}
+    source = None if sampled is layout else layout
+    return Problem(rows, sampled, given, frozenset(roles.drawn), row_weights, store, source)
 
 
 def fixed_value(model: pm.Model, expression: Any) -> Any:

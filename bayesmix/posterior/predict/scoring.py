@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesmix.compiled.evaluate import Evaluator
-from bayesmix.families.base.draws import FamilyDraws
+from bayesmix.families.base.draws import draws_part
 from bayesmix.families.base.rows import Components
+from bayesmix.families.base.spec import Layout
 from bayesmix.posterior.draws import NO_GROUP
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.support.arrays import Floats, Integers
@@ -22,7 +23,7 @@ class Scorer:
     Arrays start with the axes (draw, member). A member that only pads a draw has no weight.
     """
 
-    parts: tuple[FamilyDraws, ...]
+    layout: Layout
     log_weights: Floats
     parameters: dict[str, Floats]
     clusters: Integers  # of each member
@@ -39,11 +40,12 @@ class Scorer:
         logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
         log_weights = _joined(logs[..., None] + components.log_shares, 1)
         clusters = np.maximum(clusters, 0).repeat(components.n_members, axis=1)
-        return cls(draws.parts, log_weights, flat, clusters, mixtures.n_clusters)
+        return cls(draws.layout, log_weights, flat, clusters, mixtures.n_clusters)
 
     def _evaluator(self) -> Evaluator:
-        families = tuple(part.family for part in self.parts)
-        return Components(families, self.log_weights, self.parameters).evaluator()
+        return Components(
+            self.layout.sampled.families, self.log_weights, self.parameters
+        ).evaluator()
 
     @property
     def n_draws(self) -> int:
@@ -51,11 +53,14 @@ class Scorer:
 
     def membership(self, values: Floats) -> Floats:
         """Each row's probability of each cluster, averaged over the draws."""
-        return _checked(self._evaluator().membership(values, self.clusters))
+        sampled = self.layout.to_sampled(values)[0]
+        return _checked(self._evaluator().membership(sampled, self.clusters))
 
     def log_densities(self, values: Floats) -> Iterator[tuple[slice, Floats]]:
         """Block by block, the rows' place and their log densities as (draw, row)."""
-        return self._evaluator().log_densities(values)
+        sampled, rest = self.layout.to_sampled(values)
+        for block, logs in self._evaluator().log_densities(sampled):
+            yield block, logs + rest[block] if np.ndim(rest) else logs
 
     def log_density(self, values: Floats) -> Floats:
         """The log of each row's density, averaged over the draws."""
@@ -70,7 +75,7 @@ class Scorer:
         width = self.log_weights.shape[1] if by_member else self.n_clusters
         within = np.arange(width) if by_member else self.clusters
         groups = width * np.arange(self.n_draws)[:, None] + within
-        evaluator = self._evaluator()
+        evaluator, values = self._evaluator(), self.layout.to_sampled(values)[0]
         step = max(256, _ENTRIES_AT_ONCE // groups.size)
         for start in range(0, len(values), step):
             block = slice(start, start + step)
@@ -88,7 +93,8 @@ class Scorer:
             rows = values[incomplete[block]]
             shares = np.ascontiguousarray(shares.reshape(len(rows), -1)) / self.n_draws
             expected = [
-                p.impute(members, rows[:, p.family.columns.span], shares) for p in self.parts
+                draws_part(family).impute(members, rows[:, family.columns.span], shares)
+                for family in self.layout.families
             ]
             filled[incomplete[block]] = np.where(np.isnan(rows), np.hstack(expected), rows)
         return filled

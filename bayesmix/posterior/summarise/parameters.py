@@ -1,6 +1,7 @@
 """Identified cluster parameters, as tables."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from bayesmix.families.base.draws import FamilyDraws
 from bayesmix.families.base.spec import Dims
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.support.arrays import Floats
-from bayesmix.support.limits import require_memory
+from bayesmix.support.limits import require_memory, require_square
 
 _SPREAD_DRAWS = 1000
 _INDEX = ["cluster", "parameter", "variable"]
@@ -23,10 +24,19 @@ class Parameter(NamedTuple):
 
 
 def cluster_parameters(clusters: Mixtures, further: bool = False) -> Iterator[Parameter]:
-    """The weights and each family's means. The further ones may cost an inversion for each draw."""
+    """The weights and each family's means, as they were sampled.
+
+    The further ones may cost an inversion for each draw. With them, all are about the columns, of
+    which a parameter may cover only a run.
+    """
     yield Parameter("weight", [""], clusters.weights[..., None])
     for part in clusters.draws.parts:
-        yield Parameter(part.mean_name, part.features, _means(part, clusters))
+        if further and part.sampled is not part:
+            for columns, means, variances in part.moments(clusters.for_columns(_SPREAD_DRAWS)):
+                yield Parameter(part.mean_name, part.features[columns], means)
+                yield Parameter("spread", part.features[columns], np.sqrt(variances))
+            continue
+        yield Parameter(part.mean_name, part.sampled.features, _means(part.sampled, clusters))
         if further:
             some = clusters.for_variances(_SPREAD_DRAWS)
             for name, values in part.further_summaries(some).items():
@@ -64,11 +74,14 @@ def describe(values: Floats, probability: float) -> dict[str, Floats]:
 
 def summary(clusters: Mixtures, probability: float) -> pd.DataFrame:
     """A row for each parameter of each cluster."""
-    found, n_clusters = list(cluster_parameters(clusters, further=True)), clusters.n_clusters
-    parts = [describe(values.reshape(len(values), -1), probability) for _, _, values in found]
+    by_name: dict[str, list[Any]] = {}
+    for name, variables, values in cluster_parameters(clusters, further=True):
+        described = describe(values.reshape(len(values), -1), probability)
+        by_name.setdefault(name, []).append((name, variables, described))
+    found, n_clusters = list(chain(*by_name.values())), clusters.n_clusters
     columns = {
-        column: np.hstack([part[column].reshape(n_clusters, -1) for part in parts]).ravel()
-        for column in parts[0]
+        column: np.hstack([part[column].reshape(n_clusters, -1) for _, _, part in found]).ravel()
+        for column in described
     }
     entries = [(name, variable) for name, variables, _ in found for variable in variables]
     return _table(columns, list(range(n_clusters)), entries)
@@ -84,9 +97,10 @@ def _table(
     columns: dict[str, Floats], clusters: list[Any], entries: list[tuple[Any, str]]
 ) -> pd.DataFrame:
     # Levels in order of appearance keep `.loc[cluster, parameter]` free of sorting warnings.
-    rows = [(cluster, *entry) for cluster in clusters for entry in entries]
-    coded = [pd.factorize(pd.Series(level)) for level in zip(*rows, strict=True)]
-    codes, levels = zip(*coded, strict=True)
+    coded = [pd.factorize(pd.Series(level)) for level in zip(*entries, strict=True)]
+    codes = [np.arange(len(clusters)).repeat(len(entries))]
+    codes += [np.tile(each, len(clusters)) for each, _ in coded]
+    levels = [clusters, *(level for _, level in coded)]
     return pd.DataFrame(columns, index=pd.MultiIndex(levels, codes, names=_INDEX))
 
 
@@ -97,7 +111,8 @@ def mean_weights(clusters: Mixtures) -> pd.Series:
 def mean_means(clusters: Mixtures) -> pd.DataFrame:
     means, names = np.empty((clusters.n_clusters, 0)), []
     if gaussian := clusters.draws.gaussian:
-        means, names = _means(gaussian, clusters).mean(axis=0), gaussian.features
+        sampled = _means(gaussian.sampled, clusters).mean(axis=0)
+        means, names = gaussian.means({"means": sampled}), gaussian.features
     return pd.DataFrame(means, columns=pd.Index(names, name="variable")).rename_axis("cluster")
 
 
@@ -105,10 +120,13 @@ def mean_covariances(clusters: Mixtures, columns: Any = slice(None)) -> Floats:
     """As matrices, of all the continuous columns or of those at some positions."""
     if not (gaussian := clusters.draws.gaussian):
         return np.empty((clusters.n_clusters, 0, 0))
-    mean = gaussian.cluster_covariances(clusters.for_variances(_SPREAD_DRAWS)).mean(axis=0)
-    mean = mean[:, columns]
+    some = clusters.for_variances(_SPREAD_DRAWS)
+    if gaussian.sampled is not gaussian:
+        return gaussian.mean_covariances(some, columns)
+    mean = gaussian.cluster_covariances(some).mean(axis=0)[:, columns]
     if mean.ndim == 3:
         return mean[..., columns]
     advice = "Their diagonals are the squares of `spread` in summary()."
+    require_square(mean.shape[1], "The covariances", advice)
     require_memory(8.0 * mean.size * mean.shape[1], "Writing out the covariances", advice)
     return mean[..., None] * np.eye(mean.shape[1])

@@ -15,7 +15,7 @@ def relevance(mixtures: Mixtures) -> pd.DataFrame:
 
     A column's variance is the sum over its features, such as the indicators of its levels.
     """
-    mixtures = mixtures.for_variances(_DRAWS)
+    mixtures = mixtures.for_columns(_DRAWS)
     # A cluster of a row or two has the prior's parameters, which could swamp every variance.
     sizes = mixtures.sizes
     counted = sizes >= np.minimum(FEWEST_ROWS, sizes.max(axis=1, keepdims=True))
@@ -27,12 +27,15 @@ def relevance(mixtures: Mixtures) -> pd.DataFrame:
 
     names, shares = [], []
     for part in mixtures.draws.parts:
-        means, starts = part.cluster_means(mixtures), [span.start for span in part.spans]
-        between = np.add.reduceat(average(np.square(means - average(means)[:, None])), starts, 1)
-        total = between + np.add.reduceat(average(part.cluster_variances(mixtures)), starts, 1)
         names += part.family.columns.names
-        shares.append(between / np.where(total > 0, total, 1))
-    table = pd.DataFrame(describe(np.hstack(shares), 0.95), pd.Index(names, name="variable"))
+        for columns, means, variances in part.moments(mixtures):
+            spans = part.spans[columns]
+            starts = [span.start - spans[0].start for span in spans]
+            squares = np.square(means - average(means)[:, None])
+            between = np.add.reduceat(average(squares), starts, 1)
+            total = between + np.add.reduceat(average(variances), starts, 1)
+            shares.append(pd.DataFrame(describe(between / np.where(total > 0, total, 1), 0.95)))
+    table = pd.concat(shares).set_axis(pd.Index(names, name="variable"))
     table = table[["mean", "lower", "upper"] if len(mixtures) > 1 else ["mean"]]
     return table.rename(columns={"mean": "score"}).sort_values(
         "score", ascending=False, kind="stable"

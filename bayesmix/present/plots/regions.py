@@ -79,7 +79,8 @@ def _members(clusters: Mixtures, at: list[int]) -> tuple[Floats, Floats, Floats]
     def by_cluster(values: Floats) -> Floats:
         return values.swapaxes(0, 1).reshape(clusters.n_clusters, -1, *values.shape[3:])
 
-    return by_cluster(weights), by_cluster(clusters["means"][..., at]), by_cluster(covariances)
+    means = clusters.draws.gaussian.some_means(clusters, at)
+    return by_cluster(weights), by_cluster(means), by_cluster(covariances)
 
 
 def _ellipse(mean: Floats, covariance: Floats, mass: float) -> Floats:

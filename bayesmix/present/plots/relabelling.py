@@ -68,7 +68,8 @@ def _coordinates(
 ) -> tuple[list[str], list[Floats]]:
     found = [_parameter(mixtures, reference, column) for column in columns]
     if len(found) == 1 and columns[0].is_continuous:
-        found.append(("spread", np.sqrt(columns[0].part.cluster_variances(mixtures)[..., 0])))
+        variances = next(columns[0].part.moments(mixtures)).variances
+        found.append(("spread", np.sqrt(variances[..., 0])))
     elif len(found) == 1:
         found.append(("weight", mixtures.weights))
     return [name for name, _ in found], [values.ravel() for _, values in found]
@@ -77,7 +78,7 @@ def _coordinates(
 def _parameter(mixtures: Mixtures, reference: Mixtures, column: Variable) -> tuple[str, Floats]:
     name, part = canvas.shortened(column.name, 22), column.part
     span = part.spans[column.column]
-    means = part.cluster_means(mixtures)[..., span]
+    means = mixtures.average(part.some_means(mixtures, span))
     if not column.levels:
         return f"{part.mean_name} of {name}", means[..., 0]
     level = part.cluster_means(reference)[..., span].var(axis=(0, 1)).argmax()

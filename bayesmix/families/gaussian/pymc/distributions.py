@@ -74,7 +74,7 @@ class Wishart(RoleDistribution):
         if floor is None:
             return rate
         if self.family.structure.dense:
-            floor = floor * np.eye(len(self.family.columns))
+            floor = floor * np.eye(self.support_shape[-1])
         # A cluster's subcomponents share its rate.
         return (rate + floor)[:, None] if self.layout.nested else rate + floor
 
@@ -88,7 +88,7 @@ class Wishart(RoleDistribution):
         rate = self._full_rate(rate, floor)
         if not self.family.structure.dense:
             return gamma_log_density(value, c, rate)
-        r = len(self.family.columns)
+        r = self.support_shape[-1]
         log_gamma = r * (r - 1) / 4 * np.log(np.pi) + pt.gammaln(c - np.arange(r) / 2).sum()
         density = (
             2 * c * half_log_determinant(pt.linalg.cholesky(rate))
@@ -105,7 +105,7 @@ class Wishart(RoleDistribution):
             return c / rate
         # The rate's diagonal is enough for a start, and needs no factorisation.
         diagonal = pt.diagonal(rate, axis1=-2, axis2=-1)
-        return c / diagonal[..., None] * np.eye(len(self.family.columns))
+        return c / diagonal[..., None] * np.eye(self.support_shape[-1])
 
 
 def draw_wishart(rng: np.random.Generator, c: float, rate: Floats, shape: Shape) -> Floats:
