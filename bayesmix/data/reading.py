@@ -13,7 +13,12 @@ from bayesmix.data.frames import as_frame, find_columns, listed, named_columns
 from bayesmix.data.kinds import Kind
 from bayesmix.data.matching import match_columns
 from bayesmix.data.schema import CONTINUOUS, Schema
-from bayesmix.data.screening.measurements import TOO_MANY_DIGITS, observed, screen
+from bayesmix.data.screening.measurements import (
+    MAY_BE_CATEGORICAL,
+    TOO_MANY_DIGITS,
+    observed,
+    screen,
+)
 from bayesmix.data.table import DataWarning, Table
 from bayesmix.data.weights import as_weights
 from bayesmix.support.arrays import Floats
@@ -137,7 +142,7 @@ def _findings(schema: Schema) -> list[str]:
     if by_reason:
         parts = [f"{listed(names, 30)} ({reason})" for reason, names in by_reason.items()]
         sentences.append(f"Set aside: {'; '.join(parts)}.")
-    if by_reason.keys() & {"text", "categories", "only two values"}:
+    if by_reason.keys() & MAY_BE_CATEGORICAL:
         sentences.append("To cluster on a column of categories, name it in categorical=.")
     if TOO_MANY_DIGITS in by_reason:
         sentences.append("Whole numbers beyond 2**53 cannot be told apart: subtract an offset.")

@@ -17,7 +17,9 @@ from bayesmix.posterior.identify.identification import NOT_IDENTIFIED
 from bayesmix.posterior.mixtures import Mixtures, all_components, filled_components
 from bayesmix.posterior.predict import prediction, simulation
 from bayesmix.posterior.predict.scoring import Scorer
+from bayesmix.posterior.predict.strays import find_strays
 from bayesmix.posterior.summarise import parameters
+from bayesmix.posterior.summarise.decisions import decisions
 from bayesmix.posterior.summarise.relevance import relevance
 from bayesmix.support.arrays import Floats, Integers
 from bayesmix.support.fit_file import Groups, write_fit
@@ -95,6 +97,17 @@ class Clustering(Printable):
     def uncertainty(self) -> pd.Series:
         """The probability that a row is not in the cluster of its label."""
         return derive(prediction.uncertainty, self.membership)
+
+    @cached_property
+    def strays(self) -> pd.Index:
+        """The index of the rows that are far from every cluster. They have the nearest label."""
+        self.table.require_all_rows("strays", "Those in a sample of them are `in_memory.strays`.")
+        return find_strays(self._clusters, self.table)
+
+    @property
+    def decisions(self) -> pd.DataFrame:
+        """Each automatic choice: `what`, for which `column`, `why`, and its `override`, if any."""
+        return decisions(self.schema)
 
     def summary(self) -> pd.DataFrame:
         """The `estimate` of each parameter, by (cluster, parameter, variable).

@@ -28,6 +28,8 @@ from bayesmix.posterior.mixtures import Mixtures, all_components, filled_compone
 from bayesmix.posterior.predict import prediction, simulation
 from bayesmix.posterior.raw import Run, read_run
 from bayesmix.posterior.summarise import parameters
+from bayesmix.posterior.summarise.decisions import decisions
+from bayesmix.posterior.summarise.tree import tree_table
 from bayesmix.support import arviz_api
 from bayesmix.support.arguments import whole_number
 from bayesmix.support.fit_file import Groups
@@ -103,7 +105,13 @@ class Fit(Clustering):
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """Whether the chains and the relabelling worked."""
-        return diagnose(self._run, self._identification)
+        strays = self.strays if self.table.store.is_local else pd.Index([])
+        return diagnose(self._run, self._identification, strays)
+
+    @property
+    def decisions(self) -> pd.DataFrame:
+        """Each automatic choice: `what`, for which `column`, `why`, and its `override`, if any."""
+        return decisions(self.schema, self._run.decisions)
 
     @cached_property
     def partition(self) -> pd.Series:
@@ -115,6 +123,16 @@ class Fit(Clustering):
         """The probability that two rows share a cluster, for a sample of at most `max_rows`."""
         clusters = filled_components(self._clusters.draws)
         return label_free.co_clustering(clusters, self.table, max_rows)
+
+    @cached_property
+    def tree(self) -> pd.DataFrame:
+        """How a central draw's components join into groups, and those into fewer.
+
+        A row for each component, and then for each join of the nodes `left` and `right`, with its
+        `separation` and the `n_groups` that it leaves. `cluster` is the one that holds all of a
+        node, if any does, and `stray` marks what was left out of the clusters.
+        """
+        return tree_table(self._clusters, self._grouping.trees)
 
     def cut(self, n_clusters: int) -> "Fit":
         """The fit with every draw's components joined into this many groups, without sampling.

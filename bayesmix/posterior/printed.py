@@ -1,5 +1,6 @@
 """How a fit shows itself in a terminal and in a notebook."""
 
+import numpy as np
 import pandas as pd
 
 from bayesmix.posterior.clustering import Clustering, cluster_sizes
@@ -16,6 +17,9 @@ def panel(fit: Clustering, diagnostics: Diagnostics) -> Panel:
     model = f"{fit.covariance} covariances; " if fit.schema.continuous else ""
     if n_subcomponents := draws.layout.n_subcomponents:
         model = f"{counted(n_subcomponents, 'subcomponent')} each; "
+    n_components = int(np.median(draws.components.n_clusters))
+    if n_components > np.median(draws.n_clusters):
+        model = f"joined from about {n_components} components; {model}"
     headline = (
         f"{count.phrase} in {counted(fit.table.total_weight, 'row')} of "
         f"{counted(len(fit.schema.columns), 'variable')}: "
@@ -23,6 +27,8 @@ def panel(fit: Clustering, diagnostics: Diagnostics) -> Panel:
     )
     shares = count.shares[count.shares >= min(_SMALLEST_SHOWN, count.shares.max())]
     tables = {"Number of clusters": shares.map("{:.2f}".format).to_frame(count.measure).T}
+    if count.was_given:
+        tables = {}
     return Panel(headline, tables | cluster_tables(fit), diagnostics.sentences)
 
 

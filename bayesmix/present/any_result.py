@@ -49,6 +49,7 @@ def model_name(result: Result) -> str:
         kind = "EM"
     else:
         kind = "sparse mixture" if fit.n_components_probs is None else "mixture of finite mixtures"
+        kind = f"joined {kind}" if fit.joined else kind
     return f"{kind}, {fit.covariance} covariances" if fit.schema.continuous else kind
 
 

@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import h5netcdf
@@ -51,10 +52,11 @@ def test_any_names_and_index(index, tmp_path):
     data.columns, data.index = ["a/b", "", "=1+1 %20", "高さ", 7], INDEXES[index]
     groups = groups_of(data, labels, draws=10)
     groups["posterior"]["my own"] = (("chain", "draw"), np.arange(20.0).reshape(2, 10))
+    choice = {"what": "tied covariances", "column": "", "why": "few rows", "override": ""}
     groups["posterior"].attrs = {"options": {"a": None}, "seed": 2**100, "done": True}
-    groups["posterior"].attrs["note"] = "Chose tied covariances."
+    groups["posterior"].attrs["decisions"] = json.dumps([choice])
     fit = bm.identify(arviz_api.container(groups))
-    assert "Chose tied covariances." in fit.diagnostics.notes
+    assert fit.decisions.iloc[0].to_dict() == choice
     fit.save(tmp_path / "fit.nc")
     assert_same(bm.load(tmp_path / "fit.nc"), fit)
 

@@ -22,6 +22,7 @@ _DATE = re.compile(r"\s*\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\s*\d{1,2}:\d\d")
 _FEW_ROWS = 8  # Below this, two values are a matter of chance.
 _FEW_MERGED = 0.01  # of the values that float64 rounds
 TOO_MANY_DIGITS = "too many digits"
+MAY_BE_CATEGORICAL = frozenset({"text", "categories", "only two values"})
 
 
 @dataclass

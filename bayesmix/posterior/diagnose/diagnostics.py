@@ -15,7 +15,9 @@ from bayesmix.posterior.draws import Draws
 from bayesmix.posterior.identify.count import binding_cap
 from bayesmix.posterior.identify.identification import Identification
 from bayesmix.posterior.mixtures import FEWEST_ROWS
+from bayesmix.posterior.predict.strays import stray_notes
 from bayesmix.posterior.raw import Run
+from bayesmix.posterior.summarise.decisions import decision_notes
 from bayesmix.posterior.summarise.parameters import cluster_parameters
 from bayesmix.support.arrays import Floats
 from bayesmix.support.panels import counted
@@ -75,7 +77,7 @@ class Diagnostics:
         return "\n".join([*self.sentences, "", table])
 
 
-def diagnose(run: Run, found: Identification) -> Diagnostics:
+def diagnose(run: Run, found: Identification, strays: pd.Index) -> Diagnostics:
     """Judge the chains on quantities that no relabelling changes, and on the relabelled draws."""
     draws, schema = found.clusters.draws, run.table.schema
     # Chains may tile the same groups in different ways, with different likelihoods and priors.
@@ -119,7 +121,7 @@ def diagnose(run: Run, found: Identification) -> Diagnostics:
     return Diagnostics(
         table=table,
         problems=tuple(problems),
-        notes=(*_copies(run, bool(disagreements)), *_notes(run, found)),
+        notes=(*_copies(run, bool(disagreements)), *stray_notes(strays), *_notes(run, found)),
         chains_agree=not disagreements,
         dropped_chains=found.dropped_chains,
         cap_binds=bool(cap),
@@ -169,8 +171,7 @@ def _copies(run: Run, chains_disagree: bool) -> Iterator[str]:
 
 def _notes(run: Run, found: Identification) -> Iterator[str]:
     schema = run.table.schema
-    if note := run.posterior.attrs.get("note"):
-        yield str(note)
+    yield from decision_notes(run.decisions, schema)
     if found.agreement is not None:
         if found.non_permutation_rate <= _MOST_UNMATCHED:
             yield _matching(found)

@@ -17,8 +17,8 @@ from bayesmix.support.arrays import Booleans, Floats, Integers
 
 # Groups stand apart if their separation exceeds a bar, whose prior is log-uniform between these.
 LOWEST_BAR, HIGHEST_BAR = 0.17, 0.42
-# A stray lies this many times as far out as the most extreme of a thousand Gaussian rows.
-STRAY_RADII, STRAY_LEVEL = 3.0, 1e-3
+# A stray row has this many times the squared distance of the furthest in a thousand Gaussian rows.
+STRAY_FACTOR, STRAY_LEVEL = 10.0, 1e-3
 _MOST_UNCORRELATED = 24
 _ENTRIES_AT_ONCE = 500_000
 _GOLDEN = (np.sqrt(5) - 1) / 2
@@ -101,7 +101,7 @@ def _join(filled: Mixtures) -> tuple[Floats, Integers]:
     # An empty component's parameters are the prior's, and may be extreme.
     filled = filled.reordered(np.where(sizes > 0, np.arange(filled.n_clusters), 0))
     centres, scales, n_coordinates = ellipsoids(filled, sizes)
-    far = STRAY_RADII**2 * chdtri(n_coordinates, STRAY_LEVEL)
+    far = STRAY_FACTOR * chdtri(n_coordinates, STRAY_LEVEL)
     work = new_joining(*centres.shape[1:])
     for d, bar in enumerate(bars(filled.numbers)):
         work.n, work.p = counts[d], n_coordinates[d]

@@ -26,6 +26,9 @@ SPECK_CONFUSION = 0.01  # Two specks that overlap less than this are not parts o
 SPREAD_RATIO, LIGHT_SHARE = 3.0, 0.25
 MOST_CONFUSION, SPREAD_DEPTH = 0.22, 1.0
 CONFUSION_PER_OVERLAP = 0.3
+# The tail of a skewed group has many rows, and is not very far out. So the squared distance that
+# makes a stray grows as the root of its rows, up to this many.
+STRAY_ROWS = 16.0
 
 _UNKNOWN, _NO_GROUP = -1.0, -1
 _FIRST = 2000.0  # more than the arcsinh of any two floats differ
@@ -287,19 +290,19 @@ def _log_density(projected: Matrix, count: int, x: float) -> float:
 
 @kernel
 def _is_stray(work: Joining, a: int, b: int, far: float) -> bool:
-    """Whether b is light, and its rows' mean squared distance from a's nearest member is `far`."""
-    n = work.rows[b]
-    if not (n <= LIGHT_SHARE * work.rows[a] or n < work.speck_rows <= work.rows[a]):
+    """Whether b is light, and its rows are expected `far` from the members of all that are not."""
+    n, light = work.rows[b], LIGHT_SHARE * work.rows[a]
+    if not (n <= light or n < work.speck_rows <= work.rows[a]):
         return False
     total = 0.0
     for j in range(work.n):
         if work.groups[j] == b:
             nearest = np.inf
             for i in range(work.n):
-                if work.groups[i] == a:
+                if work.groups[i] != _NO_GROUP and work.rows[work.groups[i]] > max(n, light):
                     nearest = min(nearest, _expected_distance(work, i, j))
             total += work.sizes[j] * nearest
-    return total > far * n
+    return total / n > far * math.sqrt(min(n, STRAY_ROWS))
 
 
 @kernel

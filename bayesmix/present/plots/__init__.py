@@ -5,6 +5,7 @@ A cluster has the same colour in all of them: see `cluster_colors`.
 
 from bayesmix.present.plots.canvas import cluster_colors
 from bayesmix.present.plots.choices import agreement, criteria, loo
+from bayesmix.present.plots.dendrogram import tree
 from bayesmix.present.plots.histograms import density
 from bayesmix.present.plots.how_many import n_clusters, n_clusters_trace, sizes_trace
 from bayesmix.present.plots.relabelling import point_process
@@ -26,4 +27,5 @@ __all__ = [
     "profiles",
     "relevance",
     "sizes_trace",
+    "tree",
 ]

@@ -29,7 +29,7 @@ def n_clusters(fit: Fit | Selection, *, prior: bool = True, ax: Axes | None = No
     fit : Fit or Selection
         A selection gives the approximate posterior from the Laplace evidence.
     prior : bool
-        Whether to draw the prior, which is unknown under a user's own hyperprior.
+        Whether to draw the prior, which is unknown for groups or under a user's own hyperprior.
     ax : matplotlib.axes.Axes, optional
 
     Returns
@@ -100,9 +100,9 @@ def n_clusters_trace(fit: Fit, *, ax: Axes | None = None) -> Axes:
 
 
 def sizes_trace(fit: Fit, *, ax: Axes | None = None) -> Axes:
-    """Plot the rows in each filled component, chain after chain.
+    """Plot the rows in each cluster, chain after chain.
 
-    Components change places between draws, so a line follows the largest, the second largest and
+    Clusters change places between draws, so a line follows the largest, the second largest and
     so on. Chains that agree show the same lines.
 
     Parameters
@@ -127,7 +127,7 @@ def sizes_trace(fit: Fit, *, ax: Axes | None = None) -> Axes:
     shades = colormaps["viridis"](np.linspace(0, 0.85**2, most) ** 0.5)
     for rank, line in enumerate(lines):
         line.set(color=shades[rank], label=str(rank + 1))
-    panel.set(ylabel="rows in the component", ylim=(0, 1.06 * ranked.max()))
+    panel.set(ylabel="rows in the cluster", ylim=(0, 1.06 * ranked.max()))
     canvas.whole_ticks(panel.yaxis, 6)
     _mark_chains(panel, draws.n_chains, draws.n_draws)
     canvas.side_legend(panel, lines[:: -(-most // 10)], "rank by size")

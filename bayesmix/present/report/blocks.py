@@ -65,14 +65,18 @@ def picture(
 
 
 def listing(
-    table: pd.DataFrame, caption: str, folded: bool = False, prose: bool = False
+    table: pd.DataFrame,
+    caption: str,
+    folded: bool = False,
+    words: bool = False,
+    header: bool = True,
 ) -> Listing:
-    """A table of formatted cells. With `prose`, they are words and need no header."""
+    """A table of formatted cells. With `words`, they are set as text and not as numbers."""
     html = table.to_html(
-        border=0, escape=True, na_rep="", header=not prose, classes="prose" if prose else None
+        border=0, escape=True, na_rep="", header=header, classes="prose" if words else None
     )
     return Listing(Markup(html), caption, folded)
 
 
 def facts(entries: dict[str, Any], caption: str) -> Listing:
-    return listing(pd.Series(entries, dtype=str).to_frame(), caption, prose=True)
+    return listing(pd.Series(entries, dtype=str).to_frame(), caption, words=True, header=False)

@@ -8,6 +8,7 @@ from bayesmix.em import EMFit, Selection
 from bayesmix.posterior.clustering import cluster_sizes
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.mixtures import FEWEST_ROWS
+from bayesmix.posterior.predict.strays import stray_notes
 from bayesmix.present.any_result import Clustering, Result, as_clustering
 from bayesmix.present.comparison.printout import criteria_verdict
 from bayesmix.present.plots.scatter import UNSURE
@@ -22,6 +23,7 @@ def findings(result: Result) -> list[str]:
     sentences = list(_count(result))
     if fit.n_clusters > 1:
         sentences += [_sizes(fit), *_unused(fit), *_variables(fit), _certainty(fit)]
+    sentences += stray_notes(fit.strays)
     if isinstance(fit, Fit) and fit.diagnostics.healthy:
         sentences.append("The checks of the sampler found no problem.")
     return sentences

@@ -23,7 +23,7 @@ from bayesmix.present.report import findings, provenance
 from bayesmix.present.report.blocks import Block, Section, Sentences, listing, picture
 from bayesmix.support.wording import to_precision
 
-_MOST_PARAMETERS = 2000
+_MOST_PARAMETERS, _MOST_DECISIONS = 2000, 30
 
 
 def sections(result: Result) -> list[Section]:
@@ -34,6 +34,7 @@ def sections(result: Result) -> list[Section]:
         "How many clusters": list(count(result)),
         "Which variables matter": list(_variables(fit)),
         "Diagnostics": list(_diagnostics(fit)) if isinstance(fit, Fit) else [],
+        "What was chosen automatically": list(_decisions(fit)),
         "Model, priors and seed": provenance.method(fit),
     }
     return [Section(title, blocks) for title, blocks in found.items() if blocks]
@@ -45,10 +46,15 @@ def verdict(result: Result) -> list[Block]:
 
 def count(result: Result) -> Iterator[Block]:
     if isinstance(result, Fit):
-        caption = "The probability of each number of clusters, before and after seeing the data."
-        if result.diagnostics.count.doubts:
-            caption = "How often the draws have each number of clusters, beside the prior."
-        yield picture(lambda ax: plots.n_clusters(result, ax=ax), (7, 3), caption)
+        claim, caption = result.diagnostics.count, "The probability of each number of clusters"
+        if claim.doubts:
+            caption = "How often the draws have each number of clusters"
+        caption += "." if result.n_clusters_prior is None else ", beside the prior."
+        if not claim.was_given:
+            yield picture(lambda ax: plots.n_clusters(result, ax=ax), (7, 3), caption)
+        if result.joined and len(result.tree) > 1:
+            caption = "How one draw's components join into groups. Higher joins span deeper gaps."
+            yield picture(lambda ax: plots.tree(result, ax=ax), (8.6, 3.8), caption)
     elif isinstance(result, Selection):
         caption = "Each criterion at its best covariance structure. A ring marks its choice."
         yield picture(lambda ax: plots.criteria(result, ax=ax), (7, 3.6), caption)
@@ -129,15 +135,22 @@ def _variables(fit: Clustering) -> Iterator[Block]:
         yield picture(lambda ax: plots.relevance(fit, ax=ax), size, caption)
 
 
+def _decisions(fit: Clustering) -> Iterator[Block]:
+    table = fit.decisions.set_index(["what", "column"])
+    if len(table):
+        caption = "Each choice, why it was made, and the argument that overrides it"
+        yield listing(table, caption, folded=len(table) > _MOST_DECISIONS, words=True)
+
+
 def _diagnostics(fit: Fit) -> Iterator[Block]:
     yield Sentences(fit.diagnostics.sentences)
     yield mixing_table(fit)
     caption = "The number of clusters in each draw. The chains should look alike."
     yield picture(lambda ax: plots.n_clusters_trace(fit, ax=ax), (8.6, 2.2), caption)
-    caption = "The sizes of the components in each draw, from the largest to the smallest."
+    caption = "The sizes of the clusters in each draw, from the largest to the smallest."
     yield picture(lambda ax: plots.sizes_trace(fit, ax=ax), (8.6, 3), caption)
     if fit.n_clusters > 1:
-        caption = "The components' parameters in each draw. Each cluster should make its own cloud."
+        caption = "The clusters' parameters in each draw. Each should make its own cloud."
         yield picture(lambda axes: plots.point_process(fit, axes=axes), (8.6, 3.8), caption, (1, 2))
         caption = "How often two rows share a cluster. Sharp dark blocks mean clear clusters."
         yield picture(lambda ax: plots.co_clustering(fit, ax=ax), (5.8, 4.8), caption)

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import beta
+from scipy.special import beta, chdtri, fdtri
 
 from bayesmix.families.base.draws import Clusters, Coordinates, FamilyDraws, Parameters
 from bayesmix.families.base.spec import Dims
 from bayesmix.families.gaussian.draws.matrices import diagonals, invert, matrix_root, widened
 from bayesmix.families.gaussian.draws.regression import conditional_means
 from bayesmix.families.gaussian.spec import Gaussian
-from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.arrays import Booleans, Floats, Integers
 
 _MAX_CORRELATED = 8
 _PLOTTING_JITTER = 1e-12
+# Stray rows themselves make the fitted tails heavy, and under very heavy ones no row is far.
+_FEWEST_DEGREES = 10
 
 
 class GaussianDraws(FamilyDraws):
@@ -162,6 +164,28 @@ class GaussianDraws(FamilyDraws):
         if self.order == 1:
             return super().impute(parameters, rows, shares)
         return conditional_means(rows, shares, parameters["means"], parameters["precisions"])
+
+    def is_far(self, members: Parameters, rows: Floats, level: float) -> Booleans:
+        """Whether a row's observed cells lie in the outer `level` of each one of these members."""
+        n_seen = np.count_nonzero(~np.isnan(rows), axis=1)
+        far = n_seen > 0
+        for m, (mean, precision) in enumerate(
+            zip(members["means"], self._precisions(members), strict=True)
+        ):
+            offsets = rows[far] - mean
+            if (missing := np.isnan(offsets)).any():
+                # At their conditional means, missing cells add nothing to the distance.
+                one = {"means": np.zeros((1, len(mean))), "precisions": precision[None]}
+                offsets[missing] = self.impute(one, offsets, np.ones((len(offsets), 1)))[missing]
+            pulled = offsets @ precision if self.structure.dense else offsets * precision
+            seen, which = np.unique(n_seen[far], return_inverse=True)
+            if self.family.is_student:
+                nu = max(members["degrees_of_freedom"][m], _FEWEST_DEGREES)
+                limits = seen / fdtri(nu, seen, level)
+            else:
+                limits = chdtri(seen, level)
+            far[far] = np.einsum("nj,nj->n", pulled, offsets) > limits[which]
+        return far
 
     def _precisions(self, parameters: Parameters) -> Floats:
         """Matrices if dense, and otherwise one for each column."""
