@@ -37,8 +37,8 @@ def stray_notes(strays: pd.Index) -> list[str]:
     if strays.empty:
         return []
     names = joined(map(repr, strays.tolist()))
-    are, get = ("is", "It gets") if len(strays) == 1 else ("are", "They get")
+    are, have = ("is", "It has") if len(strays) == 1 else ("are", "They have")
     return [
-        f"{counted(len(strays), 'stray row')} {are} far from every cluster (`strays`): {names}. "
-        f"{get} the nearest label."
+        f"{counted(len(strays), 'stray row')} {are} far from every group (`strays`): {names}. "
+        f"{have} the nearest cluster's label."
     ]
