@@ -10,7 +10,7 @@ from bayesmix.families.base.draws import Clusters, Coordinates, FamilyDraws, Mom
 from bayesmix.families.base.spec import Dims
 from bayesmix.families.gaussian.draws.moments import GaussianDraws
 from bayesmix.families.gaussian.spec import Gaussian
-from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.arrays import Booleans, Floats, Integers
 from bayesmix.support.limits import require_square
 
 _ENTRIES_AT_ONCE = 500_000
@@ -57,6 +57,9 @@ class ProjectedDraws(FamilyDraws):
 
     def ellipsoids(self, parameters: Parameters) -> tuple[Floats, Floats]:
         return self.sampled.ellipsoids(parameters)
+
+    def is_far(self, members: Parameters, rows: Floats, level: float) -> Booleans:
+        return self.sampled.is_far(members, self.projection.scores(rows)[0], level)
 
     def with_rounding(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
         return self.sampled.with_rounding(parameters)
