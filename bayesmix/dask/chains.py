@@ -1,7 +1,6 @@
 """Run all chains in step, so that one round trip to the workers serves a sweep of each."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from bayesmix.data.store import IN_MEMORY
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.drivers import Work
 from bayesmix.gibbs.warm_up.stages import warm_up
+from bayesmix.support.threads import stoppable_pool
 
 _MOST_ATTEMPTS = 5
 
@@ -49,7 +49,7 @@ def run_chains(work: Work, hold: Callable[..., Workers], n_rows: int) -> int:
 def _warm_pilots(work: Work, workers: Workers, n_rows: int) -> list[Chain]:
     """Warm up on the sample, and again with any rows that the result does not explain."""
     pilots, problem = work.chains, work.chains[0].problem
-    with ThreadPoolExecutor(work.cores) as pool:
+    with stoppable_pool(work.cores) as pool:
         list(pool.map(warm_up, pilots, work.starts))
         if len(unexplained := find_unexplained(pilots[0], workers, n_rows)):
             first = pilots[0].sibling(replace(problem, rows=np.vstack([problem.rows, unexplained])))

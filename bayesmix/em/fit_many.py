@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import ExitStack
 from typing import Any
 
@@ -22,6 +22,7 @@ from bayesmix.em.results.selection import Selection
 from bayesmix.em.search.grid import Grid
 from bayesmix.families.tables import as_table
 from bayesmix.support.arguments import available_cores, whole_number
+from bayesmix.support.threads import stoppable_pool
 
 
 def select(
@@ -90,8 +91,7 @@ def select(
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1, "blas"))
         if executor is None:
-            executor = ThreadPoolExecutor(cores)
-            stack.callback(executor.shutdown, wait=False, cancel_futures=True)
+            executor = stack.enter_context(stoppable_pool(cores))
         grid = Grid(rows, wanted, estimable_only, options, executor, cores, progressbar)
         if counts is None:
             grid.grow()

@@ -26,9 +26,12 @@ from bayesmix.gibbs.steps.exchange import exchange_steps
 from bayesmix.gibbs.steps.launch import Launch, new_launch
 from bayesmix.gibbs.steps.split_merge import SplitMerge
 from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.threads import stop_if_asked
 
 # Blocks depend on the number of rows alone, so that results do not depend on the threads.
 _ROWS_PER_BLOCK, _MOST_BLOCKS = 8192, 16
+# Compiled code does not see Ctrl-C, so it returns after about this much work.
+_NUMBERS_PER_CALL = 10**9
 
 
 class Chain:
@@ -126,7 +129,10 @@ class Chain:
         """With a pool, the row pass is shared among this thread and `n_threads - 1` of its own."""
         n_threads = min(n_threads, len(self._row_steps))
         if pool is None or n_threads == 1:
-            run_sweeps(self._sweep, n_sweeps)
+            at_once = 1 + _NUMBERS_PER_CALL // (self.packed.n_rows * self.allocation.tally.size)
+            for done in range(0, n_sweeps, at_once):
+                stop_if_asked()
+                run_sweeps(self._sweep, min(at_once, n_sweeps - done))
             return
         shares = [
             Sweep(steps=tuple(s for steps in self._row_steps[thread::n_threads] for s in steps))
@@ -142,6 +148,7 @@ class Chain:
 
     def allocate(self) -> None:
         """The first half of a sweep."""
+        stop_if_asked()
         run_sweeps(self._allocate, 1)
 
     def draw_parameters(self) -> None:

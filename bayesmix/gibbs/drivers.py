@@ -1,6 +1,5 @@
 """Take chains through warm-up, tuning and drawing: on threads, or as an executor's tasks."""
 
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -15,6 +14,7 @@ from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.schedule import Schedule
 from bayesmix.gibbs.warm_up.stages import warm_up
 from bayesmix.support.arrays import Floats
+from bayesmix.support.threads import stop_if_asked, stoppable_pool
 
 _SECONDS_PER_TURN = 0.05
 
@@ -117,10 +117,11 @@ def _sweeps_done(jobs: list[_Job], schedule: Schedule) -> int:
 
 def _work_through(jobs: list[_Job], n_workers: int, report: Callable[[], object]) -> None:
     """Ctrl-C ends the run after the current turns, and is raised only if nothing was drawn."""
-    waiting, stop = deque(jobs), threading.Event()
+    waiting = deque(jobs)
 
     def work() -> None:
-        while not stop.is_set():
+        while True:
+            stop_if_asked()
             try:
                 job = waiting.popleft()
             except IndexError:
@@ -128,7 +129,7 @@ def _work_through(jobs: list[_Job], n_workers: int, report: Callable[[], object]
             if next(job.turns, False):
                 waiting.append(job)
 
-    with ThreadPoolExecutor(n_workers) as pool:
+    with stoppable_pool(n_workers) as pool:
         try:
             running = {pool.submit(work) for _ in range(n_workers)}
             while running:
@@ -139,5 +140,3 @@ def _work_through(jobs: list[_Job], n_workers: int, report: Callable[[], object]
         except KeyboardInterrupt:
             if not all(job.n_draws for job in jobs):
                 raise
-        finally:
-            stop.set()

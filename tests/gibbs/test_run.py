@@ -1,13 +1,18 @@
 """Seeds, threads, interrupts and arguments."""
 
 import json
+import signal
+import threading
+import time
 
 import numpy as np
 import pytest
 import xarray as xr
 
 import bayesmix as bm
+from bayesmix.em.search import climbing
 from bayesmix.gibbs import drivers
+from bayesmix.gibbs.warm_up.placing import start_from_labels
 from bayesmix.support import arviz_api
 
 
@@ -102,3 +107,36 @@ def test_impossible_arguments_are_named(model, option):
 def test_a_run_beyond_the_memory_is_refused(model):
     with pytest.raises(MemoryError, match="fewer draws"):
         draws(model, draws=10**11)
+
+
+@pytest.mark.parametrize("work", ["warm-up", "EM"])
+def test_an_interrupt_ends_the_work_on_other_threads(work, monkeypatch):
+    """Work that would go on for a minute is interrupted at its start."""
+    deadline, main = time.monotonic() + 60, threading.main_thread().ident
+    once = threading.Lock()
+
+    def endless(step):
+        if once.acquire(blocking=False):
+            time.sleep(0.1)
+            signal.pthread_kill(main, signal.SIGINT)
+        while time.monotonic() < deadline:
+            step()
+
+    def climb(engine, starts):
+        engine.load_shares(shares := next(iter(starts)))
+        endless(lambda: (engine.load_shares(shares), engine.run(1, 0.0)))
+
+    def warm(chain, n_start):
+        start_from_labels(chain, np.zeros(chain.packed.n_rows, int))
+        endless(chain.sweep)
+
+    monkeypatch.setattr(drivers, "warm_up", warm)
+    monkeypatch.setattr(climbing, "best_of", climb)
+    before = set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt):
+        if work == "EM":
+            bm.select(bm.datasets.faithful(), [2, 3], progressbar=False)
+        else:
+            bm.sample(bm.sparse_mixture(bm.datasets.faithful()), progressbar=False)
+    assert time.monotonic() < deadline
+    assert not [each for each in set(threading.enumerate()) - before if not each.daemon]

@@ -16,6 +16,7 @@ from bayesmix.em.engine.strips import Strips
 from bayesmix.families.base.em import Estimates
 from bayesmix.families.base.rows import new_densities
 from bayesmix.support.arrays import Floats
+from bayesmix.support.threads import stop_if_asked
 
 # Python gets a turn, and so sees Ctrl-C, after about this many multiplications.
 _WORK_PER_CALL = 2e9
@@ -164,6 +165,7 @@ class Engine:
         state = self.state
         state.n_iter, state.max_iter, state.tolerance = 0, max_iter, tol * self.strips.total_weight
         while state.status == RUNNING:
+            stop_if_asked()
             self.iterate()
         return state.status != COLLAPSED
 

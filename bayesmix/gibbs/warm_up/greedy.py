@@ -9,6 +9,7 @@ from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.steps.split_merge import attempt, log_merge_bound
 from bayesmix.gibbs.warm_up.merit import log_evidence, removal_losses, soft_pass
 from bayesmix.gibbs.warm_up.placing import start_from_chain
+from bayesmix.support.threads import stop_if_asked
 
 _EM_STEPS = 20
 _MOST_ROUNDS = 30
@@ -61,6 +62,7 @@ def _split_clusters(chain: Chain) -> bool:
     for rows in _members(chain).values():
         if len(rows) < 2:
             continue
+        stop_if_asked()
         typical, *others = rows[chain.rng.choice(len(rows), 2, replace=False)]
         n_worst = min(5, len(rows))
         others.append(rows[chain.rng.choice(np.argpartition(-misfit[rows], n_worst - 1)[:n_worst])])
