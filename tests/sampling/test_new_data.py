@@ -77,3 +77,29 @@ def test_predictions_follow_the_models_resolution():
     pm.compute_log_likelihood(idata, model=model, progressbar=False)
     densities = bm.identify(idata).log_density_draws(blobs())
     np.testing.assert_allclose(densities.T, idata["log_likelihood"]["y"][0], atol=1e-6)
+
+
+@EVERY_MODEL
+@pytest.mark.parametrize(("change", "name"), [(pm.do, "data"), (pm.observe, "y")])
+def test_do_and_observe_read_rows_as_set_data_does(make, change, name):
+    masked = np.ma.masked_greater(FRAME.to_numpy(), 300)
+    assert masked.mask.any()
+    for rows, expected in ((FRAME[["b", "a"]], FRAME), (masked, masked.filled(np.nan))):
+        np.testing.assert_array_equal(
+            run(change(make(), {name: rows}))["observed_data"]["y"], expected
+        )
+
+
+@EVERY_MODEL
+@pytest.mark.parametrize("name", ["means", "mean_centre"])
+def test_do_matches_a_roles_columns_by_name(make, name):
+    value = pd.DataFrame({"b": np.full(15, 2.0), "a": 1.0})
+    model = pm.do(make(), {name: value if name == "means" else value.iloc[0]})
+    assert (model[name].eval() == [1, 2]).all()
+
+
+def test_a_model_can_be_sampled_again_after_predicting_from_it():
+    model = declared()
+    before = run(model)
+    pm.sample_posterior_predictive(before.isel(draw=[0, 1, 2]), model, progressbar=False)
+    np.testing.assert_array_equal(run(model)["posterior"]["means"], before["posterior"]["means"])

@@ -17,7 +17,7 @@ from bayesmix.families.base.spec import Layout
 from bayesmix.families.manifest import Manifest
 from bayesmix.model.declare.hierarchy import likelihood_roles, resolve
 from bayesmix.model.declare.likelihood import DESCRIPTION, LOGARITHM_OF, Mixture
-from bayesmix.model.declare.model_data import add_data, add_rows, add_texts
+from bayesmix.model.declare.model_data import add_data, add_rows, add_texts, read_replacements
 from bayesmix.model.declare.role_values import by_name
 
 
@@ -47,6 +47,7 @@ def assemble(
     parents = (*zip(inputs, inputs, strict=True), *((text.name, DESCRIPTION) for text in texts))
     n_rows = model.dim_lengths["row"]
     rows = Mixture("y", parents, layout).variable([*inputs.values(), *texts], (n_rows,))
+    read_replacements(rows, data.tag.read)
     model.register_rv(rows, "y", observed=data, dims=("row", "column"))
     return model
 
@@ -55,12 +56,13 @@ def _add_role(
     model: pm.Model, role: str, rule: Any, layout: Layout, variables: dict[str, Any]
 ) -> Any:
     dims, dtype = layout.dims(role), "int64" if role == "n_components" else "float64"
+    read = partial(by_name, role, layout=layout)
     if isinstance(rule, Prior):
         distribution = rule.distribution(role, tuple(rule.parents.items()), layout, dtype)
-        inputs = [variables[parent] for parent in rule.parents.values()]
-        return model.register_rv(distribution.variable(inputs), role, dims=dims or None)
+        variable = distribution.variable([variables[parent] for parent in rule.parents.values()])
+        read_replacements(variable, read)
+        return model.register_rv(variable, role, dims=dims or None)
     if isinstance(rule, np.ndarray):
-        read = partial(by_name, role, layout=layout)
         return add_data(model, role, rule.astype(dtype), dims, read)
     return _add_users_variable(model, role, rule, layout)
 

@@ -46,10 +46,23 @@ def add_data(
     kind = TensorType(value.dtype.name, (None,) * value.ndim if "row" in dims else value.shape)
     variable = _Data(kind, value.copy(), strict=False, name=model.name_for(name))
     variable.tag.read = read or partial(as_floats, name)
+    read_replacements(variable, variable.tag.read)
     if "row" in dims and "row" not in model.coords:
         model.add_coord("row", length=variable.shape[0])
     model.register_data_var(variable, dims=dims or None)
     return variable
+
+
+def read_replacements(variable: Any, read: Callable[[Any], Floats]) -> None:
+    """Have `pm.do` and `pm.observe`, which hand a value to the variable's type, use `read`."""
+    variable.type.filter_variable = partial(_read_first, read, variable.type.clone())
+
+
+def _read_first(read: Any, plain: TensorType, value: Any, *args: Any, **kwargs: Any) -> Any:
+    has_labels = hasattr(value, "columns") or isinstance(value, pd.Series)
+    if has_labels or np.ma.isMaskedArray(value):
+        value = read(value)
+    return plain.filter_variable(value, *args, **kwargs)
 
 
 def add_rows(model: pm.Model, table: Table) -> Any:

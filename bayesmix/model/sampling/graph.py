@@ -138,7 +138,8 @@ def _follow(model: pm.Model, roles: Roles, claimed: list[Any]) -> dict[Any, list
 
 
 def _likelihood(model: pm.Model) -> Any:
-    found = [rv for rv in model.observed_RVs if isinstance(rv.owner.op, Mixture)]
+    # PyMC 5's sample_posterior_predictive leaves each observed variable in the list twice.
+    found = [rv for rv in dict.fromkeys(model.observed_RVs) if isinstance(rv.owner.op, Mixture)]
     if len(found) != 1:
         names = ", ".join(repr(rv.name) for rv in found) or "none"
         raise ValueError(

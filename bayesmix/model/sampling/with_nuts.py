@@ -80,7 +80,7 @@ def _nuts(model: pm.Model, roles: Roles) -> list[Any]:
         return []
     terms = [
         term
-        for term in (*model.basic_RVs, *model.potentials)
+        for term in dict.fromkeys([*model.basic_RVs, *model.potentials])
         if not {term, *random_parents(model, dependencies(model, term))}.isdisjoint(own)
     ]
     logp, start = model.logp(terms), model.initial_point()
