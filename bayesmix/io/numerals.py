@@ -14,7 +14,7 @@ from bayesmix.data.screening.identifiers import has_identifier_name
 
 _GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
 _SIGN = "[-+\N{MINUS SIGN}]?"
-_UNIT = re.compile(r"^[$€£¥] ?|(?<=\d)(\s?[%$€£¥]|\s[^\d\s]{1,6})$")
+_UNIT = re.compile(r"^[$€£¥] ?|(?<=\d)([^\S\t]?[%$€£¥]|[^\S\t][^\d\s]{1,6})$")
 _WIDE = 100  # columns
 _OTHER = {".": ",", ",": "."}
 # A number under each decimal mark, with the other mark or a space between groups of three.

@@ -314,3 +314,12 @@ def test_saved_numbers_come_back_exactly(tmp_path_factory, seed, shape, marks, m
     frame, path = pd.DataFrame(x).add_prefix("v"), tmp_path_factory.getbasetemp() / "saved.csv"
     frame.to_csv(path, sep=marks[0], decimal=marks[1], index=False, na_rep="NA")
     pd.testing.assert_frame_equal(bm.read_table(path), frame, check_exact=True)
+
+
+def test_a_short_word_after_a_tab_is_a_cell_and_no_unit(tmp_path):
+    path = tmp_path / "table.tsv"
+    path.write_text("x\tgroup\n1.5\tab\n2.5\tab\n3.5\tab\n")
+    assert bm.read_table(path).to_dict("list") == {"x": [1.5, 2.5, 3.5], "group": ["ab"] * 3}
+    path.write_text('x\tgroup\n1\t"tall\n2\t5" pipe\n4\tc\n')
+    with pytest.raises(ValueError, match="Line 2 has a quote"):
+        bm.read_table(path)
