@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bayesmix.data.frames import as_frame
 from bayesmix.data.store import as_lazy
 from bayesmix.families.tables import keywords
-from bayesmix.fitting import fit_preset
 from bayesmix.posterior.diagnose.advice import called_from
 
 
@@ -77,6 +76,8 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Sample the posterior and identify the clusters. `y` is ignored."""
+        from bayesmix.fitting import fit_preset  # It loads PyMC, which prediction does without.
+
         rows = self._validated(X, reset=True)
         options = self.get_params(deep=False)
         model, seed = options.pop("model"), options.pop("random_state")

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
@@ -49,3 +52,8 @@ def test_bad_options_are_named():
         BayesianMixture("dense").fit(blobs()[0])
     with pytest.raises(ValueError, match="does not take `subcomponents`"):
         BayesianMixture(subcomponents=3).fit(blobs()[0])
+
+
+def test_importing_it_does_not_load_pymc():
+    code = "import sys, bayesmix.estimator; sys.exit('pymc' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
