@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -71,9 +72,12 @@ def test_a_sound_run_states_its_probability():
     )
 
 
-def test_a_selection_at_the_edge_of_its_range_has_no_probability():
-    with pytest.warns(UserWarning, match="best number of components"):
-        selection = bm.select(blobs()[0], [1, 2], random_seed=0, progressbar=False)
+@pytest.mark.parametrize("counts", [[1, 2], [1], [3], [1, 3, 9]])
+def test_a_selection_without_the_best_counts_neighbours_has_no_probability(counts):
+    at_edge = pytest.warns(UserWarning, match="best number of components")
+    with at_edge if counts == [1, 2] else nullcontext():
+        selection = bm.select(blobs()[0], counts, random_seed=0, progressbar=False)
+    assert "posterior" not in repr(selection)
     assert bm.compare([selection]).table["probability"].isna().all()
     assert "edge" in bm.plots.n_clusters(selection, ax=Figure().subplots()).get_title("right")
 

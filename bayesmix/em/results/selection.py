@@ -12,14 +12,14 @@ from bayesmix.em.criteria import CRITERIA
 from bayesmix.em.options import SIMPLEST_FIRST
 from bayesmix.em.results.em_fit import EMFit, findings, headline
 from bayesmix.em.search.job import Model
-from bayesmix.support.panels import Panel, counted
+from bayesmix.support.panels import Panel, Printable, counted
 
 _SMALLEST_SHOWN = 0.005
 _FACTS = ("log_likelihood", "n_parameters", "n_iter", "converged")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection:
+class Selection(Printable):
     """EM fits over numbers of components and covariance structures.
 
     Attributes
@@ -96,6 +96,12 @@ class Selection:
         by_model = pd.Series(shares, self.table["n_components"], name="probability")
         return by_model.groupby(level=0).sum(min_count=1)
 
+    @property
+    def _is_bracketed(self) -> bool:
+        """Whether the best count's neighbours were tried: they could hold all the probability."""
+        best = self._chosen["laplace"].n_components if "laplace" in self._chosen else -1
+        return {best - 1, best + 1} <= {0, *self.table["n_components"]}
+
     @cached_property
     def _chosen(self) -> dict[str, EMFit]:
         # Structures coincide for one component or one variable; the richest wins the tie.
@@ -116,8 +122,7 @@ class Selection:
         tables = {"Each criterion's choice": shown}
         if "laplace" in choices.index:
             title = f"{headline(self.best())}, the best of {n_fits} by the Laplace criterion"
-            # Counts that were not tried could hold nearly all the probability.
-            if not self.at_edge and len(probabilities) > 1:
+            if self._is_bracketed:
                 likely = probabilities[probabilities >= _SMALLEST_SHOWN].map("{:.2f}".format)
                 tables["Approximate posterior of the number of components"] = likely.to_frame().T
         sentences = []
@@ -128,9 +133,3 @@ class Selection:
         if n_unfinished := sum(not fit.converged for fit in self.fits.values()):
             sentences.append(f"{counted(n_unfinished, 'fit')} stopped at max_iter.")
         return Panel(title, tables, sentences + findings(next(iter(self.fits.values()))))
-
-    def __repr__(self) -> str:
-        return self._panel().text()
-
-    def _repr_html_(self) -> str:
-        return self._panel().html()

@@ -127,7 +127,7 @@ def _named(fits: Any) -> dict[str, Result]:
 
 
 def _probability(result: Result) -> float:
-    if isinstance(result, Selection) and not result.at_edge:
+    if isinstance(result, Selection) and result._is_bracketed:
         return result.n_components_probs[as_clustering(result).n_clusters]
     return result.diagnostics.count.probability if isinstance(result, Fit) else np.nan
 

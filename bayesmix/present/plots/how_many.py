@@ -41,9 +41,9 @@ def n_clusters(fit: Fit | Selection, *, prior: bool = True, ax: Axes | None = No
     doubts: tuple[str, ...] = ()
     if isinstance(fit, Selection):
         after, name = fit.n_components_probs.fillna(0), "approximate\nposterior"
-        if fit.at_edge:
+        if not fit._is_bracketed:
             name, measure = "counts tried", "share of the evidence"
-            doubts = ("the best count is at the edge of the range tried",)
+            doubts = ("the best count is at an edge of those tried",)
     else:
         fit = as_bayesian(fit, "n_clusters")
         count, components = fit.diagnostics.count, fit.n_components_probs
