@@ -22,8 +22,10 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
     Parameters
     ----------
     model : {"sparse", "nested", "finite"}, default "sparse"
-        `sparse_mixture`, `mixture_of_mixtures` or `mixture_of_finite_mixtures`.
-    max_clusters, covariance, concentration, shrinkage, subcomponents : optional
+        `bm.fit`'s own for a table, `mixture_of_mixtures` or `mixture_of_finite_mixtures`.
+    n_clusters, max_clusters, max_components, join : optional
+        As in `bm.fit`.
+    covariance, tails, blur, axes, concentration, shrinkage, subcomponents : optional
         As in the model's constructor. None leaves the choice to `bm.fit` or the constructor.
     categorical, counts : sequence of column names or positions, optional
     draws, tune, chains, cores : int, optional
@@ -47,8 +49,14 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         self,
         model: str = "sparse",
         *,
+        n_clusters: int | None = None,
         max_clusters: int | None = None,
+        max_components: int | None = None,
+        join: bool | None = None,
         covariance: str | None = None,
+        tails: str | None = None,
+        blur: Any = None,
+        axes: Any = None,
         concentration: Any = None,
         shrinkage: bool | None = None,
         subcomponents: int | None = None,
@@ -61,8 +69,14 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         random_state: Any = None,
     ) -> None:
         self.model = model
+        self.n_clusters = n_clusters
         self.max_clusters = max_clusters
+        self.max_components = max_components
+        self.join = join
         self.covariance = covariance
+        self.tails = tails
+        self.blur = blur
+        self.axes = axes
         self.concentration = concentration
         self.shrinkage = shrinkage
         self.subcomponents = subcomponents

@@ -88,7 +88,6 @@ def test_importing_loads_nothing_heavy():
 
 @pytest.mark.parametrize("options", [{"draws": 10**9}, {"chains": 10**8, "covariance": "full"}])
 def test_too_large_a_run_is_refused_before_any_work(options, monkeypatch):
-    monkeypatch.setattr("bayesmix.fitting.choose_structure", None)
     monkeypatch.setattr("bayesmix.gibbs.run.Chain", None)
     values = np.random.default_rng(0).normal(size=(100, 20))
     with pytest.raises(MemoryError, match="fewer"):

@@ -10,7 +10,18 @@ from bayesmix.cli.parser import MODELS
 from bayesmix.data.table import Table
 from bayesmix.support.arguments import repeatable_seed
 
-_MODEL_OPTIONS = ("covariance", "max_clusters", "shrinkage", "subcomponents")
+_MODEL_OPTIONS = (
+    "n_clusters",
+    "max_clusters",
+    "max_components",
+    "join",
+    "covariance",
+    "tails",
+    "blur",
+    "axes",
+    "shrinkage",
+    "subcomponents",
+)
 _SAMPLER_OPTIONS = ("draws", "tune", "thin", "chains", "cores")
 
 
@@ -73,7 +84,9 @@ def _one_of_several(model: str, table: Table, options: Namespace) -> Any:
         if result._run.settings.get("interrupted"):
             raise KeyboardInterrupt  # The sampler took it, and the next model would start.
         return result
-    counts = options.max_clusters and range(1, options.max_clusters + 1)
+    counts = options.n_clusters or (options.max_clusters and range(1, options.max_clusters + 1))
+    if options.covariance == "pooled":
+        arguments["covariance"] = "full"  # Pooling is a prior on full covariances, which EM lacks.
     shared = ("covariance", "cores", "random_seed", "progressbar")
     return bm.select(table, counts, **{name: arguments[name] for name in shared})
 

@@ -79,9 +79,16 @@ def _add_columns(parser: argparse.ArgumentParser) -> None:
 def _add_model(parser: argparse.ArgumentParser, flag: str, *others: str, **choice: Any) -> None:
     add = parser.add_argument_group("model and sampling").add_argument
     add(flag, choices=[*MODELS, *others], **choice)
-    add("--covariance", choices=["full", "tied", "diagonal", "spherical"], help="of a component")
+    switch, structures = argparse.BooleanOptionalAction, ["full", "tied", "diagonal", "spherical"]
+    add("--n-clusters", type=_positive, metavar="N", help="fit exactly this many clusters")
     add("--max-clusters", type=_positive, metavar="N", help="the cap on the number of clusters")
-    add("--shrinkage", action="store_const", const=True, help="discount irrelevant variables")
+    add("--max-components", type=_positive, metavar="N", help="the cap on their components")
+    add("--join", action=switch, help="join components into groups")
+    add("--covariance", choices=["pooled", *structures], help="of a component")
+    add("--tails", choices=["student", "gaussian"], help="of a component")
+    add("--blur", action=switch, help="overlook directions of almost no variance")
+    add("--axes", type=_axes, metavar="N", help="reduce the columns to so many axes; 0 for none")
+    add("--shrinkage", action=switch, help="discount irrelevant variables")
     add("--subcomponents", type=_positive, metavar="N", help="Gaussians in a nested cluster")
     add("--seed", type=_natural, metavar="N", help="makes the result repeatable")
     add("--draws", type=_positive, metavar="N", help="draws to keep from each chain")
@@ -89,6 +96,10 @@ def _add_model(parser: argparse.ArgumentParser, flag: str, *others: str, **choic
     add("--thin", type=_positive, metavar="N", help="sweeps per kept draw")
     add("--chains", type=_positive, metavar="N", help="the number of chains")
     add("--cores", type=_positive, metavar="N", help="the number of threads")
+
+
+def _axes(text: str) -> int | bool:
+    return _natural(text) or False
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:

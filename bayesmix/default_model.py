@@ -1,0 +1,176 @@
+"""The model that `bm.fit` declares for a table, and the record of what it chose."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from bayesmix.data.table import Table
+from bayesmix.gibbs.schedule import require_room
+from bayesmix.model.sampling import sample, sparse_mixture
+from bayesmix.posterior.fit import identify
+from bayesmix.support import arviz_api
+from bayesmix.support.arguments import whole_number
+
+_FIRST_CAP, _LAST_CAP = 20, 320
+# Above this many cells, one short chain tries the cap before the whole run is paid for.
+_CELLS_WORTH_A_TRIAL = 20_000
+_TRIAL: dict[str, Any] = {"chains": 1, "tune": 30, "draws": 20, "thin": 1, "progressbar": False}
+# Under this Dirichlet parameter every component has rows.
+_FILLING_CONCENTRATION = 4.0
+_FEWEST_ROWS = 3
+# A blur of more than this share of a column's standard deviation is worth a word.
+_NOTABLE_BLUR = 0.04
+
+
+@dataclass
+class Plan:
+    """`declaring` holds the arguments of `sparse_mixture`, and `sampling` those of `sample`."""
+
+    table: Table
+    declaring: dict[str, Any]
+    sampling: dict[str, Any]
+    join: bool
+    decisions: list[dict[str, str]] = field(default_factory=list)
+
+    def record(self, what: str, why: str, override: str, column: str = "") -> None:
+        self.decisions.append({"what": what, "column": column, "why": why, "override": override})
+
+    def choose(self, name: str, value: Any, why: str) -> None:
+        """Settle an argument, unless the user has."""
+        if name not in self.declaring:
+            self.declaring[name] = value
+            self.record(f"{name}={value!r}", why, name)
+
+    def run(self, n_components: int, is_trial: bool = False, **changes: Any) -> Any:
+        with pm.Model(model=None):  # Apart from any model that the caller has open.
+            declaring = self.declaring | changes | {"max_clusters": n_components}
+            model = sparse_mixture(self.table, **declaring)
+        raw = sample(model, **self.sampling | (_TRIAL if is_trial else {}))
+        if is_trial and _was_interrupted(raw):
+            raise KeyboardInterrupt
+        return raw
+
+
+def sample_table(
+    table: Table,
+    options: dict[str, Any],
+    sampling: dict[str, Any],
+    n_clusters: int | None,
+    join: bool | None,
+) -> Any:
+    """Raw draws, which say how they are to be joined and what was chosen for them."""
+    declaring = {name: value for name, value in options.items() if value is not None}
+    most, cap = (declaring.pop(name, None) for name in ("max_clusters", "max_components"))
+    _check_counts(table, n_clusters=n_clusters, max_clusters=most, max_components=cap)
+    plan = Plan(table, declaring, sampling, bool(table.schema.continuous if join is None else join))
+    if table.schema.continuous:
+        _choose_components(plan)
+    if join is None:
+        why = "a skewed or bent group needs several" if plan.join else "no column is continuous"
+        plan.record(f"components are {'' if plan.join else 'not '}joined into groups", why, "join")
+
+    raw = None
+    if plan.join or n_clusters is None:
+        cap = cap if plan.join else min(filter(None, (cap, most)), default=None)
+        raw = plan.run(cap) if cap else _run_with_room(plan, n_clusters, most)
+    if n_clusters and (raw is None or _lacks_components(raw, n_clusters)):
+        raw = _run_with_exactly(plan, n_clusters)
+    _record_run(plan, raw)
+    raw["posterior"].attrs["decisions"] = json.dumps(plan.decisions)
+    if plan.join:
+        raw["posterior"].attrs["grouping"] = json.dumps(
+            {"n_clusters": n_clusters, "max_clusters": most}
+        )
+    return raw
+
+
+def _check_counts(table: Table, **counts: Any) -> None:
+    given = [(name, whole_number(name, n, 1)) for name, n in counts.items() if n is not None]
+    if (wanted := counts["n_clusters"]) is not None:
+        for name, limit in [*given[1:], ("the number of rows", table.total_weight)]:
+            if wanted > limit:
+                raise ValueError(f"n_clusters is {wanted:,}, but {name} is only {limit:,}.")
+
+
+def _choose_components(plan: Plan) -> None:
+    def is_given(*prefixes: str) -> bool:
+        return any(name.startswith(prefixes) for name in plan.declaring)
+
+    if is_given("precision"):
+        plan.choose("covariance", "full", "the hyperparameters given are those of full ones")
+    plan.choose("covariance", "pooled", "the data say how alike the components' shapes are")
+    if plan.declaring["covariance"] in ("pooled", "full", "tied"):
+        plan.choose("tails", "student", "a few far rows should not make a cluster")
+        plan.choose("blur", True, "nor should ties, copies or a direction of almost no variance")
+    if not is_given("mean"):
+        plan.choose("shrinkage", True, "idle columns should not hide clusters")
+
+
+def _run_with_room(plan: Plan, n_clusters: int | None, most: int | None) -> Any:
+    """Double the components while they run short, up to two for each group that is allowed."""
+    cap = max(_FIRST_CAP, int(plan.sampling.get("initial_clusters") or 0), 2 * (n_clusters or 0))
+    # A trial should not delay the refusal of a run whose weights alone would not fit in memory.
+    n_chains = whole_number("chains", plan.sampling.get("chains", 1), 1)
+    require_room(16 * cap * n_chains, plan.sampling.get("draws"))
+    trial_first = plan.table.total_weight * plan.table.values.shape[1] > _CELLS_WORTH_A_TRIAL
+    while True:
+        is_last = cap >= 2 * (n_clusters or most or _LAST_CAP // 2)
+        if is_last or not (trial_first and _runs_short(plan, plan.run(cap, is_trial=True), cap)):
+            raw = plan.run(cap)
+            if is_last or _was_interrupted(raw) or not _runs_short(plan, raw, cap):
+                why = f"it starts at {_FIRST_CAP}, and grows with the number of clusters"
+                plan.record(f"max_components={cap}", why, "max_components")
+                return raw
+        cap, trial_first = 2 * cap, True
+
+
+def _runs_short(plan: Plan, raw: Any, cap: int) -> bool:
+    """The prior already holds the count down before it reaches the cap, so leave a margin.
+
+    On enough rows, a few skewed groups take any number of components, and gain little by them.
+    """
+    if (arviz_api.group(raw, "sample_stats")["n_clusters"] > 0.8 * cap).mean() <= 0.02:
+        return False
+    if not plan.join:
+        return True
+    n_draws = arviz_api.group(raw, "posterior").sizes["draw"]
+    few = raw.isel(draw=slice(None, None, max(n_draws // 10, 1)))
+    return identify(few, join=True).n_clusters > cap / 2
+
+
+def _lacks_components(raw: Any, n_clusters: int) -> bool:
+    sizes = arviz_api.group(raw, "sample_stats")["sizes"].to_numpy()
+    return bool(((sizes >= _FEWEST_ROWS).sum(axis=-1) < n_clusters).mean() > 0.01)
+
+
+def _run_with_exactly(plan: Plan, n_clusters: int) -> Any:
+    plan.decisions = [each for each in plan.decisions if each["override"] != "max_components"]
+    why = "a sparse prior would leave some of the clusters asked for empty"
+    plan.record(f"max_components={n_clusters}", why, "n_clusters")
+    plan.choose("concentration", _FILLING_CONCENTRATION, why)
+    return plan.run(n_clusters)
+
+
+def _record_run(plan: Plan, raw: Any) -> None:
+    constants, settings = arviz_api.group(raw, "constant_data"), _settings(raw)
+    if plan.declaring.get("blur") is True and constants["blur"].dims == ("feature",):
+        names = plan.table.schema.continuous
+        spreads = np.nanstd(plan.table.values[:, : len(names)], axis=0)
+        for name, blur, spread in zip(names, constants["blur"].values, spreads, strict=True):
+            if blur > _NOTABLE_BLUR * spread:
+                why = "it is nearly a curved function of other columns, or rows are repeated"
+                plan.record(f"blurred by {blur:.3g}", why, "blur", name)
+    for name in ("draws", "tune", "thin"):
+        if plan.sampling.get(name) is None:
+            plan.record(f"{name}={settings[name]}", "it suits the size of the table", name)
+
+
+def _settings(raw: Any) -> dict[str, Any]:
+    return json.loads(arviz_api.group(raw, "posterior").attrs["settings"])
+
+
+def _was_interrupted(raw: Any) -> bool:
+    return _settings(raw)["interrupted"]
