@@ -1,6 +1,6 @@
 """The default fit's number of groups and adjusted Rand index on every labelled table.
 
-python -m benchmarks.scoreboard FOLDER [--quick] [--true-count] [--only NAME ...] [--set ARG=VALUE ...]
+python -m benchmarks.scoreboard FOLDER [--quick] [--true-count] [--only NAME..] [--set ARG=VALUE..]
 
 `--quick` runs two short chains. `--set blur=False` shows what an ingredient earns.
 """
