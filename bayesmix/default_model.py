@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
+from bayesmix.data.axes.choice import choose_axes
 from bayesmix.data.table import Table
 from bayesmix.gibbs.schedule import require_room
 from bayesmix.model.sampling import sample, sparse_mixture
@@ -77,6 +78,8 @@ def sample_table(
         cap = cap if plan.join else min(filter(None, (cap, most)), default=None)
         raw = plan.run(cap) if cap else _run_with_room(plan, n_clusters, most)
     if n_clusters and (raw is None or _lacks_components(raw, n_clusters)):
+        if raw is not None and _was_interrupted(raw):
+            raise KeyboardInterrupt
         raw = _run_with_exactly(plan, n_clusters)
     _record_run(plan, raw)
     raw["posterior"].attrs["decisions"] = json.dumps(plan.decisions)
@@ -99,6 +102,10 @@ def _choose_components(plan: Plan) -> None:
     def is_given(*prefixes: str) -> bool:
         return any(name.startswith(prefixes) for name in plan.declaring)
 
+    if not is_given("axes", "covariance", "precision", "mean", "centre", "pooled", "resolution"):
+        n_axes, why = choose_axes(plan.table)
+        if n_axes and not np.ndim(plan.declaring.get("blur")):
+            plan.choose("axes", n_axes, why)
     if is_given("precision"):
         plan.choose("covariance", "full", "the hyperparameters given are those of full ones")
     plan.choose("covariance", "pooled", "the data say how alike the components' shapes are")
@@ -115,7 +122,9 @@ def _run_with_room(plan: Plan, n_clusters: int | None, most: int | None) -> Any:
     # A trial should not delay the refusal of a run whose weights alone would not fit in memory.
     n_chains = whole_number("chains", plan.sampling.get("chains", 1), 1)
     require_room(16 * cap * n_chains, plan.sampling.get("draws"))
-    trial_first = plan.table.total_weight * plan.table.values.shape[1] > _CELLS_WORTH_A_TRIAL
+    n_axes = plan.declaring.get("axes")
+    width = n_axes if n_axes and isinstance(n_axes, int) else plan.table.values.shape[1]
+    trial_first = plan.table.total_weight * width > _CELLS_WORTH_A_TRIAL
     while True:
         is_last = cap >= 2 * (n_clusters or most or _LAST_CAP // 2)
         if is_last or not (trial_first and _runs_short(plan, plan.run(cap, is_trial=True), cap)):
