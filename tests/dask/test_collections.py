@@ -44,6 +44,16 @@ def sampled(data, **options):
     return bm.sample(bm.sparse_mixture(data, max_clusters=5, **options), **QUICK)
 
 
+def test_a_collection_is_joined_and_cut_lazily(fit):
+    joined = bm.identify(fit.raw, join=True)
+    assert joined.tree["rows"].iloc[-1] == len(FRAME)
+    assert (joined.labels.compute() == LABELS).mean() > 0.99
+    assert joined.cut(2).labels.compute().nunique() == 2
+    assert joined.in_memory.cut(2).labels.nunique() == 2 and joined.in_memory.strays.empty
+    with pytest.raises(ValueError, match=r"in_memory\.strays"):
+        _ = joined.strays
+
+
 def test_a_fit_rests_on_all_rows_and_holds_few(fit):
     assert fit.n_clusters == 3
     assert (fit._run.draws.sizes.sum(axis=-1) == len(FRAME)).all()

@@ -40,6 +40,15 @@ def _unidentified():
     return bm.identify(arviz_api.container(groups))
 
 
+def _joined():
+    """Groups of two components each, and a stray row."""
+    data, labels = mixed_table()
+    data.iloc[0, :2], components = 1e3, 1 + 2 * labels + np.arange(300) % 2
+    components[0] = 0
+    raw = run_of(data, components, slots=9, draws=40, categorical=["kind"], counts=["visits"])
+    return bm.identify(raw, join=True)
+
+
 def _sampled(declare, **options):
     return bm.identify(bm.sample(declare(blobs(gap=12.0)[0], **options), **QUICK))
 
@@ -62,6 +71,8 @@ _RECIPES = {
     "unidentified": _unidentified,
     "nested": lambda: _sampled(bm.mixture_of_mixtures),
     "finite": lambda: _sampled(bm.mixture_of_finite_mixtures),
+    "joined": _joined,
+    "cut": lambda: example("nested").cut(2),
     "em": lambda: bm.fit_em(blobs()[0], 3, random_seed=0, progressbar=False),
     "selection": lambda: bm.select(blobs()[0], range(1, 6), random_seed=0, progressbar=False),
 }

@@ -22,6 +22,7 @@ from tests.posterior.synthetic import blobs
 
 ANY_FIT = ["clusters", "pairs", "density", "profiles", "relevance"]
 BAYESIAN = ["n_clusters", "n_clusters_trace", "sizes_trace", "point_process", "co_clustering"]
+BAYESIAN += ["tree"]
 
 
 @pytest.fixture(autouse=True)
@@ -93,6 +94,16 @@ def test_every_plot_takes_every_kind_of_fit(kind):
         ax = np.ravel(getattr(plots, name)(fit))[-1]
         assert ax.get_xlabel()
         assert np.isfinite([*ax.get_xlim(), *ax.get_ylim()]).all()
+
+
+def test_the_tree_shows_each_component_in_the_colour_of_its_cluster():
+    ax = plots.tree(example("joined"))
+    dots = [to_hex(color) for color in ax.collections[0].get_facecolors()]
+    rows = [int(label.get_text()) for label in ax.get_xticklabels()]
+    totals = pd.Series(rows).groupby(dots).sum()
+    assert totals[plots.cluster_colors(3)].tolist() == [149, 100, 50] and totals.sum() == 300
+    assert "stray" in [text.get_text() for text in ax.get_legend().get_texts()]
+    assert_legible(ax.figure)
 
 
 def test_names_are_drawn_as_written():
