@@ -5,6 +5,7 @@ import pickle
 import tracemalloc
 import warnings
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -170,7 +171,7 @@ def test_cuts_are_nested_in_every_draw(sizes, gap):
     data, components = blobs([50, *sizes], gap=gap)
     fit = bm.identify(run(data, components, draws=10), join=True)
     cuts = [fit.cut(k)._clusters.draws for k in range(1, len(sizes) + 2)]
-    for k, (coarse, fine) in enumerate(zip(cuts, cuts[1:], strict=False), 1):
+    for k, (coarse, fine) in enumerate(pairwise(cuts), 1):
         assert (coarse.n_clusters == k).all() and (fine.n_clusters == k + 1).all()
         for above, below in zip(coarse.labels, fine.labels, strict=True):
             assert all(len(set(above[below == group])) == 1 for group in range(k + 1))

@@ -10,7 +10,7 @@ from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Draws
 from bayesmix.posterior.identify.grouping import Grouping
 from bayesmix.posterior.identify.label_free import align_to_partition
-from bayesmix.posterior.identify.matching import match_by_rows
+from bayesmix.posterior.identify.matching import match_by_rows, unmatched_share
 from bayesmix.posterior.identify.relabel import (
     equal_chains,
     relabel,
@@ -96,7 +96,8 @@ def identify_groups(grouping: Grouping, table: Table, distance: str) -> Identifi
     candidates = filled_components(draws, _chosen_count(draws, grouping.n_clusters))
     relabelled, identified = relabel(candidates, distance)
     rate = 1 - len(relabelled) / len(candidates)
-    if not identified or rate > _MOST_GROUPS_DISCARDED:
+    # Draws can leave one point in each cloud, and still put quite different rows in their groups.
+    if not identified or rate + unmatched_share(relabelled, table) > _MOST_GROUPS_DISCARDED:
         relabelled, rate, agreement = match_by_rows(candidates, table)
     return Identification(_by_weight(equal_chains(relabelled)), True, rate, 0, grouping, agreement)
 

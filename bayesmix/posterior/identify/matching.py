@@ -45,6 +45,11 @@ def match_by_rows(groups: Mixtures, table: Table) -> tuple[Mixtures, float, floa
     return groups.reordered(order).subset(kept), float(np.mean(worst < _ALIKE)), agreement
 
 
+def unmatched_share(groups: Mixtures, table: Table) -> float:
+    """Of a few draws, those whose groups hold other rows than a central draw's."""
+    return match_by_rows(groups.thinned(_JUDGES), table)[1] if groups.n_clusters > 1 else 0.0
+
+
 def _match(shares: Floats, reference: Floats) -> tuple[Integers, Floats]:
     """For each draw and each group of the reference, its partner and the cosine between them."""
     own = np.einsum("dkn,dkn->dk", shares, shares) + _HALF_A_ROW
