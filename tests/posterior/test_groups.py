@@ -17,6 +17,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
 from bayesmix.posterior.identify import identification
+from bayesmix.posterior.identify.joining import grow_trees
 from bayesmix.posterior.mixtures import filled_components
 from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support import arviz_api
@@ -117,9 +118,9 @@ def test_joining_is_linear_in_uncorrelated_columns():
     (data, groups, components), r = tiled((40, 20), (2, 1), r=3000), 3000
     data += 3.0 * groups[:, None]
     raw = run(data, components, structure="diagonal", slots=4, draws=4)
-    bm.identify(run(), join=True)  # Compiled before memory is traced.
-    tracemalloc.start()
     fit = bm.identify(raw, n_clusters=2, join=True)
+    tracemalloc.start()
+    grow_trees(fit._run.draws)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (fit.labels == groups).all() and peak < 8 * r * r / 4

@@ -74,7 +74,8 @@ class Twin:
         logs = np.linalg.slogdet([self.moments(a)[1], self.moments(b)[1]])[1]
         if np.exp(np.ptp(logs) / 2 / self.centres.shape[1]) > 3 and n > self.rows(a) / 4:
             depth = max(depth, min(np.log(0.22) - self.log_confusion(a, b), 1))
-        return depth * n**2 / (n**2 + 25**2) * (n >= self.speck)
+        half = 25 * self.rows(a) / self.rows(a + b)
+        return depth * n**2 / (n**2 + half**2) * (n >= self.speck)
 
     def rank(self, a, b):
         confusion = self.log_confusion(a, b)

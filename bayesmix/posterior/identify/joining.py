@@ -1,6 +1,5 @@
 """Join the components of every draw into a tree, and cut the trees into groups."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Self
@@ -14,6 +13,7 @@ from bayesmix.posterior.identify.separation import join_all, new_joining
 from bayesmix.posterior.mixtures import Mixtures, filled_components
 from bayesmix.support.arguments import available_cores
 from bayesmix.support.arrays import Booleans, Floats, Integers
+from bayesmix.support.threads import stoppable_pool
 
 # Groups stand apart if their separation exceeds a bar, whose prior is log-uniform between these.
 LOWEST_BAR, HIGHEST_BAR = 0.17, 0.42
@@ -75,7 +75,7 @@ def grow_trees(draws: Draws) -> Trees:
     filled = filled_components(draws)
     step = int(np.clip(_ENTRIES_AT_ONCE // filled.n_entries, 1, 250))
     stretches = [filled.subset(slice(at, at + step)) for at in range(0, len(filled), step)]
-    with ThreadPoolExecutor(available_cores()) as pool:
+    with stoppable_pool(available_cores()) as pool:
         merges, n_groups = map(np.concatenate, zip(*pool.map(_join, stretches), strict=True))
     keepers, absorbed = (
         np.take_along_axis(filled.slots, merges[..., end].astype(np.int64), axis=1)

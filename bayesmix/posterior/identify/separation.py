@@ -18,7 +18,8 @@ REFINEMENTS = 2  # of Fisher's direction, toward Anderson and Bahadur's
 RIPPLE = 0.1
 GRID_STEPS = 13  # on each side of the point where the groups meet
 GRID_MARGIN = 0.5  # standard deviations beyond each mean
-# A dip beside few rows may be chance. It counts half at `HALF_ROWS`, and not at all for a speck.
+# A dip beside few rows may be chance. It counts half at `HALF_ROWS` times the heavier group's share
+# of the pair, since a small group could have turned up in many places, and not at all for a speck.
 HALF_ROWS = 25.0
 SPECK_ROWS, SPECK_SHARE = 5.0, 0.25
 SPECK_CONFUSION = 0.01  # Two specks that overlap less than this are not parts of one thing.
@@ -200,7 +201,8 @@ def _separation(work: Joining, a: int, b: int) -> float:
     if log_ratio > math.log(SPREAD_RATIO) and n > LIGHT_SHARE * work.rows[a]:
         by_spread = math.log(MOST_CONFUSION) - _log_confusion(work, a, b)
         depth = max(depth, min(by_spread, SPREAD_DEPTH))
-    return depth * n * n / (n * n + HALF_ROWS**2)
+    half = HALF_ROWS * work.rows[a] / (work.rows[a] + n)
+    return depth * n**2 / (n**2 + half**2)
 
 
 @kernel
