@@ -34,10 +34,11 @@ def plan(
     """
     n_cells = n_rows * max(problem.rows.shape[1], 2)
     lengths = _NESTED_SWEEPS if problem.layout.nested else _FLAT_SWEEPS
-    n_sweeps = int(np.interp(np.log10(n_cells), _LOG10_CELLS, lengths))
+    slowness = max(family.slowness for family in problem.layout.families)
+    n_sweeps = int(np.interp(np.log10(n_cells), _LOG10_CELLS, lengths)) // slowness
     if draws is None:
         affordable = int(_DEFAULT_TRACE_BYTES // bytes_per_draw)
-        draws = max(min(1000, n_sweeps // 100 * 100, affordable // 50 * 50), 50)
+        draws = max(min(1000 // slowness, n_sweeps // 100 * 100, affordable // 50 * 50), 50)
         thin = max(round(n_sweeps / draws), 1) if thin is None else thin
     return Schedule(
         draws=whole_number("draws", draws, 1),

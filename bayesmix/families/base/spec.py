@@ -31,6 +31,11 @@ class Family(Kind):
         """The roles on which a component's density depends."""
         raise NotImplementedError
 
+    @property
+    def slowness(self) -> int:
+        """By how much to shorten a default run, if its options make a sweep dear."""
+        return 1
+
     def roles(self, nested: bool) -> dict[str, Dims]:
         """The dimensions of each of its roles: parameters, and those of their priors."""
         raise NotImplementedError

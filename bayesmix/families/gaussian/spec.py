@@ -57,6 +57,10 @@ class Gaussian(Family):
         return ("means", "precisions", *["degrees_of_freedom"] * self.is_student)
 
     @property
+    def slowness(self) -> int:
+        return 2 if self.is_pooled else 1
+
+    @property
     def is_pooled(self) -> bool:
         return self.covariance == "pooled"
 
