@@ -98,6 +98,7 @@ class RoleDistribution(RandomVariable):
 
     __props__ = ("role", "parameters", "layout", "dtype", "inplace")
     label: ClassVar[str]
+    can_be_observed: ClassVar = True  # whether the sweep can draw its parents given its value
 
     def __init__(
         self,

@@ -76,6 +76,7 @@ def sparse_mixture(
     """
     declared = pop_declared(hyperparameters)
     table = as_table(data, weights=weights, categorical=categorical, counts=counts, **declared)
+    blur = bool(blur) if isinstance(blur, np.bool_) else blur
     blurred = blur is not None and blur is not False and bool(table.schema.continuous)
     options: dict[str, Any] = {"covariance": covariance, "tails": tails, "blurred": blurred}
     if projection := find_projection(table, axes):

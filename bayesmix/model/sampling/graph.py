@@ -121,6 +121,11 @@ def _follow(model: pm.Model, roles: Roles, claimed: list[Any]) -> dict[Any, list
             op = source.owner.op if is_role(source) else None
             is_ours = op is not None and (op.role, op.layout) == (role, roles.layout)
             if value is not None:
+                if is_ours and not source.owner.op.can_be_observed:
+                    raise ValueError(
+                        f"The sweep cannot learn from observed {role} in this model. Fix them "
+                        "with pm.do instead."
+                    )
                 roles.inputs[role] = value
                 if source in claimed:
                     roles.implied[source] = value

@@ -211,4 +211,9 @@ class GaussianDraws(FamilyDraws):
         if not self.family.is_student:
             return np.ones((1, 1))
         nu = parameters["degrees_of_freedom"][..., None, None]
+        if (nu <= 2).any():
+            raise ValueError(
+                "degrees_of_freedom is 2 or less in some draws, where a component has no "
+                "covariance. Keep its prior above 2, as pm.Truncated.dist(..., lower=2) does."
+            )
         return nu / (nu - 2)

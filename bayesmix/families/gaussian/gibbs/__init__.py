@@ -60,7 +60,7 @@ class GaussianPart(Part):
         family: Gaussian, given: Given, values: Floats, origin: Floats, spread: Floats
     ) -> list[RowState]:
         resolution = np.broadcast_to(given.get("resolution", 0.0), len(origin))
-        states: list[RowState] = [tails.RowScales()] * family.is_student
+        states: list[RowState] = [tails.RowScales(spread)] * family.is_student
         if resolution.any() or np.isnan(values).any():
             states.insert(0, LatentCells(values, origin, spread, resolution))
         return states

@@ -90,7 +90,7 @@ def _log_marginal(latent: Latent, row: int, position: int, count: int) -> float:
     for j in range(density.n_columns):
         d[j] = block.rows.values[row // LANES, j, row % LANES] - density.means[slot, j]
     precision = density.precisions[slot]
-    if len(precision) > 1:
+    if len(precision) > 1 or density.is_student:
         factor, pull = block.scratch[2:], block.scratch[1]
         return result + marginal_gain(density, slot, d, missing, count, factor, pull)
     for j in missing[:count]:
@@ -146,7 +146,7 @@ def _jump(latent: Latent, index: int) -> None:
         return
     slot, pull = mixture.order[proposed], block.scratch[1]
     columns, lane = block.rows.values[row // LANES], row % LANES
-    if density.precisions.shape[1] > 1:
+    if density.precisions.shape[1] > 1 or density.is_student:
         spread = 1.0
         if density.is_student:
             distance = max(

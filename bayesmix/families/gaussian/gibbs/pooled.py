@@ -39,6 +39,7 @@ class PooledPrior(GaussianPrior):
     draws_volumes: bool
     draws_variations: bool
     draws_pooled_precisions: bool
+    covariance_informs: bool  # whether Psi, drawn or observed, is evidence about its parents
 
 
 @inline
@@ -122,8 +123,12 @@ def _draw_volume(prior: PooledPrior, slot: int, c0: float) -> None:
     rate = a + c0 * dot(precision, prior.precision_rate[0], r * r)
     volume = gamma(prior.stream, a + r * c0) / rate
     order = a - 0.5 * r * prior.tally[slot, 0]
-    distances = volume * wishart.trace_of_product(precision, prior.scatters[slot])
-    prior.volumes[slot] = generalised_inverse_gaussian(prior.stream, order, 2.0 * a, distances)
+    distances = wishart.trace_of_product(precision, prior.scatters[slot])
+    for j in range(r):  # Q was drawn with the ridge, which is most of a needle's distances.
+        distances += wishart.RIDGE * precision[j, j] * prior.scatters[slot, j, j]
+    prior.volumes[slot] = generalised_inverse_gaussian(
+        prior.stream, order, 2.0 * a, volume * distances
+    )
     set_scaled(precision, volume / prior.volumes[slot], precision, r * r)
     set_scaled(root, math.sqrt(volume / prior.volumes[slot]), root, r * r)
 
@@ -221,7 +226,7 @@ def draw_other_variations(prior: PooledPrior) -> None:
             log_ratio -= log_volume_prior(prior.volumes[slot], prior.variations[VOLUME])
     _settle(prior, VOLUME, new, log_ratio)
     new, log_ratio = _propose(prior, CORRELATION)
-    if prior.draws_rates:
+    if prior.covariance_informs:
         log_ratio += _log_pooled_prior(prior, new)
         log_ratio -= _log_pooled_prior(prior, prior.variations[CORRELATION])
     _settle(prior, CORRELATION, new, log_ratio)

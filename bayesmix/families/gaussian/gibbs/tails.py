@@ -17,6 +17,7 @@ from bayesmix.families.gaussian.rows import student
 from bayesmix.families.gaussian.rows.record import GaussianDensity
 
 LEAST_DEGREES = 2.0  # so that a component has a covariance
+_GROSS_DISTANCE = 1e4  # squared, from the median and in robust spreads
 _PROPOSAL_SPREADS = (1.0, 0.3, 0.08)
 # On more rows than this, nu is sharp and costly to draw, so it waits its turn.
 _ROWS_PER_WAIT, _LONGEST_WAIT = 1500, 8
@@ -65,8 +66,14 @@ class Scales(RowDraw):
 class RowScales(RowState):
     n_columns = 1
 
+    def __init__(self, spread: Vector) -> None:
+        self.spread = spread
+
     def start(self, strips: Cube, density: GaussianDensity, rng: np.random.Generator) -> None:
-        strips[:, density.state_column] = 1.0
+        """At 1, but for a gross outlier, which would stretch the first covariances to reach it."""
+        cells = strips[:, : density.n_columns]
+        distances = np.einsum("sjl,sjl,j->sl", cells, cells, self.spread**-2.0)
+        strips[:, density.state_column] = 1 / np.maximum(distances / _GROSS_DISTANCE, 1.0)
 
     def new_step(self, density: GaussianDensity, block: Block) -> Step:
         sorter = _new_sorter(density, block.rows, (block.last_strip - block.first_strip) * LANES)

@@ -60,7 +60,7 @@ def new_prior(setting: Setting) -> GaussianPrior:
         "draws_precisions": "precisions" in free and not structure.shared,
         "draws_centres": "mean_centre" in free,
         "draws_shrinkage": "shrinkage" in free,
-        "draws_rates": not free.isdisjoint(("precision_rate", "pooled_covariance")),
+        "draws_rates": "precision_rate" in free,
         "work": np.zeros((3, max(block[0], centre_rows), r)),
         "vectors": np.zeros((3, r)),
     }
@@ -83,13 +83,14 @@ def new_prior(setting: Setting) -> GaussianPrior:
         draws_volumes="volumes" in free,
         draws_variations="variations" in free,
         draws_pooled_precisions="pooled_precisions" in free,
+        covariance_informs="pooled_precisions" in {*free, *setting.given},
     )
 
 
 def pooled_roles(prior: pooled.PooledPrior) -> dict[str, Role]:
     def all_alike(volumes: Floats) -> Floats:
         if not prior.draws_volumes and np.ptp(volumes):
-            raise ValueError("volumes must be left to the sweep, or be equal in all components.")
+            raise ValueError("volumes must be equal in all components, or left to the sweep.")
         return volumes
 
     vectors = ("variations", "variation_shape", "variation_rate", "pooled_precisions")

@@ -18,9 +18,11 @@ from bayesmix.families.gaussian.rows.dense import centred_scatter
 from bayesmix.families.gaussian.rows.record import mass
 
 # A far stray's component is a needle, whose precision matrix would be singular to rounding error.
-# Adding this share to a scatter's diagonal keeps every width above 1e-5 of the length. A tied
-# precision goes without: there the needle's width is that of every cluster.
+# Adding this share to a scatter's diagonal keeps every width above 1e-5 of the length.
 RIDGE = 1e-10
+# A tied needle's width is that of every cluster, so it gets a ridge only if a pivot falls below
+# this share of its diagonal entry, and then the least that mends it.
+_LEAST_TIED_PIVOT = 2e-14
 
 
 @kernel
@@ -120,16 +122,30 @@ def draw(prior: GaussianPrior, slot: int) -> None:
     density.prepare(density, slot)
 
 
+@kernel
+def _factorise_tied(prior: GaussianPrior, scatter: Matrix, factor: Matrix) -> None:
+    """`add_prior_rate`, with a ridge if rounding error has swamped some direction."""
+    ridge, is_resolved = 0.0, False
+    while not is_resolved and ridge < 1e3:
+        set_scaled(factor, 1.0, scatter, scatter.size)
+        for j in range(len(factor)):
+            factor[j, j] += ridge * abs(scatter[j, j])
+        add_prior_rate(prior, 0, factor)
+        ridge, is_resolved = max(4.0 * ridge, _LEAST_TIED_PIVOT), True
+        for j in range(len(factor)):
+            is_resolved &= factor[j, j] ** 2 >= _LEAST_TIED_PIVOT * abs(scatter[j, j])
+
+
 @entry
 def draw_tied_precision(prior: GaussianPrior) -> None:
-    density, pooled, n_rows = prior.density, prior.work[0], 0.0
+    density, pooled, n_rows = prior.density, prior.work[2], 0.0
     fill(pooled, 0.0, pooled.size)
     for slot in range(prior.n_slots):
         if prior.tally[slot, 0] > 0.0:
             scatter_about_mean(prior, slot, prior.work[1])
             add_scaled(pooled, 1.0, prior.work[1], pooled.size)
             n_rows += prior.tally[slot, 0]
-    add_prior_rate(prior, 0, pooled)
+    _factorise_tied(prior, pooled, prior.work[0])
     draw_precision(prior, 0, prior.precision_shape[0] + 0.5 * n_rows, 0)
     for slot in range(prior.n_slots):
         set_scaled(density.roots[slot], 1.0, density.roots[0], pooled.size)

@@ -19,7 +19,26 @@ from bayesmix.families.gaussian.pymc.distributions import CorrelatedNormal, Norm
 from bayesmix.families.gaussian.spec import Gaussian
 from bayesmix.support.arrays import Floats
 
-_OF_SHRINKAGE = ("shrinkage_shape", "shrinkage_rate", "centre_mean", "centre_covariance")
+_HINTS = {
+    "needs shrinkage=True": (
+        "shrinkage_shape",
+        "shrinkage_rate",
+        "centre_mean",
+        "centre_covariance",
+    ),
+    "needs tails='student'": pooling.student_tails(),
+    "needs covariance='pooled'": pooling.pooled_precisions(np.ones(1)),
+    "does not apply to pooled covariances": (
+        "precision_shape",
+        "precision_rate",
+        "precision_floor",
+        "precision_hypershape",
+        "precision_hyperrate",
+    ),
+    "is an argument of sparse_mixture": ("tails", "blur"),
+}
+# Beyond this, 1 + distance / nu loses the distance's digits.
+_MOST_DEGREES = 1e8
 
 
 class Declaration(base.Declaration[Gaussian]):
@@ -27,7 +46,7 @@ class Declaration(base.Declaration[Gaussian]):
 
     any_sign = ("means", "mean_centre", "centre_mean")
     zero_allowed = ("precision_floor", "resolution", "blur")
-    hints = dict.fromkeys(_OF_SHRINKAGE, "needs shrinkage=True")
+    hints = {role: hint for hint, roles in _HINTS.items() for role in roles}  # noqa: RUF012
 
     @property
     def constants(self) -> tuple[str, ...]:
@@ -92,6 +111,12 @@ class Declaration(base.Declaration[Gaussian]):
             return f"exceed (variables - 1) / 2 = {self._least_shape:g}"
         if role == "degrees_of_freedom" and value <= 2:
             return "exceed 2, for a component to have a covariance"
+        if role == "degrees_of_freedom" and value > _MOST_DEGREES:
+            return f"be at most {_MOST_DEGREES:g} (for no tails, use tails='gaussian')"
+        if role == "degrees_rate" and value < 1 / _MOST_DEGREES:
+            return f"be at least {1 / _MOST_DEGREES:g}"
+        if role == "volumes" and np.ptp(value):
+            return "be equal in all components, or left to the sweep"
         return None
 
     def review(self, cells: Floats, given: Mapping[str, Floats]) -> None:

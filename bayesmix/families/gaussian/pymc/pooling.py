@@ -31,6 +31,8 @@ class _Reparametrised(RoleDistribution):
 class PooledPrecisions(_Reparametrised, Wishart):  # type: ignore[misc]
     """Q_k ~ W(c, c v_k Psi), of mean (v_k Psi)^-1, with c = (r + 1 + 1 / shape variation) / 2."""
 
+    can_be_observed = False
+
     def natural(self, **given: Any) -> tuple[Any, Any]:
         c = self._shape(given["variations"][0])
         return c, c * given["volumes"][:, None, None] * given["covariance"]
@@ -46,6 +48,8 @@ class PooledCovariance(_Reparametrised, Wishart):  # type: ignore[misc]
 
 class Volumes(_Reparametrised, Gamma):  # type: ignore[misc]
     """Gamma entries of mean 1, whose variance is the volume variation."""
+
+    can_be_observed = False
 
     def natural(self, **given: Any) -> tuple[Any, Any]:
         return 1 / given["variations"][1], 1 / given["variations"][1]
