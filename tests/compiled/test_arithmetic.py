@@ -1,4 +1,4 @@
-"""The vector exponential, level-one operations and small linear algebra, against NumPy."""
+"""The vector exp and log, level-one operations and small linear algebra, against NumPy."""
 
 import numpy as np
 import pytest
@@ -17,6 +17,12 @@ seeded = settings(max_examples=60, deadline=None, derandomize=True)
 def _exponentiate(values):
     for start in range(0, len(values), LANES):
         lanes.store(values, start, lanes.exp(lanes.load(values, start)))
+
+
+@entry
+def _take_logs(values):
+    for start in range(0, len(values), LANES):
+        lanes.store(values, start, lanes.log(lanes.load(values, start)))
 
 
 @entry
@@ -64,6 +70,17 @@ def test_exp_has_its_stated_accuracy():
 def test_exp_beyond_its_range():
     assert exp([0, -300.5, -1e300, -np.inf, np.nan]).tolist() == [1, 0, 0, 0, 0]
     assert_allclose(exp([301, 1e300, np.inf]), np.exp(300), rtol=4e-13)
+
+
+def test_log_has_its_stated_accuracy():
+    near_one = 1 + np.outer([-0.9, 1], np.geomspace(1e-16, 1, 2048)).ravel()
+    edges = np.outer(2.0 ** np.arange(-32, 32), [1, np.nextafter(1, 0), 2**0.5, 1.5]).ravel()
+    x = np.concatenate([np.geomspace(3e-308, 1e308, 2**16), near_one, edges])
+    logs = x.copy()
+    _take_logs(logs)
+    assert_allclose(logs, np.log(x), rtol=1e-15, atol=2e-14)
+    # A Student score multiplies the log of 1 + distance / nu by nu.
+    assert_allclose(logs, np.log(x), rtol=1e-13)
 
 
 def test_level_one_operations_touch_exactly_n_entries():

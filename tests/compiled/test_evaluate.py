@@ -10,12 +10,12 @@ from bayesmix.families.base.rows import Components
 from tests.gibbs.generative import Story
 
 
-def random_problem(seed, n_rows, r, dense, missing):
+def random_problem(seed, n_rows, r, dense, missing, tails="gaussian"):
     rng = np.random.default_rng(seed)
     shape = (2, 3)
     roots = rng.normal(size=(*shape, r, r + 2))
     matrices = roots @ roots.swapaxes(-1, -2) / r
-    story = Story("full" if dense else "diagonal", r=r, n_levels=(2, 4), n_counts=1)
+    story = Story("full" if dense else "diagonal", r=r, n_levels=(2, 4), n_counts=1, tails=tails)
     log_weights = np.log(rng.dirichlet(np.ones(3), size=2))
     parameters = {
         "means": rng.normal(size=(*shape, r)),
@@ -23,6 +23,8 @@ def random_problem(seed, n_rows, r, dense, missing):
         "probabilities": np.concatenate([rng.dirichlet(np.ones(n), shape) for n in (2, 4)], -1),
         "rates": rng.gamma(2, size=(*shape, 1)) * 100,
     }
+    if tails == "student":
+        parameters["degrees_of_freedom"] = 2 + 10 ** rng.uniform(-2, 4, (2, 1)).repeat(3, axis=1)
     components = Components(story.layout.families, log_weights, parameters)
     others = [rng.integers(2, size=n_rows), rng.integers(4, size=n_rows), rng.poisson(250, n_rows)]
     values = np.column_stack([rng.normal(size=(n_rows, r)), *others])
@@ -31,7 +33,7 @@ def random_problem(seed, n_rows, r, dense, missing):
 
 
 def slow_scores(components, values):
-    means, precisions, probabilities, rates = components.parameters.values()
+    means, precisions, probabilities, rates, *degrees = components.parameters.values()
     r = means.shape[-1]
     scores = np.zeros((*components.log_weights.shape, len(values)))
     for draw, k, i in np.ndindex(scores.shape):
@@ -40,10 +42,11 @@ def slow_scores(components, values):
         seen = ~np.isnan(row[:r])
         score = components.log_weights[draw, k]
         if seen.any():
-            mean = means[draw, k][seen]
-            score += stats.multivariate_normal.logpdf(
-                row[:r][seen], mean, covariance[seen][:, seen]
-            )
+            given = row[:r][seen], means[draw, k][seen], covariance[seen][:, seen]
+            if degrees:
+                score += stats.multivariate_t.logpdf(*given, degrees[0][draw, k])
+            else:
+                score += stats.multivariate_normal.logpdf(*given)
         for code, start in zip(row[r : r + 2], (0, 2), strict=True):
             if not np.isnan(code):
                 score += np.log(probabilities[draw, k, start + int(code)])
@@ -53,6 +56,7 @@ def slow_scores(components, values):
     return scores
 
 
+@pytest.mark.parametrize("tails", ["gaussian", "student"])
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(
     seed=st.integers(0, 10**6),
@@ -61,8 +65,9 @@ def slow_scores(components, values):
     dense=st.booleans(),
     missing=st.sampled_from([0, 0.1, 0.8]),
 )
-def test_densities_and_memberships_match_scipy(seed, n_rows, r, dense, missing):
-    components, values = random_problem(seed, n_rows, r, dense, missing)
+def test_densities_and_memberships_match_scipy(tails, seed, n_rows, r, dense, missing):
+    dense |= tails == "student"
+    components, values = random_problem(seed, n_rows, r, dense, missing, tails)
     scores = slow_scores(components, values)
     evaluator = components.evaluator()
     [(_, log_densities)] = evaluator.log_densities(values)

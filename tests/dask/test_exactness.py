@@ -82,8 +82,8 @@ def test_workers_that_miss_a_renumbering_are_caught(monkeypatch):
     assert worst_tally_error(monkeypatch, model) > 1
 
 
-def summaries(data):
-    model = bm.sparse_mixture(data, max_clusters=3, concentration=1.0)
+def summaries(data, **declaring):
+    model = bm.sparse_mixture(data, max_clusters=3, concentration=1.0, **declaring)
     options = QUICK | {"draws": 600, "tune": 100, "split_merge": False}
     posterior = bm.identify(bm.sample(model, **options)).idata["posterior"]
     parts = [posterior[name].values for name in ("weights", "means", "covariances")]
@@ -93,11 +93,11 @@ def summaries(data):
     return draws.mean(axis=(0, 1)), np.array(errors)
 
 
-def worst_score(frame):
+def worst_score(frame, **declaring):
     """Posterior means and spreads, in Monte Carlo standard errors."""
     (here, error), (there, other) = (
-        summaries(frame),
-        summaries(dd.from_pandas(frame, npartitions=4)),
+        summaries(frame, **declaring),
+        summaries(dd.from_pandas(frame, npartitions=4), **declaring),
     )
     return (np.abs(here - there) / np.hypot(error, other)).max()
 
@@ -105,6 +105,14 @@ def worst_score(frame):
 @pytest.mark.parametrize("name", TABLES)
 def test_the_posterior_is_the_one_in_memory(name):
     assert worst_score(TABLES[name]()) < 4.5
+
+
+def test_pooled_student_components_have_the_posterior_that_they_have_in_memory():
+    """Their covariances hold nu / (nu - 2), and on the workers nu is drawn given the rows' u."""
+    rng = np.random.default_rng(3)
+    noise = groups(gap=0.0)[0]
+    frame = groups(gap=12.0)[0] + noise.mul(np.sqrt(4 / rng.chisquare(4, 3000)) - 1, axis=0)
+    assert worst_score(with_holes(frame), covariance="pooled", tails="student", blur=0.3) < 4.5
 
 
 def test_a_segment_counted_twice_is_caught(monkeypatch):

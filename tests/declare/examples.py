@@ -49,6 +49,10 @@ MODELS = {
         for name in ("full", "tied", "diagonal", "spherical")
     },
     "mixed": lambda: _sparse(frame(EVERYTHING, missing=True), category_concentration=2, **MIXED),
+    "pooled Student": lambda: _sparse(
+        frame(missing=True), covariance="pooled", tails="student", blur=[0.3, 0.5, 0.1], **ROUGH
+    ),
+    "tied, blur": lambda: _sparse(frame(missing=True), covariance="tied", blur=True),
     "discrete": lambda: _sparse(frame(EVERYTHING[3:]), **MIXED),
     "nested": lambda: mixture_of_mixtures(
         frame(), max_clusters=K, subcomponents=2, concentration=0.3
@@ -100,7 +104,7 @@ def random_point(model, rng):
             value = root @ root.swapaxes(-1, -2) / 8
         else:
             value = rng.normal(size=shape) if "mean" in name else rng.gamma(3, 0.3, size=shape)
-        point[name] = np.asarray(value)
+        point[name] = np.asarray(value + 2 * (name == "degrees_of_freedom"))
     return point
 
 
@@ -158,6 +162,22 @@ def covariances(v, layout):
     return matrices + np.diag(v["resolution"] ** 2 / 12)
 
 
+def continuous_logpdf(v, layout, k, row, seen):
+    """Blur adds tr(Q D) to the squared distance, even that of a row with no cells."""
+    r, nu, blurring = n_columns(layout, "continuous"), v.get("degrees_of_freedom"), 0.0
+    if "blur" in v:
+        precisions = np.broadcast_to(v["precisions"], (layout.max_clusters, r, r))
+        blurring = np.diag(precisions[k]) @ v["blur"] ** 2
+    offsets = (row[:r] - v["means"].reshape(-1, r)[k])[seen]
+    scale = covariances(v, layout)[k][np.ix_(seen, seen)]
+    if nu is None:
+        plain = stats.multivariate_normal.logpdf(offsets, cov=scale) if len(seen) else 0.0
+        return plain - blurring / 2
+    plain = stats.multivariate_t.logpdf(offsets, 0 * offsets, scale, nu) if len(seen) else 0.0
+    distance = offsets @ np.linalg.solve(scale, offsets)
+    return plain - (nu + len(seen)) / 2 * np.log1p(blurring / (nu + distance))
+
+
 def scores(v, layout):
     """log weight + log density, over (rows, flat components)."""
     r, log_weights = n_columns(layout, "continuous"), v["log_weights"]
@@ -167,11 +187,8 @@ def scores(v, layout):
     for i, k in np.ndindex(result.shape):
         row = v["data"][i]
         (seen,) = np.nonzero(~np.isnan(row[:r]))
-        if len(seen):
-            mean, covariance = v["means"].reshape(-1, r)[k], covariances(v, layout)[k]
-            result[i, k] += stats.multivariate_normal.logpdf(
-                row[seen], mean[seen], covariance[np.ix_(seen, seen)]
-            )
+        if r:
+            result[i, k] += continuous_logpdf(v, layout, k, row, seen)
         for code, levels in zip(row[r:], level_slices(layout), strict=False):
             result[i, k] += (
                 0 if np.isnan(code) else np.log(v["probabilities"][k, levels][int(code)])
@@ -203,6 +220,18 @@ def scipy_terms(v, layout):
             v["mean_centre"], v["centre_mean"], covariance
         ).sum()
 
+    def about(x, variation, mean):
+        nu = len(mean) + 1 + 1 / v["variations"][variation]
+        return stats.wishart.logpdf(x, nu, mean / nu)
+
+    def precisions():
+        if "volumes" not in v:
+            return wishart_logpdf(
+                v["precisions"], v["precision_shape"], full_rate(v, layout), layout
+            )
+        means = np.linalg.inv(v["volumes"][:, None, None] * v["pooled_covariance"])
+        return sum(about(x, 0, mean) for x, mean in zip(v["precisions"], means, strict=True))
+
     return {
         "concentration": concentration,
         "n_components": lambda: v["component_log_prior"][n - 1],
@@ -217,8 +246,19 @@ def scipy_terms(v, layout):
         ).sum(),
         "mean_centre": centre,
         "shrinkage": lambda: gamma("shrinkage", "shrinkage_shape", "shrinkage_rate"),
-        "precisions": lambda: wishart_logpdf(
-            v["precisions"], v["precision_shape"], full_rate(v, layout), layout
+        "precisions": precisions,
+        "volumes": lambda: stats.gamma.logpdf(
+            v["volumes"], 1 / v["variations"][1], scale=v["variations"][1]
+        ).sum(),
+        "pooled_covariance": lambda: about(
+            v["pooled_covariance"], 2, np.diag(1 / v["pooled_precisions"])
+        ),
+        "pooled_precisions": lambda: gamma(
+            "pooled_precisions", "pooled_precision_shape", "pooled_precision_rate"
+        ),
+        "variations": lambda: gamma("variations", "variation_shape", "variation_rate"),
+        "degrees_of_freedom": lambda: stats.gamma.logpdf(
+            v["degrees_of_freedom"], v["degrees_shape"], 2, 1 / v["degrees_rate"]
         ),
         "precision_rate": lambda: wishart_logpdf(
             v["precision_rate"], v["precision_hypershape"], v["precision_hyperrate"], layout

@@ -46,6 +46,7 @@ def test_logp_agrees_with_scipy(name):
         ("full", distributions.Wishart, "_full_rate", lambda _, rate, floor: rate, "precisions"),
         ("dynamic", LogDirichlet, "_terms", lambda _, e0, n: (e0, n), "log_weights"),
         ("full, rough", row_densities, "half_log_determinant", lambda x: 0 * x[..., 0, 0], "y"),
+        ("pooled Student", row_densities, "student", lambda d, seen, nu: -d / 2, "y"),
     ],
 )
 def test_a_planted_bug_is_caught(monkeypatch, name, target, attribute, bug, caught):

@@ -17,7 +17,7 @@ from bayesmix.compiled.sweep import Sweep, run_sweeps, step
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.warm_up.placing import start_from_labels
 from tests.gibbs import insides
-from tests.gibbs.generative import concentration_distribution
+from tests.gibbs.generative import concentration_distribution, wishart_shape
 from tests.gibbs.scores import Scores
 
 N_BATCHES = 200
@@ -32,12 +32,12 @@ def partitions(n_rows):
     return np.array(found)
 
 
-def exact_posterior(story, rows):
+def exact_posterior(story, rows, seed=0):
     """The probability of each partition. Hyperparameters of the components must be fixed."""
     n_rows, labels = len(rows), partitions(len(rows))
     subsets = (np.arange(2**n_rows)[:, None] >> np.arange(n_rows) & 1).astype(bool)
     blocks = labels[:, None, :] == np.arange(n_rows)[:, None]
-    log_node_weights, gaussian = _gaussian_evidence(story, rows[:, : story.r], subsets)
+    log_node_weights, gaussian = _gaussian_evidence(story, rows[:, : story.r], subsets, seed)
     evidence = gaussian + [[_discrete_evidence(story, rows[s, story.r :])] for s in subsets]
     per_node = sum(evidence[block] for block in (blocks @ 2 ** np.arange(n_rows)).T)
     log_likelihood = special.logsumexp(per_node + log_node_weights, axis=1)
@@ -81,10 +81,12 @@ def _discrete_evidence(story, rows):
     return result
 
 
-def _gaussian_evidence(story, rows, subsets):
+def _gaussian_evidence(story, rows, subsets, seed):
     """Log weights of the nodes for what clusters share, and each subset's evidence at each node."""
     if not story.r:
         return np.zeros(1), np.zeros((len(subsets), 1))
+    if story.covariance == "pooled" or story.tails == "student":
+        return np.zeros(1), _sampled_evidence(story, rows, subsets, seed)
     if story.covariance == "tied":
         return _tied_evidence(story, rows, subsets)
     given, r = story.given, story.r
@@ -92,7 +94,8 @@ def _gaussian_evidence(story, rows, subsets):
     means = given["mean_centre"] + grid * np.sqrt(given["mean_variance"])
     log_prior = special.log_softmax(-0.5 * (grid**2).sum(axis=1))
     residuals = rows[:, None, :] - means
-    scatter = np.tensordot(subsets, residuals[..., :, None] * residuals[..., None, :], axes=1)
+    noise = np.eye(r) * given.get("blur", 0) ** 2
+    scatter = np.tensordot(subsets, residuals[..., :, None] * residuals[..., None, :] + noise, 1)
     n, shape, rate = subsets.sum(axis=1)[:, None], given["precision_shape"], given["precision_rate"]
 
     def log_integral(count, scatter):
@@ -127,7 +130,45 @@ def _tied_evidence(story, rows, subsets):
         stacked = np.array([(rows[s] - given["mean_centre"]).ravel() for s in subsets[chosen]]).T
         distances = (stacked * (np.linalg.inv(joint) @ stacked)).sum(axis=1).T
         evidence[chosen] = -0.5 * (distances + np.linalg.slogdet(joint)[1])
-    return log_weights, evidence
+    blurring = np.einsum("iin,i->n", precisions, given.get("blur", np.zeros(2)) ** 2) / 2
+    return log_weights, evidence - subsets.sum(axis=1)[:, None] * blurring
+
+
+def _sampled_evidence(story, rows, subsets, seed):
+    """Two variables: importance sampling on Sobol points, with no conjugacy.
+
+    Half of the precisions come from the prior, and half from a Wishart shaped like all the rows.
+    """
+    given, points = story.given, stats.qmc.Sobol(6, seed=seed).random_base2(17).T + 2.0**-31
+    means = given["mean_centre"] + stats.norm.ppf(points[:2].T) * np.sqrt(given["mean_variance"])
+    if story.covariance == "pooled":
+        shape, spread = wishart_shape(story, given["variations"][0]), given["variations"][1]
+        rate = shape * given["pooled_covariance"]
+        volumes = stats.gamma.ppf(points[5], 1 / spread, scale=spread)[:, None, None]
+    else:
+        shape, rate, volumes = given["precision_shape"], given["precision_rate"], 1.0
+    first, second = (stats.chi.ppf(points[2 + j], 2 * shape - j) for j in range(2))
+    bartlett = np.array([[first, stats.norm.ppf(points[4])], [0 * first, second]]).T
+    rates = np.array([rate, shape * np.cov(rows[~np.isnan(rows).any(axis=1)].T)])
+    roots = np.linalg.cholesky(np.linalg.inv(2 * rates))[:, None] @ bartlett
+    matrices = roots @ roots.mT
+    kernels = shape * np.linalg.slogdet(rates)[1] - np.tensordot(matrices, rates, ((2, 3), (1, 2)))
+    weights = special.softmax(kernels, axis=-1)[..., 0].ravel()
+    precisions, means = (matrices / volumes).reshape(-1, 2, 2), np.tile(means, (2, 1))
+    scales = np.linalg.inv(precisions)
+    blurring = np.einsum("nii,i->n", precisions, given.get("blur", np.zeros(2)) ** 2)
+
+    def log_density(row):
+        seen = ~np.isnan(row)
+        d, scale, m = (row - means)[:, seen], scales[:, seen][:, :, seen], seen.sum()
+        distances = np.einsum("ni,nij,nj->n", d, np.linalg.inv(scale), d) + blurring
+        if story.tails == "student":  # Less a factor that depends on the row alone.
+            nu = given["degrees_of_freedom"]
+            distances = (nu + m) * np.log1p(distances / nu)
+        return -0.5 * (distances + np.linalg.slogdet(scale)[1])
+
+    logs = np.array([log_density(row) for row in rows])
+    return np.log([[np.exp(subset @ logs) @ weights / weights.sum()] for subset in subsets])
 
 
 class LabelLog(Record):
@@ -165,21 +206,22 @@ def _keys(labels):
     return together @ 2 ** np.arange(together.shape[1])
 
 
-def compare(drawn, exact, n_rows):
-    """Errors in P(K+), in each pair's co-clustering and in each partition's probability.
-
-    Events too rare for a normal approximation are pooled. Standard errors come from batch means,
-    and are never taken below those of independent draws.
-    """
+def events_of(exact, n_rows, n_draws):
+    """P(K+), pairs and partitions, with those too rare for a normal approximation pooled."""
     labels = partitions(n_rows)
-    n_clusters, least = labels.max(axis=1) + 1, 400 / len(drawn)
+    n_clusters, least = labels.max(axis=1) + 1, 400 / n_draws
     events = {f"K+ = {k}": n_clusters == k for k in range(1, n_rows + 1)}
     events |= {f"pair {i}": together for i, together in enumerate(_together(labels).T)}
     ranked = np.argsort(-exact)
     pools = np.empty(len(exact), int)
     pools[ranked] = (exact[ranked].cumsum() - exact[ranked]) // (2 * least)
     events |= {f"partitions from {labels[pools == p][0]}": pools == p for p in np.unique(pools)}
-    events = {name: e for name, e in events.items() if least < exact @ e < 1 - least}
+    return {name: e for name, e in events.items() if least < exact @ e < 1 - least}
+
+
+def compare(drawn, exact, n_rows):
+    """Standard errors come from batch means, and are at least those of independent draws."""
+    events = events_of(exact, n_rows, len(drawn))
     indicators = np.array(list(events.values()), dtype=float).T
     counts = [np.bincount(batch, minlength=len(exact)) for batch in drawn.reshape(N_BATCHES, -1)]
     batches, truth = np.array(counts) @ indicators * N_BATCHES / len(drawn), exact @ indicators

@@ -12,10 +12,10 @@ from scipy import special, stats
 from bayesmix.data.schema import Schema
 from bayesmix.families import families_of
 from bayesmix.families.base.spec import Layout
-from bayesmix.families.gaussian.structures import STRUCTURES
 from bayesmix.gibbs.problem import Problem
 
 MATRIX_ROLES = ("precisions", "precision_rate")
+POOLED_ROLES = {"volumes", "pooled_covariance", "pooled_precisions", "variations"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Story:
     """A role in `fixed` is a constant; the others that the model has are drawn.
 
     A role in `held` is drawn here but given to the sweep, whose other draws must condition on it.
+    Fixing `blur` gives a target that no story generates, so it is for enumeration alone.
     """
 
     covariance: str = "full"
@@ -39,12 +40,25 @@ class Story:
     resolution: tuple | None = None
     fixed: dict = field(default_factory=dict)
     held: tuple = ()
+    tails: str = "gaussian"
+
+    @property
+    def is_dense(self):
+        return self.covariance in ("full", "tied", "pooled")
+
+    @property
+    def tells_slots_apart(self):
+        return bool(set(self.held) - {"pooled_covariance"})
 
     @property
     def free(self):
         nested = self.n_subcomponents is not None
         roles = {"log_weights", "concentration"}
-        roles |= {"means", "precisions", "precision_rate"} if self.r else set()
+        if self.r:
+            roles |= {"means", "precisions"}
+            roles |= POOLED_ROLES if self.covariance == "pooled" else {"precision_rate"}
+        roles -= {"pooled_precisions"} if "pooled_covariance" in self.fixed else set()
+        roles |= {"degrees_of_freedom"} if self.tails == "student" else set()
         roles |= {"shrinkage", "mean_centre"} if self.shrinkage or nested else set()
         roles |= {"log_subweights"} if nested else set()
         roles |= {"n_components"} if self.prior_on_k else set()
@@ -74,13 +88,23 @@ class Story:
     def _gaussian_constants(self):
         steps = 1 + np.arange(self.r) / 2
         correlated = (0.5 + 0.5 * np.eye(self.r)) * np.outer(steps, steps)
-        extra = (self.r - 1) / 2 * STRUCTURES[self.covariance].dense
+        extra = (self.r - 1) / 2 * self.is_dense
         given = {
             "mean_variance": 2.5 * steps,
             "precision_shape": 1.7 + extra,
             "precision_hypershape": 1.3 + extra,
             "precision_hyperrate": self.natural(1.5 * correlated),
         }
+        if self.covariance == "pooled":
+            given = {
+                "mean_variance": 2.5 * steps,
+                "variation_shape": [2.0, 2.5, 1.5],
+                "variation_rate": [7.0, 6.0, 4.0],
+                "pooled_precision_shape": 1.4,
+                "pooled_precision_rate": 0.6 * steps,
+            }
+        if self.tails == "student":
+            given |= {"degrees_shape": 1.3, "degrees_rate": 0.45}
         if not (self.shrinkage or self.n_subcomponents):
             return given | {"mean_centre": 3 - 4 * steps}
         return given | {
@@ -95,7 +119,8 @@ class Story:
         levels = {f"c{j}": tuple(range(n)) for j, n in enumerate(self.n_levels)}
         columns = {"continuous": {f"x{j}": 0.0 for j in range(self.r)}, "categorical": levels}
         schema = Schema.build(columns | {"counts": {f"n{j}": None for j in range(self.n_counts)}})
-        families = families_of(schema, covariance=self.covariance)
+        options = {"covariance": self.covariance, "tails": self.tails}
+        families = families_of(schema, blurred="blur" in self.fixed, **options)
         return Layout(families, self.max_clusters, self.n_subcomponents, self.dynamic)
 
     def problem(self, rows, **options):
@@ -128,12 +153,43 @@ def draw_log_dirichlet(rng, parameters):
 
 def draw_precisions(story, rng, shape, rates):
     """W(shape, rate) for a stack of whole rates."""
-    if not STRUCTURES[story.covariance].dense:
+    if not story.is_dense:
         return story.whole(rng.gamma(shape, 1 / story.natural(rates)))
     count = rates.size // story.r**2
     standard = stats.wishart.rvs(2 * shape, np.eye(story.r), size=count, random_state=rng)
     factors = np.linalg.cholesky(np.linalg.inv(2 * rates))
     return factors @ standard.reshape(rates.shape) @ factors.mT
+
+
+def wishart_shape(story, variation):
+    return (story.r + 1 + 1 / variation) / 2
+
+
+def _draw_about(story, rng, variations, centres):
+    """Wishart matrices with the means `centres`. SciPy takes one shape at a time."""
+    degrees, r = 2 * wishart_shape(story, variations)[..., None], story.r
+    squares = rng.chisquare(np.broadcast_to(degrees - np.arange(r), centres.shape[:-1]))
+    bartlett = np.tril(rng.normal(size=centres.shape), -1) + np.sqrt(squares)[..., None] * np.eye(r)
+    roots = np.linalg.cholesky(centres) @ bartlett
+    return roots @ roots.mT / degrees[..., None]
+
+
+def _draw_pooled(story, rng, slots):
+    given, r, n, drawn = story.given, story.r, slots[0], {}
+
+    def settle(role, value):
+        drawn[role] = np.broadcast_to(given.get(role, value), value.shape)
+        return drawn[role]
+
+    def gamma(name, size):
+        return rng.gamma(given[f"{name}_shape"], 1 / given[f"{name}_rate"], (n, size))
+
+    shape, volume, correlation = settle("variations", gamma("variation", 3)).T
+    diagonal = np.eye(r) / settle("pooled_precisions", gamma("pooled_precision", r))[:, None]
+    pooled = settle("pooled_covariance", _draw_about(story, rng, correlation, diagonal))
+    volumes = settle("volumes", rng.gamma(1 / volume[:, None], volume[:, None], slots))
+    centres = np.linalg.inv(pooled)[:, None] / volumes[..., None, None]
+    return drawn | {"precisions": _draw_about(story, rng, shape[:, None], centres)}
 
 
 def draw_parameters(story, rng, n):
@@ -163,6 +219,9 @@ def draw_parameters(story, rng, n):
         drawn["rates"] = rng.gamma(values["count_shape"], 1 / rate, (*slots, story.n_counts))
     if story.r:
         drawn |= _draw_gaussians(story, rng, slots)
+    if "degrees_of_freedom" in free:
+        excess = rng.gamma(values["degrees_shape"], 1 / values["degrees_rate"], n)
+        drawn["degrees_of_freedom"] = 2 + excess
     return {role: (values | drawn)[role] for role in sorted(free)}
 
 
@@ -179,6 +238,8 @@ def _draw_gaussians(story, rng, slots):
     spreads = np.sqrt(values.get("shrinkage", 1) * given["mean_variance"])
     centres = values["mean_centre"]
     drawn["means"] = rng.normal(centres[..., None, :], spreads[..., None, :], (*slots, r))
+    if story.covariance == "pooled":
+        return drawn | _draw_pooled(story, rng, slots)
     hyperrate = np.broadcast_to(story.whole(given["precision_hyperrate"]), (*groups, r, r))
     rates = draw_precisions(story, rng, given["precision_hypershape"], hyperrate)
     drawn["precision_rate"] = story.natural(rates)
@@ -196,9 +257,10 @@ def by_slot(story, parameters):
     n, k, members = len(next(iter(parameters.values()))), story.max_clusters, story.n_subcomponents
     values = {role: np.broadcast_to(v, (n, *v.shape)) for role, v in story.given.items()}
     values |= parameters
-    shared = {"mean_centre", "shrinkage", "precision_rate", "count_rate"}
+    shared = {"mean_centre", "shrinkage", "precision_rate", "count_rate", "degrees_of_freedom"}
+    shared |= POOLED_ROLES - {"volumes"}
     shared |= {"precisions"} if story.covariance == "tied" else set()
-    own = {"log_subweights", "means", "precisions", "probabilities", "rates"} - shared
+    own = {"log_subweights", "means", "precisions", "volumes", "probabilities", "rates"} - shared
     result = {}
     for role in (shared | own | {"log_weights"}) & values.keys():
         value = story.whole(values[role]) if role in MATRIX_ROLES else values[role]
@@ -222,6 +284,9 @@ def draw_rows(story, rng, parameters):
     if story.r:
         factors = np.linalg.cholesky(np.linalg.inv(own["precisions"]))
         noise = rng.normal(size=(n, story.n_rows, story.r, 1))
+        if story.tails == "student":
+            nu = own["degrees_of_freedom"]
+            noise *= np.sqrt(nu / rng.chisquare(nu))[..., None, None]
         columns.append(own["means"] + (factors @ noise)[..., 0])
     if story.n_levels:
         noisy = np.log(own["probabilities"]) + rng.gumbel(size=own["probabilities"].shape)

@@ -93,9 +93,9 @@ def features(story, state, recorded):
         "first_two_together": labels[:, 0] == labels[:, 1],
         "empty_weight": (np.exp(slots["log_weights"]) * is_empty).sum(axis=1),
     }
-    scalars = {"concentration", "n_components"} & story.free
+    scalars = {"concentration", "n_components", "degrees_of_freedom"} & story.free
     result |= {role: state.parameters[role] for role in sorted(scalars)}
-    if story.held:
+    if story.tells_slots_apart:
         result["first_label"] = labels[:, 0]
     for role in sorted({"log_weights", "log_subweights"} & own.keys()):
         result[role] = own[role].mean(axis=1)
@@ -108,6 +108,9 @@ def features(story, state, recorded):
 def _slot_features(story, slots):
     result = {}
     if story.r:
+        if story.covariance == "pooled":
+            result |= _pooled_features(story, slots)
+            slots = slots | {"precision_rate": slots["pooled_covariance"]}
         precisions, rates = slots["precisions"], slots["precision_rate"]
         shrinkage = slots.get("shrinkage", 1.0)
         gaps = slots["means"] - slots["mean_centre"]
@@ -120,8 +123,23 @@ def _slot_features(story, slots):
     if story.n_counts:
         result["scaled rates"] = (slots["rates"] * slots["count_rate"]).sum(axis=-1)
     vectors = {"means", "mean_centre", "shrinkage", "probabilities", "rates", "count_rate"}
+    vectors |= {"pooled_precisions", "variations"}
     for role in sorted(vectors & story.free):
         result[f"{role}[0]"], result[f"{role}[-1]"] = slots[role][..., 0], slots[role][..., -1]
+    return result
+
+
+def _pooled_features(story, slots):
+    """How far each level lies from the one above it, which is what a variation governs."""
+    volumes, pooled = slots["volumes"], slots["pooled_covariance"]
+    ratios = {"shape": volumes[..., None, None] * pooled @ slots["precisions"]}
+    ratios["volume"] = volumes[..., None, None]
+    if "pooled_precisions" in slots:
+        ratios["correlation"] = pooled * slots["pooled_precisions"][..., None]
+    result = {"volume variation": slots["variations"][..., 1]}
+    for name, ratio in ratios.items():
+        result[f"{name} ratio"] = trace = np.einsum("...ii", ratio)
+        result[f"{name} divergence"] = trace - np.linalg.slogdet(ratio)[1]
     return result
 
 
@@ -132,6 +150,8 @@ def _row_features(story, own, rows, recorded):
         distances = np.einsum("nij,nijk,nik->ni", residuals, own["precisions"], residuals)
         result |= {"distance": distances.mean(axis=1), "last distance": distances[:, -1]}
         result |= {"residual": residuals.mean(axis=(1, 2)), "last cell": rows[:, -1, r - 1]}
+        if story.tails == "student":
+            result |= {"largest distance": distances.max(axis=1), "least": distances.min(axis=1)}
         result["first cell"] = rows[:, 0, 0]
         result["rounding"] = np.nansum(np.abs(rows - recorded)[..., :r], axis=(1, 2))
     starts = np.cumsum((0, *story.n_levels))

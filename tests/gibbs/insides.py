@@ -2,9 +2,46 @@
 
 import numpy as np
 
+from bayesmix.compiled.jit import entry
 from bayesmix.compiled.lanes import LANES
-from bayesmix.compiled.row_pass import allocate_rows
-from bayesmix.compiled.sweep import Sweep
+from bayesmix.compiled.records import Labels, Record
+from bayesmix.compiled.row_pass import allocate_rows, move_row
+from bayesmix.compiled.rows import Block
+from bayesmix.compiled.sweep import Sweep, step
+from bayesmix.families.gaussian.gibbs.latent import LatentCells
+from bayesmix.families.gaussian.gibbs.tails import Degrees
+
+
+class KeptLabels(Record):
+    block: Block
+    labels: Labels
+
+
+@entry
+def _note_labels(kept: KeptLabels) -> None:
+    for row in range(len(kept.labels)):
+        kept.labels[row] = kept.block.rows.labels[row]
+
+
+@entry
+def _restore_labels(kept: KeptLabels) -> None:
+    for row in range(len(kept.labels)):
+        move_row(kept.block, row, kept.labels[row])
+
+
+def is_student(problem):
+    gaussian = problem.layout.family("continuous")
+    return bool(gaussian) and gaussian.is_student
+
+
+def _keeping_labels(chain, steps):
+    """Student tails empty the tallies in every sweep, so the rows must be put back."""
+    if not is_student(chain.problem):
+        chain.allocation.sweeps_to_recount = 2**62
+        return Sweep(steps=tuple(s for s in steps if s.run is not allocate_rows))
+    kept = KeptLabels(block=chain.allocation.blocks[0], labels=labels_of(chain).copy())
+    others = (step(_restore_labels, kept) if s.run is allocate_rows else s for s in steps)
+    return Sweep(steps=(step(_note_labels, kept), *others))
 
 
 def whole_sweep(chain):
@@ -13,20 +50,26 @@ def whole_sweep(chain):
 
 def without_row_pass(chain):
     """The moves and the parameters' draws, so that only a move can change the partition."""
+    if is_student(chain.problem):  # The draw of the degrees of freedom leaves the rows' u stale.
+        return without_hard_pass(chain)
     return Sweep(steps=tuple(s for s in chain._sweep.steps if s not in chain._allocate.steps))
 
 
 def jumps_alone(chain):
     """No hard pass and no split-merge, so that only an incomplete row's jump can relabel it."""
-    chain.allocation.sweeps_to_recount = 2**62
-    kept = (*chain._allocate.steps, *chain._draw_parameters.steps)
-    return Sweep(steps=tuple(s for s in kept if s.run is not allocate_rows))
+    return _keeping_labels(chain, (*chain._allocate.steps, *chain._draw_parameters.steps))
 
 
 def without_hard_pass(chain):
     """Row state is drawn, but only a move can change the partition."""
-    chain.allocation.sweeps_to_recount = 2**62
-    return Sweep(steps=tuple(s for s in chain._sweep.steps if s.run is not allocate_rows))
+    return _keeping_labels(chain, chain._sweep.steps)
+
+
+def degrees_from_tallies(chain):
+    """The whole sweep, with the degrees of freedom drawn as when the rows are on Dask workers."""
+    [degrees] = (s.subject for s in chain._sweep.steps if isinstance(s.subject, Degrees))
+    degrees.distances = np.zeros(0)
+    return chain._sweep
 
 
 def shape_of(problem):
@@ -54,10 +97,15 @@ def shifted_strips(chain, rows):
 
 def rows_from_strips(chain, strips):
     rows = strips.mT.reshape(len(strips), -1, strips.shape[2])
-    return rows[:, : chain.packed.n_rows] + chain.packed.origin
+    return rows[:, : chain.packed.n_rows, : len(chain.packed.origin)] + chain.packed.origin
 
 
-def row_statistics(problem, rows, anchors):
+def scales_of(chain):
+    """Each row's u, as a column."""
+    return chain.state_columns.reshape(-1, 1)[: chain.packed.n_rows]
+
+
+def row_statistics(problem, rows, anchors, scales=1.0):
     """Each row's contribution to a tally, with the Gaussian products in the lower triangle."""
     r, is_dense, n_levels = shape_of(problem)
     d, counts = rows[..., :r] - anchors, rows[..., r + len(n_levels) :]
@@ -65,8 +113,11 @@ def row_statistics(problem, rows, anchors):
     if is_dense:
         products = np.tril(d[..., :, None] * d[..., None, :]).reshape(*d.shape[:-1], r * r)
     levels = [rows[..., [r + j]] == np.arange(n) for j, n in enumerate(n_levels)]
-    parts = [np.ones((*rows.shape[:-1], 1)), d, products, *levels]
-    return np.concatenate([*parts, np.nan_to_num(counts), ~np.isnan(counts)], axis=-1)
+    ones = np.ones((*rows.shape[:-1], 1))
+    parts = [ones, d, products]
+    if is_student(problem):
+        parts = [ones, scales * d, scales * products, ones * np.log(scales), ones * scales]
+    return np.concatenate([*parts, *levels, np.nan_to_num(counts), ~np.isnan(counts)], axis=-1)
 
 
 def anchors_of(chain):
@@ -94,12 +145,12 @@ def row_state(chain, labels, rows, recorded):
     sizes = tallies[..., 0].reshape(len(rows), problem.layout.max_clusters, -1).sum(axis=-1)
     pairs = [
         (labels_of(chain), labels),
-        (state.rows.values, shifted_strips(chain, rows)),
+        (state.rows.values[:, : rows.shape[-1]], shifted_strips(chain, rows)),
         (state.tally[: problem.layout.n_slots], tallies),
         (anchors_of(chain), np.zeros(len(rows))),
         (state.weights.sizes, sizes),
     ]
-    for _, cells in chain.packed.states:
+    for cells in (s for _, s in chain.packed.states if isinstance(s, LatentCells)):
         cell_rows = np.repeat(cells.rows, np.diff(cells.starts))
         pairs.append(
             (cells.recorded, (recorded - chain.packed.origin)[:, cell_rows, cells.columns])

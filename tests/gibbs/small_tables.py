@@ -20,6 +20,10 @@ ROW_WEIGHTS = np.array([2, 1, 3, 1])
 _RATE = {"precision_rate": [[1.3, -0.4], [-0.4, 0.9]]}
 _WEIGHTS = {"concentration": 0.4}
 _COUNT_RATE = {"count_rate": [0.3, 0.5]}
+_BLUR = {"blur": [0.7, 0.4]}
+_POOL = {"pooled_covariance": [[1.3, 0.5], [0.5, 0.9]], "variations": [0.25, 0.6, 0.3]}
+_TAILS = {"degrees_of_freedom": 3.0}
+_WITH_A_HOLE = np.where(np.arange(14).reshape(7, 2) == 7, np.nan, POINTS)
 _LINE = Story(r=1, fixed={"precision_rate": [[0.8]]})
 
 
@@ -50,6 +54,14 @@ TABLES = {
         POINTS,
     ),
     "row weights": (Story(fixed=_RATE | _WEIGHTS), np.repeat(POINTS[::2], ROW_WEIGHTS, axis=0)),
+    "blur": (Story(fixed=_RATE | _BLUR), POINTS),
+    "tied, blur": (Story("tied", fixed=_RATE | _WEIGHTS | _BLUR), POINTS),
+    "pooled": (Story("pooled", fixed=_POOL | _WEIGHTS), POINTS),
+    "Student": (Story(tails="student", fixed=_RATE | _WEIGHTS | _TAILS), POINTS),
+    "pooled Student, blur and a hole": (
+        Story("pooled", tails="student", fixed=_POOL | _WEIGHTS | _TAILS | _BLUR),
+        _WITH_A_HOLE,
+    ),
 }
 
 

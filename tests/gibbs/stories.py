@@ -8,6 +8,9 @@ F_PRIOR = {"concentration_prior": [3.0, 0.0, 4.5, 0.5]}  # F(6, 3)
 MIXED = Story(n_levels=(3, 2), n_counts=2)
 NESTED = Story(max_clusters=3, n_subcomponents=2)
 ON_K = Story(prior_on_k=True, max_clusters=6)
+POOLED = Story("pooled")
+STUDENT = Story(tails="student")
+BOTH = Story("pooled", tails="student")
 
 STORIES = {
     "standard": Story(),
@@ -53,4 +56,29 @@ STORIES = {
     "static K, rates held": replace(ON_K, r=1, n_counts=1, held=("rates",)),
     "two strips": Story(n_rows=37),
     "a cap that binds": Story(r=1, max_clusters=2),
+    "pooled": replace(POOLED, r=3),
+    "Student": STUDENT,
+    "pooled Student": replace(BOTH, shrinkage=True, n_levels=(3,), n_rows=12),
+    "Student, missing and coarse": replace(BOTH, r=3, missing=0.3, resolution=(0, 1.5, 0)),
+    "Student, means held": replace(BOTH, held=("means",)),
 }
+
+# Further combinations of the same steps, which only the slow tests run.
+VARIANTS = {
+    "pooled, one variable": replace(POOLED, r=1),
+    "variations fixed": replace(POOLED, fixed={"variations": [0.2, 0.5, 0.4]}),
+    "volumes fixed": replace(POOLED, fixed={"volumes": [1.7] * 4}),
+    "pooled covariance fixed": replace(
+        POOLED, fixed={"pooled_covariance": [[1.3, -0.4], [-0.4, 0.9]]}
+    ),
+    "pooled precisions fixed": replace(POOLED, fixed={"pooled_precisions": [1.5, 0.6]}),
+    "pooled covariance held": replace(POOLED, held=("pooled_covariance",)),
+    "pooled, dynamic K": replace(POOLED, prior_on_k=True, dynamic=True, max_clusters=6),
+    "tied Student": replace(STUDENT, covariance="tied", r=3, missing=0.2),
+    "Student, degrees fixed": replace(STUDENT, fixed={"degrees_of_freedom": 3.5}),
+    "Student, one variable missing": replace(STUDENT, r=1, n_levels=(3,), missing=0.3),
+    "Student, two strips": replace(BOTH, n_rows=37),
+    "Student, weights held": replace(BOTH, held=("log_weights",)),
+    "Student, precisions held": replace(STUDENT, held=("precisions",)),
+}
+EVERY_STORY = STORIES | VARIANTS

@@ -7,12 +7,16 @@ from tests.gibbs import insides
 from tests.gibbs.generative import Story
 from tests.gibbs.geweke import geweke
 from tests.gibbs.scores import LIMIT
-from tests.gibbs.stories import STORIES
+from tests.gibbs.stories import EVERY_STORY, STORIES, VARIANTS
 
 
-@pytest.mark.parametrize("name", STORIES)
+def cases(names):
+    return [pytest.param(n, marks=pytest.mark.slow if n in VARIANTS else ()) for n in names]
+
+
+@pytest.mark.parametrize("name", cases(EVERY_STORY))
 def test_the_sweep_keeps_the_joint_distribution(name):
-    story = STORIES[name]
+    story = EVERY_STORY[name]
     outcome = geweke(story)
     assert outcome.scores.worst < LIMIT, outcome.scores
     # Doing nothing would also keep the distribution.
@@ -27,22 +31,36 @@ def test_the_sweep_keeps_the_joint_distribution(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["three variables", "tied", "diagonal", "mixed", "dynamic K", "a cap that binds"]
+    "name",
+    [
+        *("three variables", "tied", "diagonal", "mixed", "dynamic K", "a cap that binds"),
+        *cases(["pooled Student", "volumes fixed", "pooled, dynamic K", "Student, two strips"]),
+    ],
 )
 def test_split_merge_alone_keeps_the_joint_distribution(name):
-    outcome = geweke(STORIES[name], steps=insides.without_row_pass)
+    outcome = geweke(EVERY_STORY[name], steps=insides.without_row_pass)
     assert outcome.scores.worst < LIMIT, outcome.scores
     assert outcome.changed["n_clusters"] > 0.1
 
 
 @pytest.mark.parametrize(
     "name",
-    ["missing", "missing, diagonal", "mixed", "coarse and missing", "nested, floor and missing"],
+    [
+        *("missing", "missing, diagonal", "mixed", "coarse and missing"),
+        *("nested, floor and missing", "Student, missing and coarse"),
+        *cases(["tied Student", "Student, one variable missing"]),
+    ],
 )
 def test_jumps_alone_keep_the_joint_distribution(name):
-    outcome = geweke(STORIES[name], steps=insides.jumps_alone, n_sweeps=20)
+    outcome = geweke(EVERY_STORY[name], steps=insides.jumps_alone, n_sweeps=20)
     assert outcome.scores.worst < LIMIT, outcome.scores
     assert outcome.changed["partition"] > 0.1
+
+
+def test_degrees_of_freedom_drawn_from_the_tallies_alone_are_exact():
+    outcome = geweke(STORIES["Student"], steps=insides.degrees_from_tallies)
+    assert outcome.scores.worst < LIMIT, outcome.scores
+    assert outcome.changed["degrees_of_freedom"] > 0.9
 
 
 def test_a_launch_fitted_to_a_sample_of_the_rows_is_exact():
@@ -62,10 +80,13 @@ def test_longer_runs_without_split_merge_keep_it_too(name):
     assert outcome.scores.worst < LIMIT, outcome.scores
 
 
-@pytest.mark.parametrize("name", [name for name in STORIES if STORIES[name].held])
+@pytest.mark.parametrize(
+    "name", cases(n for n, story in EVERY_STORY.items() if story.tells_slots_apart)
+)
 def test_exchanges_alone_keep_the_joint_distribution(name):
     """One tied precision is the same for all components, so there is nothing to exchange."""
-    outcome = geweke(STORIES[name], steps=insides.without_row_pass, split_merge=False, n_sweeps=2)
+    story = EVERY_STORY[name]
+    outcome = geweke(story, steps=insides.without_row_pass, split_merge=False, n_sweeps=2)
     assert outcome.scores.worst < LIMIT, outcome.scores
     moved = (outcome.after.labels != outcome.before.labels).any(axis=1).mean()
     assert moved == 0 if name == "tied precision held" else moved > 0.02

@@ -8,10 +8,11 @@ from tests.gibbs.geweke import geweke
 from tests.gibbs.planting import plant
 from tests.gibbs.scores import LIMIT
 from tests.gibbs.small_tables import N_ROWS, posterior_of, problem_of
-from tests.gibbs.stories import STORIES
+from tests.gibbs.stories import EVERY_STORY
 from tests.gibbs.twins import check_hard_pass, started_chain
 
 GAUSSIAN, STEPS = "families.gaussian.gibbs", "gibbs.steps"
+POOLED, TAILS = f"{GAUSSIAN}.pooled", f"{GAUSSIAN}.tails"
 # Name: the model that exposes it, then the arguments of `plant`.
 IN_CONDITIONALS = {
     "Wishart shape": (
@@ -58,6 +59,51 @@ IN_CONDITIONALS = {
         "counts", "families.counts.gibbs.draw_count_rate",
         "shape += prior.count_shape[j]", "shape += 1",
     ),
+    "pooled precision's shape": (
+        "pooled", f"{POOLED}.draw_covariances", "c0 + 0.5 * prior", "c0 - 0.5 + 0.5 * prior",
+    ),
+    "empty component's volume": ("pooled", f"{POOLED}.draw", "a) / a,", "a + 0.5) / a,"),
+    "volume given Q": (
+        "pooled", f"{POOLED}._draw_volume", "a + r * c0)", "a + r * c0 - 1.0)",
+        ["draw_covariances"],
+    ),
+    "volume given v Q": (
+        "pooled", f"{POOLED}._draw_volume", "order = a -", "order = a + 0.5 -",
+        ["draw_covariances"],
+    ),
+    "shape variation's normaliser": (
+        "pooled", f"{POOLED}.log_marginal", "math.log(c0 * volume)", "math.log(c0)",
+        ["_draw_shape_variation", "draw_covariances"],
+    ),
+    "pooled covariance's rate": (
+        "pooled", f"{POOLED}.draw_pooled_covariance", "c0 * prior.volumes[slot]", "c0",
+    ),
+    "Jacobian of the shift of scale": (
+        "pooled", f"{POOLED}._shift_scale", "stream, shape)", "stream, shape + 1.0)",
+        ["draw_pooled_covariance"],
+    ),
+    "pooled precisions' shape": (
+        "pooled", f"{POOLED}.draw_pooled_precisions", "[0] + g0)", "[0] + g0 - 0.5)",
+    ),
+    "volume variation's normaliser": (
+        "pooled", f"{POOLED}.log_volume_prior", "log(a * volume)", "log(0.9 * a * volume)",
+        ["draw_other_variations"],
+    ),
+    "observed covariance as no evidence": (
+        "pooled covariance held", f"{POOLED}.draw_other_variations",
+        "prior.covariance_informs", "False",
+    ),
+    "u's shape": (
+        "Student", f"{TAILS}.draw_scale", "(nu + n_cells)", "(nu + 1)", ["draw_scales"],
+    ),
+    "degrees with u integrated out": (
+        "Student", f"{TAILS}._log_degrees_target", "(nu + r) *", "(nu + r - 0.2) *",
+        ["draw_degrees"],
+    ),
+    "u behind a missing cell": (
+        "Student, missing and coarse", f"{GAUSSIAN}.latent.draw_cells",
+        "if density.is_student:", "if False:",
+    ),
 }  # fmt: skip
 IN_MOVES = {
     "K - K+ in a split": (
@@ -74,6 +120,14 @@ IN_MOVES = {
     "categorical evidence": (
         "categorical", "families.categorical.gibbs.evidence", " - math.lgamma(concentration)", "",
     ),
+    "volume's proposal density": (
+        "pooled", f"{POOLED}_moves._weigh_volume", " - math.log(spread)", "", ["evidence"],
+    ),
+    "rows in place of their mass": (
+        "Student", f"{GAUSSIAN}.wishart_moves.mean_evidence",
+        "-prior.tally[slot, 0] * r * HALF_LOG_2PI",
+        "-r * 0.5 * math.log(prior.tally[slot, 0] / weight)", ["evidence"],
+    ),
 }  # fmt: skip
 IN_EXCHANGES = {
     "fixed weight's power": (
@@ -87,6 +141,21 @@ IN_EXCHANGES = {
     "fixed centre's pull": (
         "nested weights and centres held", f"{GAUSSIAN}.fixed.moved_fit",
         "(mean[j] - centre[j]) ** 2", "0.0",
+    ),
+    "mass in a moved mean's distances": (
+        "Student, means held", f"{GAUSSIAN}.fixed._sum_of_distances",
+        "mass(density, prior.tally, slot)", "0.5 * prior.tally[slot, 0]", ["moved_fit"],
+    ),
+}  # fmt: skip
+IN_JUMPS = {
+    "diagonal marginal": (
+        "missing, diagonal", "_log_marginal", " - math.log(precision[0, j])", "", ["_jump"],
+    ),
+    "Gaussian draw of one Student variable": (
+        "Student, one variable missing", "_jump", " or density.is_student", "", [],
+    ),
+    "u given the observed cells": (
+        "Student, missing and coarse", "_jump", "n_seen, dist", "n_seen + count, dist", [],
     ),
 }  # fmt: skip
 QUICK = {
@@ -105,7 +174,7 @@ def cases(bugs):
 def test_the_joint_distribution_test_catches(name, monkeypatch):
     story, target, *change = IN_CONDITIONALS[name]
     plant(monkeypatch, target, *change)
-    scores = geweke(STORIES[story]).scores
+    scores = geweke(EVERY_STORY[story]).scores
     assert scores.worst > LIMIT, scores
 
 
@@ -122,21 +191,32 @@ def test_enumeration_catches(name, monkeypatch):
 def test_exchanges_alone_expose(name, monkeypatch):
     story, *change = IN_EXCHANGES[name]
     plant(monkeypatch, *change)
-    outcome = geweke(STORIES[story], steps=insides.without_row_pass, split_merge=False, n_sweeps=2)
+    outcome = geweke(
+        EVERY_STORY[story], steps=insides.without_row_pass, split_merge=False, n_sweeps=2
+    )
     assert outcome.scores.worst > LIMIT, outcome.scores
 
 
+@pytest.mark.parametrize("name", cases(IN_JUMPS))
+def test_jumps_alone_expose(name, monkeypatch):
+    story, target, right, wrong, callers = IN_JUMPS[name]
+    plant(monkeypatch, f"{GAUSSIAN}.latent.{target}", right, wrong, [*callers, "draw_cells"])
+    scores = geweke(EVERY_STORY[story], steps=insides.jumps_alone, n_sweeps=20).scores
+    assert scores.worst > LIMIT, scores
+
+
 @pytest.mark.slow
-def test_jumps_alone_expose_a_wrong_marginal(monkeypatch):
-    term = " - math.log(precision[0, j])"
-    plant(
-        monkeypatch,
-        f"{GAUSSIAN}.latent._log_marginal",
-        term,
-        "",
-        ["_jump", "draw_cells"],
-    )
-    scores = geweke(STORIES["missing, diagonal"], steps=insides.jumps_alone, n_sweeps=20).scores
+def test_wrong_degrees_from_the_tallies_are_caught(monkeypatch):
+    term = "half * math.log(half)"
+    plant(monkeypatch, f"{TAILS}._log_degrees_target", term, f"0.99 * {term}", ["draw_degrees"])
+    scores = geweke(EVERY_STORY["Student"], steps=insides.degrees_from_tallies).scores
+    assert scores.worst > LIMIT, scores
+
+
+@pytest.mark.slow
+def test_blur_left_out_of_the_scores_is_caught(monkeypatch):
+    plant(monkeypatch, "families.gaussian.rows.dense.prepare", "0.5 * distance", "0.0")
+    scores = compare(sample_partitions(problem_of("blur")), posterior_of("blur"), N_ROWS)
     assert scores.worst > LIMIT, scores
 
 
@@ -147,7 +227,7 @@ def test_too_small_a_bound_on_the_empty_mass_is_caught(monkeypatch):
     drawn = sample_partitions(problem_of("one variable"), split_merge=False)
     scores = compare(drawn, posterior_of("one variable"), N_ROWS)
     assert scores.worst > LIMIT, scores
-    story = STORIES["one variable"]
+    story = EVERY_STORY["one variable"]
     chain = started_chain(story, 0)
     with pytest.raises(AssertionError, match="labels differ"):
         for _ in range(1000):

@@ -13,9 +13,10 @@ from scipy import special
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import new_block, new_mixture, new_rows
 from bayesmix.compiled.sweep import run_sweeps
+from bayesmix.families.gaussian.gibbs.fixed import moved_fit
 from tests.gibbs import insides
 from tests.gibbs.generative import Story
-from tests.gibbs.stories import MIXED, STORIES
+from tests.gibbs.stories import BOTH, MIXED, STORIES
 from tests.gibbs.twins import check_hard_pass, check_tally, slow_scores, slow_tally, started_chain
 
 
@@ -39,6 +40,17 @@ def test_the_hard_pass_labels_as_if_it_scored_everything(
         check_hard_pass(story, chain)
         check_tally(chain)
         chain.sweep()
+
+
+@pytest.mark.parametrize(("r", "n_rows"), [(1, 5), (4, 256), (11, 900)])
+def test_student_rows_are_labelled_and_tallied_through_moves_and_batches(r, n_rows):
+    story = replace(BOTH, r=r, n_rows=n_rows, n_counts=1, resolution=(0.5,) * r, max_clusters=6)
+    chain = started_chain(story, 0, 0.05, n_filled=1)
+    for _ in range(10):
+        check_hard_pass(story, chain)
+        check_tally(chain)
+        chain.sweep(3)
+        check_tally(chain)
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1.0, 1e8], ids=["wide", "ordinary", "narrow"])
@@ -70,8 +82,9 @@ def test_tallies_follow_splits_and_merges_of_several_batches(covariance):
     check_tally(chain)
 
 
-def test_blocks_give_one_result_on_any_number_of_threads():
-    story = Story(n_rows=40_001, missing=0.05, resolution=(0, 0.5))
+@pytest.mark.parametrize("base", [Story(), BOTH], ids=["Gaussian", "pooled Student"])
+def test_blocks_give_one_result_on_any_number_of_threads(base):
+    story = replace(base, n_rows=40_001, missing=0.05, resolution=(0, 0.5))
     alone, shared = (started_chain(story, 0) for _ in range(2))
     assert len(alone.allocation.blocks) > 2
     alone.sweep(10)
@@ -108,3 +121,19 @@ def test_the_soft_pass_sums_weighted_responsibilities(seed, weighted, **sizes):
     expected = slow_tally(chain, weights * special.softmax(scores, axis=0))
     assert_allclose(insides.folded(chain.problem, block.tally), expected, rtol=1e-7, atol=1e-7)
     assert block.log_likelihood == pytest.approx(weights @ special.logsumexp(scores, axis=0))
+
+
+@pytest.mark.parametrize("tails", ["gaussian", "student"])
+def test_an_exchange_weighs_blurred_rows_under_another_precision(tails):
+    blur = np.array([0.7, 0.4])
+    story = Story(n_rows=40, tails=tails, fixed={"blur": blur}, held=("precisions",))
+    chain = started_chain(story, 0)
+    chain.allocate()
+    prior, source = chain.parts[0].prior, insides.labels_of(chain)[0]
+    members = insides.labels_of(chain) == source
+    d = (chain.current_rows() + chain.packed.origin - chain.get("means")[source])[members]
+    u = insides.scales_of(chain)[members, 0] if tails == "student" else np.ones(len(d))
+    scatter, precisions = u * d.T @ d + u.sum() * np.diag(blur**2), chain.get("precisions")
+    expected = len(d) * np.linalg.slogdet(precisions)[1] - (precisions * scatter).sum(axis=(1, 2))
+    found = [2 * moved_fit(prior, int(source), target) for target in range(story.max_clusters)]
+    assert_allclose(np.diff(found), np.diff(expected), rtol=1e-9)

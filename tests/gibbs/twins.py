@@ -36,7 +36,10 @@ def slow_scores(story, chain):
     log_weights = (slots["log_weights"] + slots.get("log_subweights", 0))[0]
     scores = np.repeat(log_weights[:, None], len(rows), axis=1)
     for k, score in enumerate(scores):
-        if r:
+        if story.tails == "student":
+            scale, nu = np.linalg.inv(slots["precisions"][0, k]), slots["degrees_of_freedom"][0, k]
+            score += stats.multivariate_t.logpdf(rows[:, :r], slots["means"][0, k], scale, nu)
+        elif r:
             covariance = stats.Covariance.from_precision(slots["precisions"][0, k])
             score += stats.multivariate_normal.logpdf(rows[:, :r], slots["means"][0, k], covariance)
         for j, start in enumerate(np.cumsum((0, *story.n_levels))[:-1]):
@@ -68,7 +71,8 @@ def check_hard_pass(story, chain):
 def slow_tally(chain, shares):
     problem, rows = chain.problem, chain.current_rows()
     pairs = zip(shares, insides.anchors_of(chain), strict=True)
-    return np.array([share @ insides.row_statistics(problem, rows, at) for share, at in pairs])
+    u = insides.scales_of(chain)
+    return np.array([share @ insides.row_statistics(problem, rows, at, u) for share, at in pairs])
 
 
 def check_tally(chain):
