@@ -103,8 +103,8 @@ class GroupDraws(Draws):
         np.add.at(sizes, at, draws.sizes[chain, draw, slot])
         np.logaddexp.at(log_weights, at, draws.log_weights[chain, draw, slot])
         shared = {field.name: getattr(draws, field.name) for field in fields(Draws)}
-        own = {"sizes": sizes, "log_weights": log_weights, "sampled": draws, "labels": labels}
-        return cls(**shared | own)
+        shared.update(sizes=sizes, log_weights=log_weights)
+        return cls(**shared, sampled=draws, labels=labels)
 
     @property
     def components(self) -> Draws:

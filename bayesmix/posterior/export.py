@@ -68,7 +68,7 @@ def identified_idata(run: Run, found: Identification) -> Any:
 
 
 def _kept(run: Run, found: Identification) -> _Kept:
-    draws, clusters = run.draws, found.clusters
+    draws, clusters = run.draws, found.by_chain
     numbers = clusters.numbers if found.identified else np.arange(draws.n_clusters.size)
     chains, positions = np.divmod(numbers.reshape(len(found.chains), -1), draws.n_draws)
     if not found.identified or found.grouping:
@@ -84,7 +84,7 @@ def _posterior(run: Run, found: Identification, kept: _Kept, raw: xr.Dataset) ->
     if found.identified:
         own = {
             name: ((*_SAMPLED, "cluster", *dims), x.reshape(kept.chains.shape + x.shape[1:]))
-            for name, (dims, x) in exported(found.clusters).items()
+            for name, (dims, x) in exported(found.by_chain).items()
         }
     replaced = {manifest.names.get(role) for role in own if role in run.posterior} & own.keys()
     variables = own | {
@@ -143,7 +143,7 @@ def _other_variables(
         if variable.dims[:2] == _SAMPLED and not (axes and kept.slots is None):
             variables[name] = kept.take(variable, axes)
     if found.grouping and "data_log_likelihood" in group:
-        sizes = found.clusters.sizes.reshape(*kept.chains.shape, -1)
+        sizes = found.by_chain.sizes.reshape(*kept.chains.shape, -1)
         variables["sizes"] = xr.Variable((*_SAMPLED, "cluster"), sizes)
         variables["n_clusters"] = xr.Variable(_SAMPLED, np.count_nonzero(sizes, axis=2))
     return variables

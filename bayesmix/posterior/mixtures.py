@@ -177,7 +177,7 @@ class GroupMixtures(Mixtures):
         return int(self._belongs.sum(axis=2).max()) * self.draws.n_members
 
     def ungrouped(self) -> tuple[Mixtures, Integers]:
-        slots, is_own = self._listed(self._belongs.any(axis=1))
+        slots, is_own = self._listed(self._belongs.max(axis=1))
         clusters = np.take_along_axis(self._belongs.argmax(axis=1), slots, axis=1)
         components = Mixtures(self.draws.sampled, self.numbers, slots)
         return components, np.where(is_own, clusters, NO_GROUP)

@@ -196,7 +196,7 @@ def test_the_prior_on_the_count_agrees_with_a_closed_form():
 def test_a_cluster_of_one_row_is_called_an_outlier():
     lone = bm.identify(run_of(*blobs((150, 100, 1), gap=20.0))).diagnostics
     assert lone.notes == (
-        "1 stray row is far from every group (`strays`): 250. It has the nearest cluster's label.",
+        "1 stray row is far from every group: 250. It has the nearest cluster's label.",
         "Cluster 2 holds only a row or two: read that as outliers beside 2 groups.",
     )
     assert bm.identify(run_of(*blobs((150, 100, 5), gap=20.0))).diagnostics.notes == ()

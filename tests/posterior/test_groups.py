@@ -290,6 +290,16 @@ def test_chains_that_disagree_still_give_parameters_and_say_so():
     assert arviz_api.group(fit.idata, "posterior").sizes["chain"] == 3
 
 
+def test_a_chain_that_seldom_has_the_reported_groups_still_has_its_say():
+    groups, merged = groups_of(DATA, GROUPS), groups_of(DATA, np.minimum(GROUPS, 1))
+    for name in ("posterior", "sample_stats"):
+        for variable in groups[name]:
+            groups[name][variable][1, 10:] = merged[name][variable][1, 10:]
+    fit = bm.identify(arviz_api.container(groups), join=True)
+    assert fit.diagnostics.dropped_chains == (1,) and len(fit._clusters) == 110
+    assert arviz_api.group(fit.idata, "posterior")["weights"].shape == (1, 100, 3)
+
+
 def test_matching_by_rows_agrees_with_relabelling_where_both_work(monkeypatch):
     expected = joined()
     monkeypatch.setattr(identification, "_MOST_GROUPS_DISCARDED", -1)

@@ -208,7 +208,7 @@ def _least_settled_parameters(found: Identification) -> Iterator[tuple[str, Floa
         return
     n_chains = len(found.chains)
     n_main = found.clusters.n_clusters - found.n_strays
-    for name, variables, values in cluster_parameters(found.clusters):
+    for name, variables, values in cluster_parameters(found.by_chain):
         values = values[:, :n_main].reshape(n_chains, len(values) // n_chains, -1)
         worst = least_settled(values)
         cluster, position = divmod(worst, len(variables))
@@ -226,7 +226,8 @@ def _disagreements(found: Identification, r_hat: pd.Series) -> Iterator[str]:
         visits = np.mean(draws.n_clusters[chain] == count)
         kept = np.mean(draws.n_clusters == count)
         why = "hardly visits" if visits < kept / 2 else "disagrees with the others on what are the"
-        yield f"Chain {chain} {why} {count} clusters, and was dropped from the clusters' results."
+        results = "R-hat and the draws for ArviZ" if found.grouping else "the clusters' results"
+        yield f"Chain {chain} {why} {count} clusters, and was dropped from {results}."
     r_hat = r_hat.drop("n_clusters", errors="ignore")
     if len(r_hat):
         who = "The chains disagree" if draws.n_chains > 1 else "The chain drifts"

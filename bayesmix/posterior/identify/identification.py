@@ -1,6 +1,6 @@
 """Choose the number of clusters and give every kept draw the same labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,12 +39,17 @@ class Identification:
     agreement: float | None = None
 
     @cached_property
+    def by_chain(self) -> Mixtures:
+        """The identified draws in chains of equal length, as ArviZ needs them."""
+        return equal_chains(self.clusters)
+
+    @cached_property
     def chains(self) -> list[int]:
-        """The chains that the results rest on."""
+        """The chains that have enough of the identified draws."""
         draws = self.clusters.draws
         if not self.identified:
             return list(range(draws.n_chains))
-        return np.unique(self.clusters.numbers // draws.n_draws).tolist()
+        return np.unique(self.by_chain.numbers // draws.n_draws).tolist()
 
     @property
     def dropped_chains(self) -> tuple[int, ...]:
@@ -99,7 +104,9 @@ def identify_groups(grouping: Grouping, table: Table, distance: str) -> Identifi
     # Draws can leave one point in each cloud, and still put quite different rows in their groups.
     if not identified or rate + unmatched_share(relabelled, table) > _MOST_GROUPS_DISCARDED:
         relabelled, rate, agreement = match_by_rows(candidates, table)
-    return Identification(_by_weight(equal_chains(relabelled)), True, rate, 0, grouping, agreement)
+    found = Identification(_by_weight(relabelled), True, rate, 0, grouping, agreement)
+    # Where chains differ too much to be evened out, every matching draw still has its say.
+    return found if found.dropped_chains else replace(found, clusters=_by_weight(found.by_chain))
 
 
 def _by_weight(clusters: Mixtures) -> Mixtures:

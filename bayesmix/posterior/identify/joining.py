@@ -1,8 +1,7 @@
 """Join the components of every draw into a tree, and cut the trees into groups."""
 
 from dataclasses import dataclass, fields
-from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
@@ -81,14 +80,13 @@ def grow_trees(draws: Draws) -> Trees:
         np.take_along_axis(filled.slots, merges[..., end].astype(np.int64), axis=1)
         for end in (0, 1)
     )
-    arrays = keepers, absorbed, merges[..., 2], merges[..., 3] > 0
+    arrays: list[Any] = [keepers, absorbed, merges[..., 2], merges[..., 3] > 0, n_groups]
     sizes = draws.sizes.reshape(len(filled), -1)
-    labels = Trees(*arrays, n_groups).labels(sizes, n_groups)
+    labels = Trees(*arrays).labels(sizes, n_groups)
     of_stray = np.take_along_axis(labels, absorbed, axis=1) == NO_GROUP
     is_used = np.arange(merges.shape[1]) < draws.n_clusters.reshape(-1, 1) - 1
-    first = partial(np.take_along_axis, indices=np.argsort(~(of_stray & is_used), 1, "stable"))
-    keepers, absorbed, separations, is_stray = (first(x, axis=1) for x in arrays)
-    return Trees(keepers, absorbed, separations, is_stray, n_groups)
+    order = np.argsort(~(of_stray & is_used), axis=1, kind="stable")
+    return Trees(*(np.take_along_axis(x, order, axis=1) if x.ndim == 2 else x for x in arrays))
 
 
 def _join(filled: Mixtures) -> tuple[Floats, Integers]:

@@ -39,6 +39,6 @@ def stray_notes(strays: pd.Index) -> list[str]:
     names = joined(map(repr, strays.tolist()))
     are, have = ("is", "It has") if len(strays) == 1 else ("are", "They have")
     return [
-        f"{counted(len(strays), 'stray row')} {are} far from every group (`strays`): {names}. "
+        f"{counted(len(strays), 'stray row')} {are} far from every group: {names}. "
         f"{have} the nearest cluster's label."
     ]

@@ -18,11 +18,13 @@ def decisions(schema: Schema, of_model: Iterable[dict[str, str]] = ()) -> pd.Dat
 
 def decision_notes(of_model: list[dict[str, str]], schema: Schema) -> Iterator[str]:
     """In one line. Columns that were set aside have sentences of their own."""
-    choices = list(dict.fromkeys(entry["what"] for entry in of_model))
+    choices = [entry["what"] for entry in of_model if not entry["column"]]
+    if columns := dict.fromkeys(repr(entry["column"]) for entry in of_model if entry["column"]):
+        choices.append(f"settings for {joined(columns, 4)}")
     if rounded := [name for name, step in schema.of(CONTINUOUS).by_name().items() if step]:
         choices.append(f"{joined(map(repr, rounded), 4)} read as rounded")
     if choices:
-        yield f"Chosen automatically (`decisions` says why): {'; '.join(choices)}."
+        yield f"Chosen automatically: {'; '.join(choices)}."
 
 
 def _of_columns(schema: Schema) -> Iterator[tuple[str, str, str, str]]:
