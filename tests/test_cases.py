@@ -82,11 +82,11 @@ def test_odd_columns_are_set_aside_by_name(column):
 
 
 @pytest.mark.parametrize("distance", [1e3, 1e6, 1e12])
-def test_one_far_row_stays_apart(distance):
+def test_one_far_row_is_a_stray_and_no_cluster(distance):
     result = fit(np.vstack([X, [distance, distance]]))
     assert agreement(result) >= 0.95
-    assert (result.labels == result.labels.iloc[-1]).sum() == 1
-    assert result.n_clusters == 4
+    assert result.n_clusters == 3 and list(result.strays) == [300]
+    assert np.abs(result.means.to_numpy()).max() < 7
 
 
 def test_scattered_rows_leave_the_groups_intact():
@@ -125,7 +125,6 @@ def test_noise_columns_do_not_hide_the_groups():
     result = fit(np.hstack([X, np.random.default_rng(3).normal(size=(300, 20))]))
     assert_as_clean(result)
     assert set(result.relevance.index[:2]) == {"x0", "x1"}
-    assert any("covariances were chosen" in note for note in result.diagnostics.notes)
 
 
 def groups_among_noise(seed):
@@ -139,18 +138,18 @@ def test_noise_columns_on_other_samples(seed):
     assert_as_clean(fit(groups_among_noise(seed)))
 
 
-def test_a_far_row_does_not_sway_the_structure():
+def test_a_far_row_does_not_hide_groups_among_noise():
     result = fit(np.vstack([groups_among_noise(3), np.full(22, 1e6)]))
-    assert result.covariance == "diagonal" and agreement(result) >= 0.95
+    assert result.n_clusters == 3 and agreement(result) >= 0.95
 
 
-@pytest.mark.parametrize("shape", [(100, 40), (80, 12)])
+@pytest.mark.parametrize("shape", [(100, 40), (80, 12), (120, 20), (150, 30)])
 def test_correlated_columns_on_few_rows(shape):
     rng, groups = np.random.default_rng(11), np.repeat([0, 1], shape[0] // 2)
     values = rng.normal(size=shape) + 1.5 * rng.normal(size=(shape[0], 1))
     values[:, : shape[1] // 2] += 4 * groups[:, None]
     result = fit(values, draws=300)
-    assert (result.n_clusters, result.covariance) == (2, "tied")
+    assert result.n_clusters == 2
     assert agreement(result, groups) >= 0.95
 
 

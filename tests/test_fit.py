@@ -61,7 +61,9 @@ def test_any_table_gives_finite_results_or_names_the_cause(values, covariance, s
 
 def test_a_model_and_its_table_give_the_same_fit():
     data = bm.datasets.faithful()
-    of_model, of_table = bm.fit(bm.sparse_mixture(data), **SHORT), bm.fit(data, **SHORT)
+    plain = {"covariance": "full", "tails": "gaussian", "blur": False, "shrinkage": False}
+    of_table = bm.fit(data, join=False, max_clusters=15, **plain, **SHORT)
+    of_model = bm.fit(bm.sparse_mixture(data), **SHORT)
     assert of_model.membership.equals(of_table.membership)
 
 

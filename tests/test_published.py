@@ -19,10 +19,11 @@ def fit(data, random_seed=0, **options):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_crabs(seed):
+@pytest.mark.parametrize("declare", [bm.sparse_mixture, pd.DataFrame], ids=["published", "default"])
+def test_crabs(declare, seed):
     crabs = bm.datasets.crabs()
-    result = fit(crabs.drop(columns="label"), seed)
-    assert (result.n_clusters, result.covariance) == (4, "full")
+    result = fit(declare(crabs.drop(columns="label")), seed)
+    assert result.n_clusters == 4
     assert misclassification_rate(crabs["label"], result.labels) <= 0.10
     assert result.non_permutation_rate < 0.01 and result.diagnostics.healthy
 
@@ -38,7 +39,7 @@ def test_iris_posterior_does_not_hang_on_the_seed(n_seeds):
 
 def test_shrinkage_marks_the_noise_variables():
     data = bm.datasets.slides_simulation(random_seed=0).drop(columns="label")
-    result = fit(data, shrinkage=True)
+    result = fit(bm.sparse_mixture(data, shrinkage=True))
     shrinkage = result.relevance["shrinkage"][data.columns]
     assert result.n_clusters == 4
     assert shrinkage.iloc[:2].min() > 30 * shrinkage.iloc[2:].max()

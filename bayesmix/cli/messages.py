@@ -6,7 +6,7 @@ from bayesmix.cli.parser import KINDS
 
 _FLAGS = (
     f"{'|'.join(KINDS)}|columns|covariance|decimal|encoding|exclude|header|sep|sheet|weights|"
-    "max_clusters|chains|cores|draws|tune|thin|subcomponents|shrinkage"
+    "n_clusters|max_clusters|max_components|tails|blur|axes|chains|cores|draws|tune|thin|subcomponents|shrinkage"
 )
 _EXPECTED = (ValueError, OSError, MemoryError, Warning, str)
 

@@ -69,7 +69,11 @@ class DegreesOfFreedom(Gamma):
 
 
 def pooled_precisions(variances: Floats) -> Hierarchy:
-    """A priori, the other components count for about 4 (r + 5) rows in each one's shape."""
+    """A priori, the common shape counts for about 25 + r^3 / 6 rows in each component's.
+
+    With weaker pooling, one component that strays far from a diagonal common shape would explain
+    correlated groups in many columns more cheaply than the groups do.
+    """
     r = len(variances)
     return {
         "precisions": Prior(
@@ -88,7 +92,7 @@ def pooled_precisions(variances: Floats) -> Hierarchy:
         "pooled_precision_rate": 1e-8 * variances,
         "variations": Prior(Gamma, a="variation_shape", rate="variation_rate"),
         "variation_shape": (2.0, 1.0, 1.0),
-        "variation_rate": (8.0 * (r + 5), 3.0, r),
+        "variation_rate": (50 + r**3 / 3, 3.0, r),
     }
 
 
