@@ -10,7 +10,7 @@ from bayesmix.data.frames import EXACT_INTEGERS, as_frame
 from bayesmix.support.arrays import Integers
 
 
-def as_weights(weights: Any, index: pd.Index) -> Integers:
+def as_weights(weights: Any, index: pd.Index, name: str = "weights") -> Integers:
     """One checked weight per row. A Series is matched to the rows by its index."""
     if np.ndim(weights) != 1:
         raise ValueError(
@@ -22,12 +22,12 @@ def as_weights(weights: Any, index: pd.Index) -> Integers:
     else:
         column = as_frame(weights).iloc[:, 0]
     if len(column) != len(index):
-        raise ValueError(f"weights has {len(column):,} entries for {len(index):,} rows.")
-    numbers = parse("weights", column)[0]
+        raise ValueError(f"{name} has {len(column):,} entries for {len(index):,} rows.")
+    numbers = parse(name, column)[0]
     bad = ~np.isfinite(numbers) | (numbers < 0) | (numbers != np.floor(numbers))
     if bad.any():
         raise ValueError(
-            "weights count repeated rows, so they must be whole numbers, neither negative nor "
+            f"{name} count repeated rows, so they must be whole numbers, neither negative nor "
             f"missing, but row {index[bad].tolist()[0]!r} has {column[bad].tolist()[0]!r}."
         )
     if not numbers.any():

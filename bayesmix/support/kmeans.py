@@ -3,14 +3,13 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from bayesmix.support.arrays import Floats, Integers
 
 
 def kmeans(
     values: Floats, n_clusters: int, rng: np.random.Generator, n_iter: int = 10
-) -> NDArray[np.int64]:
+) -> Integers:
     """Label finite (rows, variables) values from 0 to `n_clusters` - 1.
 
     Distances are Euclidean, so scale the columns first. Equal rows get equal labels, and so a label
@@ -29,7 +28,7 @@ def kmeans(
     return labels
 
 
-def nearest(points: Floats, centres: Floats) -> NDArray[np.int64]:
+def nearest(points: Floats, centres: Floats) -> Integers:
     """The number of each point's nearest centre."""
     closeness = points @ centres.T
     closeness -= 0.5 * np.einsum("kj,kj->k", centres, centres)

@@ -48,7 +48,7 @@ def observed(name: str, numbers: Floats, weights: Integers | None) -> Tally:
 
 
 def screen(columns: dict[str, pd.Series], weights: Integers | None) -> Screening:
-    """Sort the columns that were not declared categorical or counts."""
+    """Sort the columns that were not declared under a family's keyword."""
     result = Screening()
     for name, column in columns.items():
         numbers = _numbers_or_reason(name, column)

@@ -1,4 +1,4 @@
-"""What the row pass asks of a family. Its module `rows` implements `RowKernels`."""
+"""What the row pass asks of a family. Its module `rows` exports `new_density`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,19 +10,13 @@ from bayesmix.families.base.spec import Family
 from bayesmix.support.arrays import Floats
 
 
-class RowKernels(Protocol):
-    def new_density(self, family: Any, n_slots: int) -> Density:
-        """The family's subclass of `Density`, with `score` set and no place in the table yet."""
-
-
 def new_densities(
     families: Sequence[Family], n_slots: int, adds: bool = True
 ) -> tuple[Density, ...]:
     """Side by side, in the columns and in the tally. Without `adds` they only score."""
     densities, column, offset = [], 0, 1
     for family in families:
-        kernels: RowKernels = family.part("rows")
-        density = kernels.new_density(family, n_slots)
+        density: Density = family.part("rows").new_density(family, n_slots)
         density.first_column, density.offset = column, offset
         column, offset = column + density.n_columns, offset + density.n_statistics
         if adds:

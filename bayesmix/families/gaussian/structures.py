@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+
+from bayesmix.support.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,14 @@ class Structure:
             return n_variables * (n_variables + 1) // 2
         return 1 if self.isotropic else n_variables
 
-    def to_blocks(self, natural: NDArray[np.float64], n_variables: int) -> NDArray[np.float64]:
+    def to_blocks(self, natural: Floats, n_variables: int) -> Floats:
         """View matrices of natural shape as blocks; leading axes are kept as they are."""
         leading = natural.shape[: natural.ndim - len(self.matrix_shape(n_variables))]
         if not self.dense:
             natural = natural.reshape(*leading, 1, 1 if self.isotropic else n_variables)
         return np.broadcast_to(natural, (*leading, *self.block_shape(n_variables)))
 
-    def from_blocks(self, blocks: NDArray[np.float64]) -> NDArray[np.float64]:
+    def from_blocks(self, blocks: Floats) -> Floats:
         """The inverse of `to_blocks`."""
         if self.dense:
             return blocks

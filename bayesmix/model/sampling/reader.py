@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor
 from pytensor.graph.traversal import ancestors
 
+from bayesmix.data.weights import as_weights
 from bayesmix.data.constant_data import store_of
 from bayesmix.data.schema import Schema
 from bayesmix.families.base.pymc import declarations
@@ -49,7 +51,8 @@ def read_problem(model: pm.Model, roles: Roles, varying: Point | None = None) ->
         role: fixed_value(model, v) for role, v in roles.inputs.items() if role not in values
     }
     rows = _checked_rows(fixed_value(model, roles.likelihood), layout)
-    row_weights = _checked_row_weights(values.pop("row_weights", None), len(rows))
+    if (row_weights := values.pop("row_weights", None)) is not None:
+        row_weights = as_weights(row_weights, pd.RangeIndex(len(rows)), "row_weights")
 
     given = {role: np.array(value, dtype=np.float64) for role, value in values.items()}
     for role, value in given.items():
@@ -85,13 +88,3 @@ def _checked_rows(observed: Any, layout: Layout) -> Floats:
         )
     check_values(rows, Schema(tuple(family.columns for family in layout.families)))
     return rows
-
-
-def _checked_row_weights(weights: Any, n_rows: int) -> Integers | None:
-    if weights is None:
-        return None
-    if weights.shape != (n_rows,):
-        raise ValueError(f"row_weights has {len(weights)} entries, but data has {n_rows} rows.")
-    if (weights < 0).any() or not weights.any() or (weights != np.round(weights)).any():
-        raise ValueError("row_weights must be whole numbers, none negative and not all zero.")
-    return weights.astype(np.int64)

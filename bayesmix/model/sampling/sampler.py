@@ -10,6 +10,8 @@ from typing import Any
 import pymc as pm
 import xarray as xr
 
+from bayesmix.gibbs.schedule import RunOptions
+from bayesmix.support.arguments import repeatable_seed
 from bayesmix import __version__
 from bayesmix.data.constant_data import keep_store
 from bayesmix.gibbs.run import run_chains
@@ -75,25 +77,17 @@ def sample(
     roles = find_roles(model)
     if not model.free_RVs:
         raise ValueError("Every parameter of this mixture is fixed, so there is nothing to sample.")
-    run: Any = partial(_sample_alone, executor=executor)
-    if len(roles.claimed) < len(model.free_RVs):
-        if executor is not None:
-            raise ValueError("executor= cannot run a model with variables of your own. Use cores=.")
-        run = sample_with_nuts
+    start = repeatable_seed(random_seed), initial_clusters
+    options = RunOptions(draws, tune, thin, chains, cores, *start, split_merge, progressbar)
     started = time.perf_counter()
-    groups, settings = run(
-        model,
-        roles,
-        draws=draws,
-        tune=tune,
-        thin=thin,
-        chains=chains,
-        cores=cores,
-        random_seed=random_seed,
-        initial_clusters=initial_clusters,
-        split_merge=split_merge,
-        progressbar=progressbar,
-    )
+    if len(roles.claimed) == len(model.free_RVs):
+        trace = run_chains(read_problem(model, roles), options, executor)
+        describe(model, roles)
+        groups, settings = result_groups(model, roles, trace), trace.settings
+    elif executor is None:
+        groups, settings = sample_with_nuts(model, roles, options)
+    else:
+        raise ValueError("executor= cannot run a model with variables of your own. Use cores=.")
     groups["posterior"].attrs |= {
         "created_at": datetime.now(UTC).isoformat(),
         "inference_library": "bayesmix",
@@ -105,11 +99,3 @@ def sample(
     }
     keep_store(groups["constant_data"], model.coords)
     return arviz_api.container(groups)
-
-
-def _sample_alone(
-    model: pm.Model, roles: Roles, **options: Any
-) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
-    trace = run_chains(read_problem(model, roles), **options)
-    describe(model, roles)
-    return result_groups(model, roles, trace), trace.settings

@@ -8,6 +8,7 @@ import pymc as pm
 from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
 
+from bayesmix.gibbs.schedule import check_start
 from bayesmix.data.constant_data import store_of
 from bayesmix.families.base.spec import Layout
 from bayesmix.gibbs.chain import Chain
@@ -78,12 +79,7 @@ class MixtureGibbs(BlockedStep):
         )
         self.vars = [model.rvs_to_values[variable] for variable in roles.claimed]
         self.rng = get_random_generator(rng)
-        cap = roles.layout.max_clusters
-        if (
-            initial_clusters is not None
-            and whole_number("initial_clusters", initial_clusters, 1) > cap
-        ):
-            raise ValueError(f"initial_clusters must be at most max_clusters, which is {cap}.")
+        check_start(initial_clusters, roles.layout.max_clusters)
         self._initial_clusters, self._split_merge = initial_clusters, split_merge
 
         varying = varying_inputs(model, roles)

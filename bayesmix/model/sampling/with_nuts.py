@@ -9,6 +9,7 @@ import xarray as xr
 from pymc.model.core import ValueGradFunction
 from pytensor.gradient import NullTypeGradError
 
+from bayesmix.gibbs.schedule import RunOptions
 from bayesmix.model.sampling.graph import Roles, dependencies, random_parents
 from bayesmix.model.sampling.step import MixtureGibbs
 from bayesmix.support import arviz_api
@@ -17,25 +18,11 @@ from bayesmix.support.limits import require_memory
 
 
 def sample_with_nuts(
-    model: pm.Model,
-    roles: Roles,
-    *,
-    draws: int | None,
-    tune: int | None,
-    thin: int | None,
-    chains: int,
-    cores: int | None,
-    random_seed: Any,
-    initial_clusters: int | None,
-    split_merge: bool,
-    progressbar: bool,
+    model: pm.Model, roles: Roles, options: RunOptions
 ) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
     """The result's groups and the settings used."""
-    draws = whole_number("draws", 1000 if draws is None else draws, 1)
-    thin = whole_number("thin", 1 if thin is None else thin, 1)
-    tune = whole_number("tune", 1000 if tune is None else tune, 0)
-    random_seed = repeatable_seed(random_seed)
-    chains = whole_number("chains", chains, 1)
+    draws, thin, chains = options.draws or 1000, options.thin or 1, options.chains
+    tune = 1000 if options.tune is None else options.tune
     per_draw = 8 * sum(math.prod(roles.layout.shape(rv.owner.op.role)) for rv in roles.claimed)
     require_memory(
         # PyMC keeps every sweep, and copies the kept ones into its result.
@@ -43,15 +30,17 @@ def sample_with_nuts(
         "Keeping these draws",
         "Lower draws, tune, thin, chains or max_clusters.",
     )
-    sweep = MixtureGibbs(model=model, initial_clusters=initial_clusters, split_merge=split_merge)
+    sweep = MixtureGibbs(
+        model=model, initial_clusters=options.initial_clusters, split_merge=options.split_merge
+    )
     with model:
         idata = pm.sample(
             draws * thin,
             tune=tune,
             chains=chains,
-            cores=cores if cores is None else whole_number("cores", cores, 1),
-            random_seed=random_seed,
-            progressbar=progressbar,
+            cores=options.cores,
+            random_seed=options.random_seed,
+            progressbar=options.progressbar,
             step=[sweep, *_nuts(model, roles)],
             # R-hat on draws whose labels switch would only raise false alarms.
             compute_convergence_checks=False,
@@ -66,7 +55,7 @@ def sample_with_nuts(
     sizes = np.array(groups["sample_stats"]["sizes"].to_numpy().tolist())
     groups["sample_stats"]["sizes"] = ("chain", "draw", "component"), sizes
     settings = {"draws": groups["posterior"].sizes["draw"], "tune": tune, "thin": thin}
-    return groups, settings | {"random_seed": random_seed, "interrupted": interrupted}
+    return groups, settings | {"random_seed": options.random_seed, "interrupted": interrupted}
 
 
 def _nuts(model: pm.Model, roles: Roles) -> list[Any]:
