@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from dask.utils import is_arraylike, is_dataframe_like, is_series_like
 
 from bayesmix.dask import lazy, partitions, sample
-from bayesmix.dask.store import DaskStore
+from bayesmix.dask.remote import DaskStore
 from bayesmix.dask.workers import Workers
 from bayesmix.data.reading import Declared, choose_columns
 from bayesmix.data.schema import Schema

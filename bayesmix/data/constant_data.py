@@ -22,18 +22,18 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _STORE = "remote_json"
-Parcel = tuple[Floats, tuple[str, ...], dict[str, list[str]]]
+TextVariable = tuple[Floats, tuple[str, ...], dict[str, list[str]]]
 
 
-def pack(table: Table) -> dict[str, Parcel]:
+def pack(table: Table) -> dict[str, TextVariable]:
     """From a name to the (values, dims, coords) of each `pm.Data` that the model must hold."""
-    parcels = {"table_schema": _parcel("schema_json", table.schema.to_json())}
+    texts = {"table_schema": _text_variable("schema_json", table.schema.to_json())}
     if not table.index.identical(pd.RangeIndex(len(table.index))):
         encoded = b64encode(encode_index(table.index).tobytes()).decode()
-        parcels["table_index"] = _parcel("index_base64", encoded)
+        texts["table_index"] = _text_variable("index_base64", encoded)
     if reference := table.store.reference(table.values):
-        parcels["table_remote"] = _parcel(_STORE, reference)
-    return parcels
+        texts["table_remote"] = _text_variable(_STORE, reference)
+    return texts
 
 
 def store_of(coords: Mapping[str, Any], rows: Floats) -> Store:
@@ -47,7 +47,7 @@ def keep_store(constant_data: "xr.Dataset", coords: Mapping[str, Any]) -> None:
         constant_data.encoding[_STORE] = coords[_STORE][0]
 
 
-def _parcel(dimension: str, text: str) -> Parcel:
+def _text_variable(dimension: str, text: str) -> TextVariable:
     return np.zeros(1), (dimension,), {dimension: [text]}
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayesmix.data.frames import as_frame, find_columns, listed, named_columns
 from bayesmix.data.kinds import Kind
-from bayesmix.data.matching import match_columns
+from bayesmix.data.new_rows import match_columns
 from bayesmix.data.schema import CONTINUOUS, Schema
 from bayesmix.data.screening.measurements import (
     MAY_BE_CATEGORICAL,

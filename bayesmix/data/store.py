@@ -86,7 +86,7 @@ def find_store(reference: str | None, values: Floats) -> Store:
     """The store behind these values."""
     if reference is None:
         return IN_MEMORY
-    return import_module("bayesmix.dask.store").redeem(reference, values)
+    return import_module("bayesmix.dask.remote").from_reference(reference, values)
 
 
 def as_lazy(data: Any) -> Any:

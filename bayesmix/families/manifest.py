@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesmix.data.constant_data import Parcel
+from bayesmix.data.constant_data import TextVariable
 from bayesmix.families import layout_from_json
 from bayesmix.families.base.spec import Layout
 
@@ -32,7 +32,7 @@ class Manifest:
     names: dict[str, str]
     component_axes: dict[str, list[int]]
 
-    def pack(self) -> dict[str, Parcel]:
+    def pack(self) -> dict[str, TextVariable]:
         """In the form of `data.constant_data.pack`."""
         text = json.dumps(vars(self) | {"layout": self.layout.to_json()})
         return {PLACEHOLDER: (np.zeros(1), (DIMENSION,), {DIMENSION: [text]})}

@@ -15,7 +15,7 @@ from bayesmix.gibbs.packing import pack, require_working_memory
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.schedule import RunOptions, check_start, plan, require_room
 from bayesmix.gibbs.warm_up.stages import most_clusters
-from bayesmix.support.arguments import available_cores, repeatable_seed, whole_number
+from bayesmix.support.arguments import available_cores
 from bayesmix.support.arrays import Floats
 from bayesmix.support.progress import progress_bar
 
@@ -57,7 +57,9 @@ def run_chains(problem: Problem, options: RunOptions, executor: Executor | None 
 
     n_sweeps = n_chains * (schedule.tune + schedule.draws * schedule.thin)
     with progress_bar("Sampling", n_sweeps, options.progressbar) as show:
-        n_draws = drive(Work(runners, starts, schedule, kept, options.cores or available_cores(), show))
+        n_draws = drive(
+            Work(runners, starts, schedule, kept, options.cores or available_cores(), show)
+        )
     values = {name: roles[name].to_model(trace[:, :n_draws]) for name, trace in kept.items()}
     if "n_components" in values:
         values["n_components"] = values["n_components"].astype(np.int64)

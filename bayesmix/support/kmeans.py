@@ -7,9 +7,7 @@ import numpy as np
 from bayesmix.support.arrays import Floats, Integers
 
 
-def kmeans(
-    values: Floats, n_clusters: int, rng: np.random.Generator, n_iter: int = 10
-) -> Integers:
+def kmeans(values: Floats, n_clusters: int, rng: np.random.Generator, n_iter: int = 10) -> Integers:
     """Label finite (rows, variables) values from 0 to `n_clusters` - 1.
 
     Distances are Euclidean, so scale the columns first. Equal rows get equal labels, and so a label

@@ -145,3 +145,14 @@ def test_bare_pymc_sampling_does_not_depend_on_cores():
     np.testing.assert_array_equal(posterior(alone)["means"], posterior(parallel)["means"])
     assert (posterior(alone)["means"][0] != posterior(alone)["means"][1]).all()
     assert bm.identify(parallel).n_clusters == 3
+
+
+def test_an_interrupt_before_any_draw_beside_nuts_is_raised(monkeypatch):
+    def interrupt(step, point):
+        raise KeyboardInterrupt
+
+    with bm.sparse_mixture(blobs()) as model:
+        pm.Normal("other")
+    monkeypatch.setattr(bm.MixtureGibbs, "step", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        bm.sample(model, chains=1, cores=1, progressbar=False)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
 
 from bayesmix.compiled.evaluate import Evaluator
 from bayesmix.compiled.rows import Density

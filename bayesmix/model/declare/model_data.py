@@ -75,10 +75,10 @@ def add_rows(model: pm.Model, table: Table) -> Any:
     return rows
 
 
-def add_texts(model: pm.Model, parcels: dict[str, constant_data.Parcel]) -> list[Any]:
+def add_texts(model: pm.Model, texts: dict[str, constant_data.TextVariable]) -> list[Any]:
     """Add or replace texts that must reach the model's results. Returns the new placeholders."""
     added = []
-    for name, (placeholder, (dim,), coords) in parcels.items():
+    for name, (placeholder, (dim,), coords) in texts.items():
         if dim in model.coords:
             model.coords[dim] = tuple(coords[dim])
         else:

@@ -9,9 +9,9 @@ import pymc as pm
 import pytensor
 from pytensor.graph.traversal import ancestors
 
-from bayesmix.data.weights import as_weights
 from bayesmix.data.constant_data import store_of
 from bayesmix.data.schema import Schema
+from bayesmix.data.weights import as_weights
 from bayesmix.families.base.pymc import declarations
 from bayesmix.families.base.spec import Layout
 from bayesmix.families.tables import check_values
@@ -19,7 +19,7 @@ from bayesmix.gibbs.problem import Problem
 from bayesmix.model.declare.evaluation import INTERPRETED, constant_value
 from bayesmix.model.declare.role_values import check_value
 from bayesmix.model.sampling.graph import Roles, random_parents
-from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.arrays import Floats
 
 Point = Mapping[str, Any]
 

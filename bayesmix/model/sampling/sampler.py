@@ -4,23 +4,21 @@ import json
 import time
 from concurrent.futures import Executor
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
 
 import pymc as pm
-import xarray as xr
 
-from bayesmix.gibbs.schedule import RunOptions
-from bayesmix.support.arguments import repeatable_seed
 from bayesmix import __version__
 from bayesmix.data.constant_data import keep_store
 from bayesmix.gibbs.run import run_chains
+from bayesmix.gibbs.schedule import RunOptions
 from bayesmix.model.sampling.describing import describe
-from bayesmix.model.sampling.graph import Roles, find_roles
+from bayesmix.model.sampling.graph import find_roles
 from bayesmix.model.sampling.reader import read_problem
 from bayesmix.model.sampling.result_groups import result_groups
 from bayesmix.model.sampling.with_nuts import sample_with_nuts
 from bayesmix.support import arviz_api
+from bayesmix.support.arguments import repeatable_seed
 
 
 def sample(

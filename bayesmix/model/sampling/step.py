@@ -8,10 +8,10 @@ import pymc as pm
 from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
 
-from bayesmix.gibbs.schedule import check_start
 from bayesmix.data.constant_data import store_of
 from bayesmix.families.base.spec import Layout
 from bayesmix.gibbs.chain import Chain
+from bayesmix.gibbs.schedule import check_start
 from bayesmix.gibbs.warm_up.stages import warm_up
 from bayesmix.model.sampling.describing import describe
 from bayesmix.model.sampling.graph import find_roles, is_role
@@ -23,7 +23,6 @@ from bayesmix.model.sampling.reader import (
     read_problem,
     varying_inputs,
 )
-from bayesmix.support.arguments import whole_number
 
 
 class MixtureGibbs(BlockedStep):

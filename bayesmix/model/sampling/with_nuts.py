@@ -1,6 +1,8 @@
 """Runs `pm.sample` for a model with variables of the user's own, with NUTS beside the sweep."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,6 @@ from bayesmix.gibbs.schedule import RunOptions
 from bayesmix.model.sampling.graph import Roles, dependencies, random_parents
 from bayesmix.model.sampling.step import MixtureGibbs
 from bayesmix.support import arviz_api
-from bayesmix.support.arguments import repeatable_seed, whole_number
 from bayesmix.support.limits import require_memory
 
 
@@ -33,7 +34,7 @@ def sample_with_nuts(
     sweep = MixtureGibbs(
         model=model, initial_clusters=options.initial_clusters, split_merge=options.split_merge
     )
-    with model:
+    with model, _interrupt_passed_on():
         idata = pm.sample(
             draws * thin,
             tune=tune,
@@ -56,6 +57,17 @@ def sample_with_nuts(
     groups["sample_stats"]["sizes"] = ("chain", "draw", "component"), sizes
     settings = {"draws": groups["posterior"].sizes["draw"], "tune": tune, "thin": thin}
     return groups, settings | {"random_seed": options.random_seed, "interrupted": interrupted}
+
+
+@contextmanager
+def _interrupt_passed_on() -> Iterator[None]:
+    """PyMC takes Ctrl-C, and then fails if that came before any draw."""
+    try:
+        yield
+    except ValueError as error:
+        if str(error).startswith("Not enough samples to build a trace"):
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _nuts(model: pm.Model, roles: Roles) -> list[Any]:

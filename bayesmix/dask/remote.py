@@ -64,9 +64,9 @@ class DaskStore(Store):
         return local if self.is_local else self._reach().run_chains
 
     def reference(self, values: Floats) -> str:
-        ticket = _Ticket(json.dumps([self.n_rows, self.n_drawn, _checksum(values)]))
-        ticket.collection = self.collection
-        return ticket
+        reference = _Reference(json.dumps([self.n_rows, self.n_drawn, _checksum(values)]))
+        reference.collection = self.collection
+        return reference
 
     def _reach(self) -> Any:
         if self.collection is None:
@@ -81,7 +81,7 @@ class DaskStore(Store):
         return DaskStore, (self.n_rows, self.n_drawn)
 
 
-class _Ticket(str):
+class _Reference(str):
     """A store as text, which models and results can hold. In memory it keeps the collection too."""
 
     collection: Any = None
@@ -93,12 +93,12 @@ class _Ticket(str):
         return self
 
 
-def redeem(ticket: str, values: Floats) -> Store:
-    """Memory, unless the values are the ticket's sample: `pm.set_data` may have replaced them."""
-    n_rows, n_drawn, checksum = json.loads(ticket)
+def from_reference(reference: str, values: Floats) -> Store:
+    """Memory, unless the values are still the sample: `pm.set_data` may have replaced them."""
+    n_rows, n_drawn, checksum = json.loads(reference)
     if checksum != _checksum(values):
         return IN_MEMORY
-    return DaskStore(n_rows, n_drawn, getattr(ticket, "collection", None))
+    return DaskStore(n_rows, n_drawn, getattr(reference, "collection", None))
 
 
 def _checksum(values: Floats) -> int:
