@@ -169,3 +169,9 @@ def test_dask_sweeps_it_and_runs_its_em():
         sampled = bm.fit(lazy, durations=NAMES, draws=500, tune=20, chains=2, **QUIET)
         for fit in (sampled, bm.fit_em(lazy, 3, durations=NAMES, **QUIET)):
             assert adjusted_rand_score(GROUPS, fit.labels.compute()) > 0.95
+
+
+def test_a_role_of_another_family_is_refused(monkeypatch):
+    monkeypatch.setattr(Exponential, "roles", lambda *_: {"rates": ("component", "duration")})
+    with pytest.raises(ValueError, match="'rates' of durations columns is taken"):
+        bm.sparse_mixture(TIMES.assign(n=GROUPS), durations=NAMES, counts=["n"])

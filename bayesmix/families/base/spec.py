@@ -135,7 +135,9 @@ class Layout:
             member = ("component", "subcomponent")
             roles |= {"subweights": member, "log_subweights": member, "subconcentration": ()}
         for family in self.families:
-            roles |= family.roles(self.nested)
+            if taken := roles.keys() & (own := family.roles(self.nested)):
+                raise ValueError(f"The role {min(taken)!r} of {family.kind} columns is taken.")
+            roles |= own
         return roles
 
     @cached_property
