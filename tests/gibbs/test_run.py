@@ -110,10 +110,13 @@ def test_a_run_beyond_the_memory_is_refused(model):
 
 
 @pytest.mark.parametrize("work", ["warm-up", "EM"])
-def test_an_interrupt_ends_the_work_on_other_threads(work, monkeypatch):
+def test_an_interrupt_ends_the_work_on_other_threads(work, monkeypatch, request):
     """Work that would go on for a minute is interrupted at its start."""
     deadline, main = time.monotonic() + 60, threading.main_thread().ident
     once = threading.Lock()
+    # A shell's background job starts with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
 
     def endless(step):
         if once.acquire(blocking=False):
