@@ -1,47 +1,66 @@
-"""Maximum-likelihood EM against mclust, each run to convergence from the true labels.
+"""Maximum-likelihood EM against mclust's, for all fourteen structures.
 
-python -m benchmarks.em_agreement
+python -m benchmarks.em_agreement [CSV ...]
+
+Each searches in its own way, on iris, crabs and any further tables with a `label` column.
 """
+
+import sys
+import warnings
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import bayesmix as bm
+from bayesmix.families.gaussian.em.forms import SIMPLEST_FIRST
 from benchmarks.peers import run_r
-from benchmarks.workloads import workload
 
-_MODELS = {"full": "VVV", "tied": "EEE", "diagonal": "VVI", "spherical": "VII"}
-_BOUND = 1e-6
-_SCRIPT = """
+_COUNTS = range(1, 10)
+_BOUND = 0.1
+_SCRIPT = f"""
 suppressMessages(library(mclust))
-control <- emControl(tol = 1e-13, itmax = 5000)
-fit <- me(data = y, modelName = "{model}", z = unmap(labels), control = control)
-p <- nMclustParams("{model}", fit$d, fit$G)
-cat(fit$loglik, -bic("{model}", fit$loglik, fit$n, fit$d, fit$G), 2 * p - 2 * fit$loglik, "\\n")
+bic <- mclustBIC(y, verbose = FALSE)
+for (k in 1:9) for (model in c{SIMPLEST_FIRST}) {{
+    p <- nMclustParams(model, ncol(y), k)
+    cat(p, (bic[k, model] + p * log(nrow(y))) / 2, "\\n")
+}}
 """
 
 
-def tables() -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    found = {name: workload(name)[:2] for name in ("S", "M", "W")}
-    for name in ("iris", "crabs"):
-        frame = getattr(bm.datasets, name)()
-        found[name] = frame.select_dtypes("number").to_numpy(), pd.factorize(frame["label"])[0]
-    return found
+def gains(values: np.ndarray) -> pd.DataFrame:
+    """Our log likelihood less mclust's, for each model that it fits."""
+    options = {"prior": None, "random_seed": 0, "progressbar": False}
+    selected, rows = bm.select(values, _COUNTS, covariance="all", **options).fits, {}
+    theirs = np.reshape(run_r(_SCRIPT, y=values), (-1, 2))
+    for (k, name), (p, height) in zip(product(_COUNTS, SIMPLEST_FIRST), theirs, strict=True):
+        fits = {"select": selected.get((k, name)), "fit_em": None}
+        with suppress(ValueError):  # A collapse.
+            fits["fit_em"] = bm.fit_em(values, k, covariance=name, **options)
+        if any(fit.n_parameters != p for fit in fits.values() if fit):
+            raise SystemExit(f"mclust counts {p} parameters in {k} components of {name}.")
+        rows[k, name] = {
+            way: (fit.log_likelihood if fit else -np.inf) - height for way, fit in fits.items()
+        }
+    return pd.DataFrame(rows).T.dropna()
 
 
 def main() -> None:
-    rows = {}
-    for name, (values, labels) in tables().items():
-        for covariance, model in _MODELS.items():
-            options = {"prior": None, "init": labels, "tol": 1e-12, "max_iter": 5000}
-            fit = bm.fit_em(values, labels.max() + 1, covariance=covariance, **options)
-            theirs = np.array(run_r(_SCRIPT.format(model=model), y=values, labels=labels))
-            ours = np.array([fit.log_likelihood, fit.bic, fit.aic])
-            rows[name, covariance] = np.abs(ours / theirs - 1)
-    errors = pd.DataFrame(rows, ["log likelihood", "BIC", "AIC"]).T
-    print(f"Relative differences from mclust\n{errors.to_string(float_format='{:.1e}'.format)}")
-    if not (errors < _BOUND).all(axis=None):
-        raise SystemExit(f"A difference exceeds {_BOUND}.")
+    warnings.simplefilter("ignore", UserWarning)
+    frames = {"iris": bm.datasets.iris(), "crabs": bm.datasets.crabs()}
+    frames |= {Path(path).stem: pd.read_csv(path) for path in sys.argv[1:]}
+    least = []
+    for name, frame in frames.items():
+        k = frame.pop("label").nunique()
+        found = gains(frame.select_dtypes("number").to_numpy())
+        least.append(found.loc[k].min(axis=None))
+        print(f"{name}: with {k} components the least gain is {least[-1]:.3f}.")
+        print(f"Of {len(found)} models, higher: {(found > _BOUND).sum().to_dict()}; lower:")
+        print(found[(found < -_BOUND).any(axis=1)].round(1).to_string(), end="\n\n")
+    if min(least) < -_BOUND:
+        raise SystemExit(f"A log likelihood is more than {_BOUND} below mclust's.")
 
 
 if __name__ == "__main__":

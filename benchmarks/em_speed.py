@@ -7,6 +7,7 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -68,9 +69,11 @@ def whole_search(name: str, with_mclust: bool) -> dict[str, float]:
     row = {"select s": time.process_time() - start, "clusters": best.n_components}
     row["ARI"] = adjusted_rand_score(truth, best.labels)
     if with_mclust:
+        search = partial(bm.select, covariance="all", cores=1, random_seed=0, progressbar=False)
+        row["all fourteen s"] = seconds(search, values, range(1, 10), repeats=1)
         row["Mclust s"], row["its clusters"], labels = mclust(values)
         row["its ARI"] = adjusted_rand_score(truth, labels)
-        row["ratio"] = row["Mclust s"] / row["select s"]
+        row["ratio"] = row["Mclust s"] / row["all fourteen s"]
     return row
 
 
@@ -84,7 +87,7 @@ def main() -> None:
         print("One EM step, full covariances, CPU time")
         print(pd.DataFrame(steps).T.to_string(float_format="{:.3g}".format), flush=True)
         searches = {name: whole_search(name, with_mclust and name != "L") for name in NAMES}
-        print("\nA default search, CPU time")
+        print("\nA default search, and one over mclust's own models, CPU time")
         print(pd.DataFrame(searches).T.to_string(float_format="{:.3g}".format, na_rep=""))
 
 

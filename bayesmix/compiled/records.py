@@ -1,6 +1,8 @@
 """Records: Python objects whose fields compiled code reads and writes through one pointer."""
 
+import math
 from collections.abc import Callable
+from functools import cache
 from inspect import get_annotations
 from types import UnionType
 from typing import Annotated, Any, ClassVar, Self, Union, dataclass_transform, get_args, get_origin
@@ -71,6 +73,8 @@ class _Field:
     def __init__(self, name: str, word: int, kind: Any, annotation: Any) -> None:
         self.name, self.word, self.kind = name, word, kind
         self.scalar = annotation if annotation in SCALARS else None
+        # Asking numba's types takes longer than the assignment.
+        self.is_array, self.is_hook = isinstance(kind, types.Array), isinstance(kind, HookType)
 
     def __get__(self, record: Any, owner: Any = None) -> Any:
         if record is None:
@@ -84,11 +88,11 @@ class _Field:
             self._words(record)[self.word] = value
             return
         array = None
-        if isinstance(self.kind, types.Array):
+        if self.is_array:
             array = self._checked_array(value)
             words = (array.ctypes.data, *array.shape)
-        elif isinstance(self.kind, HookType):
-            words = (0 if value is None else self._hook_address(value, record),)
+        elif self.is_hook:
+            words = (0 if value is None else _hook_address(self, value, record._numba_type_),)
         else:
             words = (self._record_address(value, self.kind),)
         record._held[self.name] = (value, array)
@@ -96,12 +100,6 @@ class _Field:
 
     def _words(self, record: Any) -> Any:
         return record._words.view(np.float64) if self.scalar is float else record._words
-
-    def _hook_address(self, hook: Any, record: Any) -> int:
-        signature, address = compile_hook(hook)
-        if not self.kind.accepts(signature, record._numba_type_):
-            raise TypeError(f"{self.name} must be {self.kind}, but {hook.__name__} is {signature}")
-        return address
 
     def _record_address(self, value: Any, kind: Any) -> int:
         if kind.name not in value._numba_type_.lineage:
@@ -115,6 +113,14 @@ class _Field:
         if not (matches and value.flags.c_contiguous):
             raise TypeError(f"{self.name} must be {self.kind}, not {value.dtype}{value.shape}")
         return value
+
+
+@cache
+def _hook_address(field: _Field, hook: Any, owner: Any) -> int:
+    signature, address = compile_hook(hook)
+    if not field.kind.accepts(signature, owner):
+        raise TypeError(f"{field.name} must be {field.kind}, but {hook.__name__} is {signature}")
+    return address
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -153,7 +159,7 @@ class Record:
 
 def aligned_zeros(*shape: int) -> NDArray[np.float64]:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    padded = np.zeros(int(np.prod(shape)) + 7)
+    padded = np.zeros(math.prod(shape) + 7)
     start = -padded.ctypes.data % 64 // 8
     return padded[start : start + padded.size - 7].reshape(shape)
 

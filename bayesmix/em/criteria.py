@@ -9,6 +9,12 @@ from bayesmix.em.engine.runs import Engine, Run
 from bayesmix.support.arrays import Floats
 
 CRITERIA = ("aic", "aicc", "bic", "icl", "mml", "laplace")
+# These need the integral of the prior, and are NaN for a structure that has none.
+FROM_EVIDENCE = ("mml", "laplace")
+
+# A parameter stated to the best precision on a cubic lattice costs (1 + log(2 pi / 12)) / 2 nats
+# more than one that is integrated out (Wallace and Freeman 1987).
+_ROUNDING_COST = 1 + math.log(2 * math.pi / 12)
 
 
 def own_parameters(fitters: Fitters) -> int:
@@ -33,14 +39,20 @@ def message_length(engine: Engine, log_likelihood: float, weights: Floats) -> fl
 
 
 def score(engine: Engine, run: Run, log_evidence: float) -> dict[str, float]:
-    p, n_rows = count_parameters(engine.fitters, engine.n_components), engine.strips.total_weight
-    deviance = -2 * run.log_likelihood
+    """The criteria, and how distinct and how small the classes are."""
+    k, n_rows = engine.n_components, engine.strips.total_weight
+    p, deviance = count_parameters(engine.fitters, k), -2 * run.log_likelihood
+    log_certainty, entropy = engine.overlap(run.parameters).tolist()
     bic = deviance + p * math.log(n_rows)
+    laplace = -2 * log_evidence + (math.inf if run.n_spurious else 0)
     return {
         "aic": deviance + 2 * p,
         "aicc": deviance + 2 * p * n_rows / (n_rows - p - 1) if n_rows > p + 1 else math.inf,
         "bic": bic,
-        "icl": bic - 2 * engine.log_certainty(run.parameters),
-        "mml": message_length(engine, run.log_likelihood, run.parameters.weights),
-        "laplace": math.inf if run.n_spurious else -2 * log_evidence,
+        "icl": bic - 2 * log_certainty,
+        "mml": laplace + p * _ROUNDING_COST,
+        "laplace": laplace,
+        "mml_jeffreys": message_length(engine, run.log_likelihood, run.parameters.weights),
+        "entropy": 1 - entropy / (n_rows * math.log(k)) if k > 1 else math.nan,
+        "smallest_class": float(run.parameters.weights.min()),
     }

@@ -8,14 +8,13 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from bayesmix.em.engine.prepared import prepare
 from bayesmix.em.options import (
     NO_COVARIANCE,
-    SIMPLEST_FIRST,
     checked_options,
     component_counts,
     covariance_names,
-    structures_of,
+    is_all,
+    prepared,
 )
 from bayesmix.em.results.em_fit import EMFit
 from bayesmix.em.results.selection import Selection
@@ -51,10 +50,11 @@ def select(
         A row per observation. Missing cells are integrated out.
     n_components : iterable of int, optional
         The counts to try. By default 1 to 9, and then as many up to 100 as it takes to bracket
-        the Laplace criterion's choice.
+        the choice of `best()`.
     covariance : str or iterable of str, optional
-        Any of "full", "tied", "diagonal" and "spherical". By default all four, leaving out a full
-        or tied model with too few rows to estimate its covariances.
+        Any names that `fit_em` takes, or "all" for mclust's fourteen. By default "full", "tied",
+        "diagonal" and "spherical". "all" and the default leave out a model with too few rows to
+        estimate its covariances.
     weights, prior, init, n_init, split_merge, max_iter, tol, random_seed
         As in `fit_em`; `init` names a kind of start.
     cores : int, optional
@@ -72,10 +72,10 @@ def select(
     Warns
     -----
     UserWarning
-        If the Laplace criterion's choice lies at an edge of the counts tried.
+        If the choice of `best()` lies at an edge of the counts tried.
     """
     counts = None if n_components is None else component_counts(n_components)
-    wanted = SIMPLEST_FIRST if covariance is None else covariance_names(covariance)
+    wanted = covariance_names(covariance)
     if not isinstance(init, str):
         raise ValueError("select takes a kind of start as init. Give your own start to fit_em.")
     options = checked_options(prior, init, n_init, split_merge, max_iter, tol, random_seed)
@@ -83,11 +83,10 @@ def select(
     table = as_table(data, weights=weights, **declared)
     if executor is not None:
         table.store.check_executor(executor)
-    structures, estimable_only = structures_of(table.schema, options), covariance is None
+    estimable_only = covariance is None or is_all(covariance)
     wanted = wanted if table.schema.continuous else (NO_COVARIANCE,)
     too_wide = estimable_only and table.total_weight <= len(table.schema.continuous)
-    richest = "diagonal" if too_wide else max(wanted, key=list(structures).index)
-    rows = prepare(table, structures, richest)
+    rows = prepared(table, wanted, options, dense=not too_wide)
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1, "blas"))
         if executor is None:

@@ -3,13 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from bayesmix.em.engine.prepared import prepare
 from bayesmix.em.options import (
     NO_COVARIANCE,
     checked_options,
     component_count,
-    covariance_names,
-    structures_of,
+    covariance_name,
+    prepared,
 )
 from bayesmix.em.results.em_fit import EMFit
 from bayesmix.em.search.given_start import start_names
@@ -17,9 +16,6 @@ from bayesmix.em.search.job import COLLAPSE, fit_structures, require_room
 from bayesmix.families.tables import as_table
 from bayesmix.posterior.clustering import Clustering
 from bayesmix.support.progress import progress_bar
-
-# One fit can afford to try more rearrangements than each fit of a grid.
-_N_TRIPLES = 6
 
 
 def fit_em(
@@ -48,8 +44,9 @@ def fit_em(
     data : array, or pandas, polars, xarray or Dask object
         A row per observation. Missing cells are integrated out.
     n_components : int
-    covariance : {"full", "tied", "diagonal", "spherical"}
-        Of the continuous columns.
+    covariance : str
+        Of the continuous columns: "full", "tied", "diagonal", "spherical", or one of mclust's
+        fourteen names, such as "VVE".
     weights : array, Series or column name, optional
         How many rows each row stands for.
     prior : "default", Prior or None
@@ -64,7 +61,7 @@ def fit_em(
         Leave local maxima by split-and-merge EM. By default, unless `init` is a start of your own.
     prune : bool
         Use Figueiredo and Jain's component-wise EM, which deletes components: the result has at
-        most `n_components`, and the shortest message length that it met.
+        most `n_components`, and the least `mml_jeffreys` that it met.
     max_iter : int
         The most steps on all rows.
     tol : float
@@ -79,12 +76,12 @@ def fit_em(
     EMFit
     """
     n_components = component_count(n_components)
-    (name,) = covariance_names([covariance])
+    name = covariance_name(covariance)
     options = checked_options(prior, init, n_init, split_merge, max_iter, tol, random_seed)
-    options = replace(options, prune=bool(prune), n_triples=_N_TRIPLES)
+    options = replace(options, prune=bool(prune), thorough=True)
     table = as_table(data, weights=weights, **declared)
     name = name if table.schema.continuous else NO_COVARIANCE
-    rows = prepare(table, structures_of(table.schema, options), name)
+    rows = prepared(table, (name,), options)
     keys = start_names(rows.structures[name])
     if all(hasattr(type(init), key) for key in keys):
         options = replace(options, init={key: getattr(init, key) for key in keys})

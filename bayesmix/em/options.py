@@ -5,17 +5,16 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
-from bayesmix.data.schema import Schema
+from bayesmix.data.table import Table
+from bayesmix.em.engine.prepared import Prepared, prepare
 from bayesmix.em.search.first_labels import KINDS
 from bayesmix.em.search.job import Options
 from bayesmix.families import families_of
-from bayesmix.families.base.spec import Family
 from bayesmix.families.gaussian.em.conjugate import Prior
-from bayesmix.families.gaussian.structures import structure_named
+from bayesmix.families.gaussian.em.forms import FORMS, SIMPLEST_FIRST, WORDS
 from bayesmix.support.arguments import repeatable_seed, whole_number
 
 MAX_COMPONENTS = 1000
-SIMPLEST_FIRST = ("spherical", "diagonal", "tied", "full")
 # Without continuous columns, a component's columns are independent.
 NO_COVARIANCE = "diagonal"
 
@@ -60,20 +59,50 @@ def checked_options(
     )
 
 
+def covariance_name(name: Any) -> str:
+    if not isinstance(name, str) or name not in FORMS:
+        raise ValueError(
+            f"covariance must be one of {', '.join(map(repr, WORDS))}, or of mclust's "
+            f"{', '.join(SIMPLEST_FIRST)}; not {name!r}."
+        )
+    return name
+
+
 def covariance_names(covariance: Any) -> tuple[str, ...]:
-    names = tuple(dict.fromkeys(structure_named(each).name for each in _one_or_many(covariance)))
+    """A structure that is named twice keeps its first name."""
+    if covariance is None or is_all(covariance):
+        return tuple(WORDS) if covariance is None else SIMPLEST_FIRST
+    names: dict[int, str] = {}
+    for name in map(covariance_name, _one_or_many(covariance)):
+        names.setdefault(richness(name), name)
     if not names:
-        raise ValueError("covariance is empty: name a structure, or leave it out for all four.")
-    return names
+        raise ValueError(
+            "covariance is empty: name a structure, or leave it out for the usual four."
+        )
+    return tuple(names.values())
 
 
-def structures_of(schema: Schema, options: Options) -> dict[str, tuple[Family, ...]]:
-    """A table's families under each structure, the simplest first."""
-    if schema.continuous:
-        return {name: families_of(schema, covariance=name) for name in SIMPLEST_FIRST}
-    if options.prior and any(part is not None for part in vars(options.prior).values()):
-        raise ValueError("A Prior is for continuous columns, and the table has none.")
-    return {NO_COVARIANCE: families_of(schema)}
+def is_all(covariance: Any) -> bool:
+    return isinstance(covariance, str) and covariance == "all"
+
+
+def richness(name: str) -> int:
+    return SIMPLEST_FIRST.index(FORMS[name].name)
+
+
+def prepared(
+    table: Table, wanted: tuple[str, ...], options: Options, dense: bool = True
+) -> Prepared:
+    """The four named structures guide the search. Without `dense`, no dense one can be fitted."""
+    if not table.schema.continuous:
+        if options.prior and any(part is not None for part in vars(options.prior).values()):
+            raise ValueError("A Prior is for continuous columns, and the table has none.")
+        return prepare(table, families_of(table.schema), [NO_COVARIANCE], (NO_COVARIANCE,))
+    names = {richness(name): name for name in (*WORDS, *wanted)}
+    richest = "full" if dense and any(FORMS[name].dense for name in wanted) else "diagonal"
+    families = families_of(table.schema, covariance=richest)
+    guides = tuple(names[richness(word)] for word in WORDS)
+    return prepare(table, families, sorted(names.values(), key=richness), guides)
 
 
 def _one_or_many(given: Any) -> Iterable[Any]:

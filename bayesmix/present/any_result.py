@@ -36,8 +36,9 @@ def chosen_fit(result: Any) -> Clustering:
 
 
 def deciding_criterion(selection: Selection) -> str:
-    """Laplace, unless the table is so small that it is infinite for every fit."""
-    return next(name for name in CRITERION_NAMES if name in selection.choices.index)
+    """Its default, unless the table is so small that that is infinite for every fit."""
+    names = selection.criterion, *CRITERION_NAMES
+    return next(name for name in names if name in selection.choices.index)
 
 
 def model_name(result: Result) -> str:

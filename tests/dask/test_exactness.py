@@ -125,7 +125,7 @@ def test_a_segment_counted_twice_is_caught(monkeypatch):
     assert worst_score(TABLES["complete"]()) > 4.5
 
 
-@pytest.mark.parametrize("covariance", ["full", "tied", "diagonal", "spherical"])
+@pytest.mark.parametrize("covariance", ["full", "tied", "diagonal", "spherical", "VVE"])
 @pytest.mark.parametrize("name", TABLES)
 def test_em_takes_the_same_steps_as_in_memory(name, covariance):
     frame = TABLES[name]()
@@ -138,8 +138,8 @@ def test_em_takes_the_same_steps_as_in_memory(name, covariance):
     here = bm.fit_em(frame, 3, **options)
     there = bm.fit_em(dd.from_pandas(frame, npartitions=3), 3, **options)
     np.testing.assert_allclose(there.covariances, here.covariances, atol=1e-10)
-    exact = ["aic", "bic", "icl", "mml"]
-    np.testing.assert_allclose(there.criteria[exact], here.criteria[exact], rtol=1e-10)
+    for fact in ("aic", "bic", "icl", "mml_jeffreys", "entropy"):
+        assert getattr(there, fact) == pytest.approx(getattr(here, fact), rel=1e-10)
 
 
 def test_select_and_pruning_choose_as_in_memory():

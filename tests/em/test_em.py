@@ -9,6 +9,7 @@ from sklearn.mixture import GaussianMixture
 
 import bayesmix as bm
 from bayesmix.em import Prior
+from bayesmix.families.gaussian.em.forms import SIMPLEST_FIRST
 
 STRUCTURES = ["full", "tied", "diagonal", "spherical"]
 each_structure = pytest.mark.parametrize("covariance", STRUCTURES)
@@ -71,7 +72,7 @@ def test_maximum_likelihood_agrees_with_scikit_learn(covariance, n_steps):
     assert fit.icl == pytest.approx(fit.bic - 2 * certainty)
 
 
-@each_structure
+@pytest.mark.parametrize("covariance", SIMPLEST_FIRST)
 @pytest.mark.parametrize("prior", [None, "default"])
 @pytest.mark.parametrize("kind", ["complete", "missing", "rounded"])
 def test_the_objective_never_falls(covariance, prior, kind):
@@ -185,7 +186,7 @@ def test_pruning_deletes_the_components_that_do_not_pay(covariance, prior):
     options = {"covariance": covariance, "prior": prior, "n_init": 1, "random_seed": 0}
     fit = bm.fit_em(values, 8, prune=True, tol=1e-5, **options)
     three = bm.fit_em(values, 3, **options | {"prior": fit.prior})
-    assert fit.mml < three.mml + 0.5
+    assert fit.mml_jeffreys < three.mml_jeffreys + 0.5
     if fit.n_components != 3:
         # Pruning promises the shortest message, not the true count. A tied component costs so
         # little that a fourth can shorten it, as SciPy's densities and the paper's formula confirm.

@@ -144,7 +144,10 @@ def test_select_finds_three_groups(kind):
     assert selection.choices.loc[["bic", "laplace"], "n_components"].tolist() == [3, 3]
     assert adjusted_rand_score(truth, selection.best().labels) > 0.95
     assert repr(selection).startswith("3 components in 450 rows of 12 variables")
-    assert bm.fit_em(frame, 6, prune=True, random_seed=0, **{kind: list(frame)}).mml < math.inf
+    assert (
+        bm.fit_em(frame, 6, prune=True, random_seed=0, **{kind: list(frame)}).mml_jeffreys
+        < math.inf
+    )
 
 
 def test_a_huge_count_stands_apart():

@@ -123,7 +123,7 @@ def test_progress_is_shown_on_request_only(capsys):
         ({"n_components": range(1, 10**12)}, "limit"),
         ({"n_components": 500}, "too few rows"),
         ({"covariance": []}, "empty"),
-        ({"covariance": ["full", "VVV"]}, "'VVV'"),
+        ({"covariance": ["full", "VIV"]}, "'VIV'"),
         ({"init": np.zeros(400)}, "fit_em"),
         ({"cores": 0}, "cores"),
     ],

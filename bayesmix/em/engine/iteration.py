@@ -32,6 +32,8 @@ class State(Record):
     status: int = RUNNING
     log_prior: float = 0.0  # up to a constant
     objective: float = 0.0
+    log_certainty: float = 0.0  # over the rows, the sum of the log of the largest responsibility
+    entropy: float = 0.0  # and of the responsibilities' entropy
 
 
 @entry
@@ -85,19 +87,24 @@ def iterate(state: State, n_passes: int) -> None:
 
 
 @entry
-def log_certainty(state: State) -> float:
-    """The weighted sum of the log of each row's largest responsibility, a strip at a time."""
+def measure_overlap(state: State) -> None:
+    """Set `log_certainty` and `entropy`, a strip at a time."""
     block, rows, n_strips = state.block, state.block.rows, state.block.last_strip
-    result = 0.0
+    state.log_certainty = state.entropy = 0.0
     for strip in range(n_strips):
         block.first_strip, block.last_strip = strip, strip + 1
         state.share_rows(block, 0)
         for lane in range(min(LANES, rows.n_rows - strip * LANES)):
-            largest = 0.0
+            largest, peak = 0.0, -math.inf
             for position in range(len(block.shares)):
                 largest = max(largest, block.shares[position, lane])
+                peak = max(peak, block.scores[position, lane])
             weight = rows.weights[strip * LANES + lane] if len(rows.weights) else 1.0
             if weight > 0.0:
-                result += weight * math.log(largest / weight)
+                state.log_certainty += weight * math.log(largest / weight)
+            for position in range(len(block.shares)):
+                share = block.shares[position, lane]
+                if share > 0.0:
+                    state.entropy += share * (peak - block.scores[position, lane])
+    state.entropy -= state.log_certainty
     block.first_strip, block.last_strip = 0, n_strips
-    return result

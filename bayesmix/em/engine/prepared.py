@@ -1,6 +1,6 @@
 """A table as EM needs it: all rows for fitting, a sample for finding starts, and its families."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -60,24 +60,26 @@ class Prepared:
     """All that a fit needs of a table. It can be pickled.
 
     A *structure* is one setting of the families' options. `structures` has the simplest first.
+    The `guides` among them are fitted first, and their fits are starts for the others.
     """
 
     strips: Strips
     sample: Sample
     structures: dict[str, Fitters]
+    guides: tuple[str, ...]
 
 
-def prepare(table: Table, structures: dict[str, tuple[Family, ...]], richest: str) -> Prepared:
-    """No structure after `richest` can then be fitted."""
+def prepare(
+    table: Table, families: tuple[Family, ...], structures: list[str], guides: tuple[str, ...]
+) -> Prepared:
+    """No structure that is richer than the families' own can then be fitted."""
     n_rows, r = table.values.shape
     require_memory(12 * n_rows * (r + 4), "EM", "Use a sample of the rows.")
-    fitters = tuple(measure(family, table) for family in structures[richest])
+    fitters = tuple(measure(family, table) for family in families)
     origin = np.concatenate([fitter.origin for fitter in fitters])
-    variants = {
-        name: tuple(replace(each, family=to) for each, to in zip(fitters, families, strict=True))
-        for name, families in structures.items()
-    }
-    return Prepared(all_rows(table, origin), _draw_sample(table, fitters, origin), variants)
+    variants = {name: tuple(fitter.under(name) for fitter in fitters) for name in structures}
+    sample = _draw_sample(table, fitters, origin)
+    return Prepared(all_rows(table, origin), sample, variants, guides)
 
 
 def _scores(values: Floats, fitters: Fitters) -> list[Floats]:

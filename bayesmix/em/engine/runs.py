@@ -91,6 +91,7 @@ class Engine:
             density.allow_missing(has_missing)
             updates.append(fitter.new_update(density, self.block, has_missing))
         self.state.updates = tuple(updates)
+        self._collapsing = max(fitter.collapsing_rows for fitter in fitters)
         self.pairs = list(zip(fitters, updates, strict=True))
         self._estimates = {name: to for each in updates for name, to in each.estimates().items()}
 
@@ -127,12 +128,13 @@ class Engine:
         share_rows(self.block, 0)
         return self.shares.copy()
 
-    def log_certainty(self, parameters: Parameters) -> float:
-        """The sum over rows of the log of the largest responsibility."""
+    def overlap(self, parameters: Parameters) -> Floats:
+        """The sums over rows of the log of the largest responsibility, and of their entropy."""
         if self.strips.segments:
-            return sum(self.strips.segments.ask(_log_certainty, self.fitters, parameters))
+            return np.sum(self.strips.segments.ask(_overlap, self.fitters, parameters), axis=0)
         self.load(parameters)
-        return iteration.log_certainty(self.state)
+        iteration.measure_overlap(self.state)
+        return np.array([self.state.log_certainty, self.state.entropy])
 
     def step(self, parameters: Parameters) -> tuple[Floats, Parameters]:
         """One E step and one M step: the components' rows, and the new parameters."""
@@ -180,7 +182,7 @@ class Engine:
             objective=state.objective,
             n_iter=state.n_iter,
             converged=state.status == CONVERGED,
-            n_spurious=self._count_spurious(sizes),
+            n_spurious=self._count_spurious(sizes) + int((sizes < self._collapsing).sum()),
             optimism=sum(each.optimism(to, sizes) for each, to in self.pairs if each.is_map),
         )
 
@@ -208,8 +210,8 @@ class Engine:
         return int((~far.all(axis=0) | (sizes[small] < 0.5)).sum())
 
 
-def _log_certainty(segment: Strips, fitters: Fitters, parameters: Parameters) -> float:
-    return Engine(fitters, segment, len(parameters.weights)).log_certainty(parameters)
+def _overlap(segment: Strips, fitters: Fitters, parameters: Parameters) -> Floats:
+    return Engine(fitters, segment, len(parameters.weights)).overlap(parameters)
 
 
 def _expect(segment: Strips, fitters: Fitters, parameters: Parameters) -> tuple[Floats, float]:

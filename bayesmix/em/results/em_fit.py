@@ -1,6 +1,8 @@
 """The result of EM."""
 
 import json
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -12,7 +14,7 @@ import xarray as xr
 from bayesmix.data import constant_data
 from bayesmix.data.table import Table
 from bayesmix.em.criteria import CRITERIA
-from bayesmix.em.options import Prior
+from bayesmix.em.options import Prior, richness
 from bayesmix.em.search.job import Outcome
 from bayesmix.families import layout_from_json
 from bayesmix.families.base.spec import Layout
@@ -49,6 +51,10 @@ class EMFit(Clustering):
     n_iter = _fact("n_iter", "The number of steps on all rows.")
     converged = _fact("converged", "Whether the last step gained less than `tol` per row.")
     random_seed = _fact("random_seed", "The seed that repeats the run.")
+    covariance = _fact("covariance", "The name of the covariance structure, as you gave it.")
+    entropy = _fact("entropy", "From 0 to 1 as memberships grow certain; NaN for one component.")
+    smallest_class = _fact("smallest_class", "The smallest weight.")
+    mml_jeffreys = _fact("mml_jeffreys", "Figueiredo and Jain's length, which `prune` minimises.")
     aic, aicc, bic, icl, mml, laplace = map(_fact, CRITERIA)
 
     @classmethod
@@ -92,13 +98,14 @@ class EMFit(Clustering):
 
     def _panel(self) -> Panel:
         scores = pd.DataFrame({"log likelihood": self.log_likelihood, **self.criteria}, [""])
+        scores = scores.dropna(axis="columns")
         tables = cluster_tables(self) | {
             "Criteria (smaller is better)": scores.map("{:.1f}".format)
         }
         method = "Maximum-likelihood" if self.prior is None else "MAP"
         ending = "converged in" if self.converged else "had not converged after"
         run = f"{method} EM {ending} {counted(self.n_iter, 'step')}."
-        return Panel(headline(self), tables, [run, *findings(self)])
+        return Panel(headline(self), tables, [run, *without_evidence([self]), *findings(self)])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return EMFit, (self.table, self.prior, self._layout, self._roles, self._facts)
@@ -123,6 +130,15 @@ def headline(fit: EMFit) -> str:
     rows = counted(fit.table.total_weight, "row")
     variables = counted(len(fit.schema.columns), "variable")
     return f"{counted(fit.n_components, 'component')}{structure} in {rows} of {variables}"
+
+
+def without_evidence(fits: Iterable[EMFit]) -> list[str]:
+    """A sentence if any of these structures has no Laplace or MML value."""
+    names = ", ".join(
+        sorted({fit.covariance for fit in fits if math.isnan(fit.laplace)}, key=richness)
+    )
+    sentence = f"Laplace and MML are not available for {names}, for want of a conjugate prior."
+    return [sentence] * bool(names)
 
 
 def findings(fit: EMFit) -> list[str]:

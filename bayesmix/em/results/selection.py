@@ -1,5 +1,6 @@
 """The result of `select`."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,14 +9,14 @@ import pandas as pd
 from scipy.special import softmax
 
 from bayesmix.data.schema import Schema
-from bayesmix.em.criteria import CRITERIA
-from bayesmix.em.options import SIMPLEST_FIRST
-from bayesmix.em.results.em_fit import EMFit, findings, headline
+from bayesmix.em.criteria import CRITERIA, FROM_EVIDENCE
+from bayesmix.em.options import richness
+from bayesmix.em.results.em_fit import EMFit, findings, headline, without_evidence
 from bayesmix.em.search.job import Model
 from bayesmix.support.panels import Panel, Printable, counted
 
 _SMALLEST_SHOWN = 0.005
-_FACTS = ("log_likelihood", "n_parameters", "n_iter", "converged")
+_FACTS = ("log_likelihood", "n_parameters", "entropy", "smallest_class", "n_iter", "converged")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,11 +57,23 @@ class Selection(Printable):
             records, columns=["n_components", "covariance", *CRITERIA, *_FACTS, "failure"]
         )
 
-    def best(self, criterion: str = "laplace") -> EMFit:
-        """The fit that a criterion chooses: "laplace", "bic", "icl", "mml", "aic" or "aicc"."""
-        criterion = str(criterion).lower()
+    @property
+    def criterion(self) -> str:
+        """What decides by default: "laplace", or "bic" if any structure has no Laplace value."""
+        return "bic" if without_evidence(self.fits.values()) else "laplace"
+
+    def best(self, criterion: str | None = None) -> EMFit:
+        """The fit that a criterion chooses: "laplace", "bic", "icl", "mml", "aic" or "aicc".
+
+        The default is `self.criterion`. "laplace" and "mml" warn if they leave structures out.
+        """
+        criterion = self.criterion if criterion is None else str(criterion).lower()
         if criterion not in CRITERIA:
             raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}; not {criterion!r}.")
+        if criterion in FROM_EVIDENCE and (lacking := without_evidence(self.fits.values())):
+            if criterion not in self._chosen:
+                raise ValueError(f"{lacking[0]} Try best('bic').")
+            warnings.warn(f"{lacking[0]} The choice is among the others.", stacklevel=2)
         if criterion not in self._chosen:
             raise ValueError(
                 f"{criterion} is infinite for every fit, since each has too few rows for its "
@@ -72,7 +85,7 @@ class Selection(Printable):
     def choices(self) -> pd.DataFrame:
         """Each criterion's choice, and whether that lies at an edge of the counts tried.
 
-        A criterion that is infinite for every fit has no row.
+        A criterion without a finite value has no row.
         """
         counts = [count for count, _ in (*self.fits, *self.failures)]
         edges = {min(counts), max(counts)} - {1} if min(counts) < max(counts) else set()
@@ -85,31 +98,32 @@ class Selection(Printable):
 
     @property
     def at_edge(self) -> bool:
-        """Whether the Laplace criterion's choice lies at an edge of the counts tried."""
-        return bool(self.choices["at_edge"].get("laplace", False))
+        """Whether the default criterion's choice lies at an edge of the counts tried."""
+        return bool(self.choices["at_edge"].get(self.criterion, False))
 
     @property
     def n_components_probs(self) -> pd.Series:
         """The approximate posterior of the count, if every model is as likely a priori."""
-        log_evidence = -self.table["laplace"].fillna(np.inf) / 2
-        shares = softmax(log_evidence) if "laplace" in self._chosen else np.nan
+        log_evidence = -self.table[self.criterion].fillna(np.inf) / 2
+        shares = softmax(log_evidence) if self.criterion in self._chosen else np.nan
         by_model = pd.Series(shares, self.table["n_components"], name="probability")
         return by_model.groupby(level=0).sum(min_count=1)
 
     @property
     def _is_bracketed(self) -> bool:
         """Whether the best count's neighbours were tried: they could hold all the probability."""
-        best = self._chosen["laplace"].n_components if "laplace" in self._chosen else -1
+        best = self.best().n_components if self.criterion in self._chosen else -1
         return {best - 1, best + 1} <= {0, *self.table["n_components"]}
 
     @cached_property
     def _chosen(self) -> dict[str, EMFit]:
         # Structures coincide for one component or one variable; the richest wins the tie.
-        models = sorted(self.fits, key=lambda model: -SIMPLEST_FIRST.index(model[1]))
+        models = sorted(self.fits, key=lambda model: -richness(model[1]))
         fits = [self.fits[model] for model in models]
         chosen = {}
         for name in CRITERIA:
             values = np.array([getattr(fit, name) for fit in fits])
+            values[np.isnan(values)] = np.inf
             if np.isfinite(values.min()):
                 chosen[name] = fits[np.argmax(values <= values.min() + 1e-6)]
         return chosen
@@ -117,15 +131,16 @@ class Selection(Printable):
     def _panel(self) -> Panel:
         choices, probabilities = self.choices, self.n_components_probs
         n_fits = counted(len(self.fits), "fit")
-        title = f"No choice by the Laplace criterion among {n_fits}"
+        judge = "BIC" if self.criterion == "bic" else "the Laplace criterion"
+        title = f"No choice by {judge} among {n_fits}"
         shown = choices.drop(columns="at_edge").assign(value=choices["value"].map("{:.1f}".format))
         tables = {"Each criterion's choice": shown}
-        if "laplace" in choices.index:
-            title = f"{headline(self.best())}, the best of {n_fits} by the Laplace criterion"
+        if self.criterion in choices.index:
+            title = f"{headline(self.best())}, the best of {n_fits} by {judge}"
             if self._is_bracketed:
                 likely = probabilities[probabilities >= _SMALLEST_SHOWN].map("{:.2f}".format)
                 tables["Approximate posterior of the number of components"] = likely.to_frame().T
-        sentences = []
+        sentences = without_evidence(self.fits.values())
         if at_edge := ", ".join(choices.index[choices["at_edge"]]):
             sentences.append(f"At the edge of the range tried: {at_edge}.")
         for reason, count in pd.Series(self.failures.values()).value_counts().items():

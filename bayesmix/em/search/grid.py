@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, as_completed
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from time import monotonic
 
 from bayesmix.em.engine.prepared import Prepared
@@ -51,6 +51,12 @@ class Grid:
     failures: dict[Model, str] = field(default_factory=dict)
     started: float = field(default_factory=monotonic)
 
+    @cached_property
+    def criterion(self) -> str:
+        """What steers the search: one that every structure has."""
+        fitters = (fitter for name in self.structures for fitter in self.rows.structures[name])
+        return "laplace" if all(fitter.has_evidence for fitter in fitters) else "bic"
+
     def fit(self, counts: Iterable[int], structures: Iterable[str]) -> None:
         """Fit the models that have not been tried yet."""
         tried = self.outcomes.keys() | self.failures.keys()
@@ -70,17 +76,21 @@ class Grid:
             return
         probed_count, probed_value = self._probe()
         for rungs in _LADDER:
-            (best, value), counts = _leader(self.outcomes), self._counts()
+            (best, value), counts = self._leader(self.outcomes), self._counts()
             beaten = probed_value < value and probed_count > counts[-1]
             if best < counts[-2:][0] and not beaten:
                 break
             self.fit([count for count in rungs if count <= n_rows], self._contenders())
         n_fitted = 0
         while n_fitted < len(self.outcomes):
-            n_fitted, best, counts = len(self.outcomes), _leader(self.outcomes)[0], self._counts()
+            n_fitted, best, counts = (
+                len(self.outcomes),
+                self._leader(self.outcomes)[0],
+                self._counts(),
+            )
             beside = counts[max(counts.index(best) - 1, 0) : counts.index(best) + 2]
             self.fit({(best + count + 1) // 2 for count in beside}, self._contenders())
-            if _leader(self.outcomes)[0] == best:
+            if self._leader(self.outcomes)[0] == best:
                 self.fit([best], self.structures)
 
     def refine(self) -> None:
@@ -104,7 +114,7 @@ class Grid:
         centres = set()
         for structure in self._leading()[:2]:
             own = {model: fit for model, fit in self.outcomes.items() if model[1] == structure}
-            centres |= {(_leader(own, by)[0], structure) for by in ("laplace", "bic")}
+            centres |= {(self._leader(own, by)[0], structure) for by in (self.criterion, "bic")}
         near = {(count + by, name) for count, name in centres for by in (-1, 0, 1)}
         open_to_change = [model for model, reason in self.failures.items() if reason == COLLAPSE]
         return {model for model in near & {*self.outcomes, *open_to_change} if model[0] > 1}
@@ -116,11 +126,19 @@ class Grid:
         n_steps = _PROBE_STEPS if self.rows.sample.is_whole else _PROBE_STEPS_ON_MANY_ROWS
         rough = replace(self.options, n_init=1, split_merge=False, max_iter=n_steps)
         outcomes = self._run(self._tasks(models, rough))
-        return _leader({model: outcome for model, outcome in outcomes.items() if outcome})
+        return self._leader({model: outcome for model, outcome in outcomes.items() if outcome})
+
+    def _leader(self, outcomes: dict[Model, Outcome], by: str = "") -> tuple[int, float]:
+        """The best fit's count and value."""
+        scored = ((fit.facts[by or self.criterion], count) for (count, _), fit in outcomes.items())
+        value, count = min(scored, default=(math.inf, 0))
+        return count, value
 
     def _leading(self) -> list[str]:
         """The structures that are still in the running, best first."""
-        values = sorted((fit.facts["laplace"], name) for (_, name), fit in self.outcomes.items())
+        values = sorted(
+            (fit.facts[self.criterion], name) for (_, name), fit in self.outcomes.items()
+        )
         margin = _HOPELESS * self.rows.strips.total_weight
         names = [name for value, name in values if value <= values[0][0] + margin]
         return list(dict.fromkeys(names))
@@ -166,15 +184,8 @@ class Grid:
         return dict(sorted(results.items()))
 
 
-def _leader(outcomes: dict[Model, Outcome], criterion: str = "laplace") -> tuple[int, float]:
-    """The best fit's count and value."""
-    scored = ((outcome.facts[criterion], count) for (count, _), outcome in outcomes.items())
-    value, count = min(scored, default=(math.inf, 0))
-    return count, value
-
-
 def _loss(outcome: Outcome | None) -> float:
     """What ranks two fits of one model."""
-    if outcome is None or math.isinf(outcome.facts["laplace"]):
+    if outcome is None or outcome.merit[0] < 0:
         return math.inf
     return -2 * outcome.merit[1]

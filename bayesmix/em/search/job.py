@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -15,7 +15,7 @@ from bayesmix.em.engine.runs import Engine, Parameters
 from bayesmix.em.search import climbing, first_labels
 from bayesmix.em.search.given_start import starting_parameters
 from bayesmix.em.search.pruning import prune
-from bayesmix.families.base.spec import Layout
+from bayesmix.families.base.spec import Family, Layout
 from bayesmix.support.arrays import Floats, Integers
 from bayesmix.support.limits import require_memory
 
@@ -26,6 +26,9 @@ Model = tuple[int, str]
 
 _RESCALINGS = 12
 _STEPS_PER_RESCALING = 2
+# On so few rows maxima are many and starts are cheap, and the more so without a prior.
+_FEW_ROWS = 500
+_SEARCHES_WITHOUT_PRIOR = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +43,7 @@ class Options:
     tol: float
     seed: int
     prune: bool = False
-    n_triples: int = climbing.N_TRIPLES
+    thorough: bool = False  # One fit can afford a wider search than each fit of a grid.
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +65,13 @@ def fit_structures(
     job, names = _Job(rows, n_components, wanted, options), list(rows.structures)
     # Simple structures have few maxima, and their fits are good starts for the richer ones.
     # The simplest adds little to k-means.
-    helpers = names[1:] if options.n_init > 1 and options.init == "auto" else []
+    helpers = rows.guides[1:] if options.n_init > 1 and options.init == "auto" else ()
+    last = max(map(names.index, wanted))
+    n_guides = 1 + sum(names.index(name) < last for name in rows.guides)
     outcomes = {}
-    for name in names[: max(map(names.index, wanted)) + 1]:
+    for name in (*rows.guides[:n_guides], *(name for name in names if name not in rows.guides)):
         if name in wanted:
-            start = job.find_start(name, options.split_merge)
-            outcomes[name] = job.finish(name, start) if start else None
+            outcomes[name] = job.fit(name)
         elif name in helpers:
             job.find_start(name, split_merge=False)
     return outcomes
@@ -94,6 +98,10 @@ def require_room(rows: Prepared, models: list[Model], n_jobs: int) -> None:
     require_memory(8 * (kept + n_jobs * running), "EM", advice)
 
 
+def _families(fitters: Fitters) -> tuple[Family, ...]:
+    return tuple(fitter.family for fitter in fitters)
+
+
 class _Job:
     def __init__(
         self, rows: Prepared, n_components: int, wanted: tuple[str, ...], options: Options
@@ -102,14 +110,30 @@ class _Job:
         self.options, self.rng = options, np.random.default_rng([options.seed, n_components])
         self._residuals = cache(lambda k: rows.sample.residuals(first_labels.pilot(rows.sample, k)))
         self._priors: dict[Model, Fitters] = {}
-        self._lent: list[Floats] = []
+        self._last: dict[tuple[Family, ...], Fitters] = {}
+        self._lent: dict[str, Floats] = {}
+        self._engines: dict[bool, Engine] = {}
+        self._partitions: dict[int, list[Integers]] = {}
+        self._has_few_rows = len(rows.sample.scores) <= _FEW_ROWS
+
+    def fit(self, name: str) -> Outcome | None:
+        options = self.options
+        if not (options.thorough or self._has_few_rows) and (lent := self._beside(name)):
+            return self._follow_guides(name, lent)
+        searches = isinstance(options.init, str) and options.split_merge and self.n_components > 1
+        again = searches and self._has_few_rows and not options.prior
+        turns = range(_SEARCHES_WITHOUT_PRIOR if again else 1)
+        starts = (self.find_start(name, options.split_merge, turn) for turn in turns)
+        outcomes = (self.finish(name, start) for start in starts if start)
+        return max(filter(None, outcomes), key=lambda outcome: outcome.merit, default=None)
 
     def sample_engine(self, name: str) -> Engine:
         k, rows = self.n_components, self.rows
         fitters = self._with_priors(name, k) if self.options.prior else rows.structures[name]
-        return Engine(fitters, rows.sample.strips, k, keep=True)
+        return self._engine(fitters, on_sample=True)
 
-    def find_start(self, name: str, split_merge: bool) -> Parameters | None:
+    def find_start(self, name: str, split_merge: bool, turn: int = 0) -> Parameters | None:
+        """Each `turn` has partitions of its own, and only the first borrows other fits."""
         options, engine = self.options, self.sample_engine(name)
         if not isinstance(options.init, str):
             start = starting_parameters(options.init, engine, self.rows)
@@ -118,29 +142,32 @@ class _Job:
             engine.load(start)
             run = engine.run(climbing.LONG_STEPS, climbing.TOLERANCE)
         elif self.n_components == 1 or (options.n_init == 1 and not split_merge):
-            engine.load_shares(next(self._shares()))
+            engine.load_shares(next(self._shares(turn)))
             return engine.parameters()
         else:
-            run = climbing.best_of(engine, chain(self._shares(), self._lent))
+            lent = () if turn else self._lent.values()
+            run = climbing.best_of(engine, chain(self._shares(turn), lent))
         if run is None:
             return None
         if split_merge:
-            sample = self.rows.sample
-            run = climbing.split_and_merge(engine, sample, run, self.rng, options.n_triples)
-        if options.n_init > 1:
-            self._lent.append(engine.shares_under(run.parameters))
+            n_triples = climbing.N_TRIPLES * (2 if options.thorough else 1)
+            run = climbing.split_and_merge(engine, self.rows.sample, run, self.rng, n_triples)
+        if options.n_init > 1 and not turn:
+            self._lent[name] = engine.shares_under(run.parameters)
         return run.parameters
 
-    def finish(self, name: str, start: Parameters) -> Outcome | None:
+    def finish(self, name: str, start: Parameters, fitters: Fitters = ()) -> Outcome | None:
         rows, options = self.rows, self.options
-        fitters = self._scaled_to(name, start) if options.prior else rows.structures[name]
+        if not fitters:
+            fitters = self._scaled_to(name, start) if options.prior else rows.structures[name]
+            self._last[_families(fitters)] = fitters
         searched = isinstance(options.init, str) or options.split_merge
         if searched and any(fitter.can_stick and not fitter.is_map for fitter in fitters):
             # What a component never met in the sample must not be impossible in the other rows.
             engine = self.sample_engine(name)
             engine.load_shares(engine.shares_under(start))
             start = engine.parameters()
-        engine = Engine(fitters, rows.strips, self.n_components)
+        engine = self._engine(fitters, on_sample=False)
         if options.prune:
             run = prune(engine, start, options.max_iter, options.tol)
         else:
@@ -149,15 +176,18 @@ class _Job:
         if run is None:
             return None
         k = len(run.parameters.weights)
-        if options.prior and not options.prune:
+        if not all(fitter.has_evidence for fitter in fitters):
+            log_evidence = math.nan
+        elif options.prior and not options.prune:
             log_evidence = engine.log_evidence()
         else:
             # The evidence is read off a posterior mode, which is one MAP step away.
             nearby = Engine(self._scaled_to(name, run.parameters), rows.strips, k)
             nearby.load(run.parameters)
             log_evidence = nearby.log_evidence() if nearby.converge(1, 0.0) else -math.inf
-            engine = engine.resized(k)
+        engine = engine if k == engine.n_components else engine.resized(k)
         facts = criteria.score(engine, run, log_evidence) | {
+            "covariance": name,
             "log_likelihood": run.log_likelihood,
             "objective": run.objective,
             "n_parameters": criteria.count_parameters(fitters, k),
@@ -169,18 +199,45 @@ class _Job:
         roles = {"log_weights": np.log(ordered.weights)}
         for fitter in fitters:
             roles |= fitter.roles(ordered.estimates)
-        layout = Layout(tuple(fitter.family for fitter in fitters), k)
+        layout = Layout(_families(fitters), k)
         prior = next((fitter.prior for fitter in fitters if fitter.prior), options.prior)
         return Outcome(layout, roles, prior, facts, ordered, run.merit)
 
-    @cached_property
-    def _partitions(self) -> list[Integers]:
-        k, options = self.n_components, self.options
-        count = options.n_init if k > 1 else 1
-        return first_labels.partitions(self.rows.sample, k, options.init, count, self.rng)
+    def _follow_guides(self, name: str, starts: list[Floats]) -> Outcome | None:
+        """A short search, under the priors of the guide that holds this structure if it has any."""
+        guide = self._last.get(_families(self.rows.structures[name]), ())
+        fitters = tuple(fitter.under(name) for fitter in guide)
+        engine = self._engine(fitters, on_sample=True) if guide else self.sample_engine(name)
+        run = climbing.best_of(engine, starts)
+        return self.finish(name, run.parameters, fitters) if run else None
 
-    def _shares(self) -> Iterator[Floats]:
-        return (first_labels.as_shares(labels, self.n_components) for labels in self._partitions)
+    def _engine(self, fitters: Fitters, on_sample: bool) -> Engine:
+        """The last one again if it has the same families: making one costs many steps of EM."""
+        engine = self._engines.get(on_sample)
+        if engine is None or _families(engine.fitters) != _families(fitters):
+            strips = self.rows.sample.strips if on_sample else self.rows.strips
+            engine = Engine(fitters, strips, self.n_components, keep=on_sample)
+            self._engines[on_sample] = engine
+        elif engine.fitters != fitters:
+            engine.use(fitters)
+        return engine
+
+    def _beside(self, name: str) -> list[Floats]:
+        """The shares under the next simpler guide and the next richer; none for a guide."""
+        if name in self.rows.guides:
+            return []
+        line = [each for each in self.rows.structures if each in (name, *self.rows.guides)]
+        near = line[max(line.index(name) - 1, 0) : line.index(name) + 2]
+        return [self._lent[each] for each in near if each in self._lent]
+
+    def _shares(self, turn: int) -> Iterator[Floats]:
+        k, options, sample = self.n_components, self.options, self.rows.sample
+        if turn not in self._partitions:
+            count = options.n_init if k > 1 else 1
+            self._partitions[turn] = first_labels.partitions(
+                sample, k, options.init, count, self.rng
+            )
+        return (first_labels.as_shares(labels, k) for labels in self._partitions[turn])
 
     def _with_priors(self, name: str, k: int) -> Fitters:
         """For the search. Maximum likelihood gets the defaults, for the Laplace criterion."""
@@ -200,7 +257,9 @@ class _Job:
         They then hardly change when a component is added, so that they do not steer the choice.
         """
         k, given = len(parameters.weights), self.options.prior
-        engine = Engine(self._with_priors(name, k), self.rows.sample.strips, k)
+        fitters, strips = self._with_priors(name, k), self.rows.sample.strips
+        is_pruned = k < self.n_components
+        engine = Engine(fitters, strips, k) if is_pruned else self._engine(fitters, on_sample=True)
         engine.load(parameters)
         for turn in range(_RESCALINGS):
             before, parameters = engine.fitters, engine.parameters()

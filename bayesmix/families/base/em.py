@@ -62,6 +62,10 @@ class Fitter:
         variance = np.ma.filled(np.ma.average((cells - mean) ** 2, 0, weights), 0)
         return cls(family=family, mean=mean, variance=np.where(variance > 0, variance, 1.0))
 
+    def under(self, structure: str) -> Self:
+        """Under a name that `covariance=` takes."""
+        return self
+
     @property
     def n_own(self) -> int:
         """The number of free parameters of one component."""
@@ -74,8 +78,13 @@ class Fitter:
 
     @property
     def shared_names(self) -> tuple[str, ...]:
-        """The estimates that are equal in all components."""
+        """The estimates that tie the components together, so that none can change alone."""
         return ()
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether `log_evidence` is known."""
+        return True
 
     def new_update(self, density: Any, block: Block, has_missing: bool) -> Update:
         """`density` is the family's own, in the block's mixture."""
@@ -95,6 +104,11 @@ class Fitter:
     def fewest_rows(self, n_components: int) -> int:
         """The rows that maximum likelihood needs."""
         return n_components
+
+    @property
+    def collapsing_rows(self) -> float:
+        """A component with fewer rows is on its way to an infinite likelihood."""
+        return 0.0
 
     @property
     def origin(self) -> Floats:

@@ -69,7 +69,7 @@ def compare(fits: Mapping[Any, Result] | Iterable[Result]) -> Comparison:
     ----------
     fits : dict or list
         Results of `fit`, `fit_em` and `select`, by name. Those in a list are named after their
-        models. A selection takes part through the fit that its Laplace criterion chooses.
+        models. A selection takes part through the fit that its default criterion chooses.
 
     Returns
     -------

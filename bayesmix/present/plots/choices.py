@@ -1,5 +1,6 @@
 """Choosing between models: the criteria, cross-validation and agreement."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayesmix.em import Selection
+from bayesmix.em.criteria import FROM_EVIDENCE
+from bayesmix.em.options import richness
 from bayesmix.present.any_result import CRITERION_NAMES
 from bayesmix.present.comparison import Comparison
 from bayesmix.present.plots import canvas
@@ -15,7 +18,7 @@ from bayesmix.present.plots.summaries import list_height
 # These are not clusters, so they differ by marker and keep off the clusters' colours.
 _STYLES = (
     *(("#222222", "o"), ("#3d5a80", "s"), ("#b23a48", "^")),
-    *(("#7a9e7e", "D"), ("#b08d57", "v"), ("#8a8f98", "P")),
+    *(("#7a9e7e", "D"), ("#b08d57", "v"), ("#8a8f98", "P"), ("#7b5ea7", "X")),
 )
 
 
@@ -44,15 +47,19 @@ def criteria(selection: Selection, criterion: str | None = None, *, ax: Axes | N
     else:
         best, criterion = selection.best(criterion), criterion.lower()
         lines = table.pivot_table(criterion, "n_components", "covariance") - table[criterion].min()
-        chosen = {best.covariance: best.n_components}
+        lines, chosen = lines[sorted(lines, key=richness)], {best.covariance: best.n_components}
     panel = canvas.own_axes(ax, (6.5, 3.8))
     keys: list[Any] = []
-    for (name, line), (color, marker) in zip(lines.items(), _STYLES, strict=False):
-        line = line.dropna()
+    for place, (name, (color, marker)) in enumerate(zip(lines, cycle(_STYLES))):
+        line = lines[name].dropna()
+        second = {"ls": "--", "mfc": "white"} if place >= len(_STYLES) else {}
         if len(line):
-            keys += panel.plot(line, color=color, marker=marker, ms=3.5, lw=1.1, label=name)
+            style: dict[str, Any] = {"color": color, "marker": marker, "ms": 3.5, "lw": 1.1}
+            keys += panel.plot(line, label=name, **style, **second)
         if name in chosen:
             panel.plot(chosen[name], line[chosen[name]], "o", color=color, ms=11, mfc="none")
+    if criterion in (None, *FROM_EVIDENCE) and selection.criterion != "laplace":
+        canvas.footnote(panel, ["Laplace and MML cover only the structures with a conjugate prior"])
     panel.set_yscale("symlog", linthresh=10)
     panel.yaxis.set_major_formatter("{x:,.0f}")
     panel.set_ylim(-2, max(20, 1.5 * np.nanmax(lines)))

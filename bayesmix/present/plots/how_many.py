@@ -27,7 +27,7 @@ def n_clusters(fit: Fit | Selection, *, prior: bool = True, ax: Axes | None = No
     Parameters
     ----------
     fit : Fit or Selection
-        A selection gives the approximate posterior from the Laplace evidence.
+        A selection gives the approximate posterior from its default criterion.
     prior : bool
         Whether to draw the prior, which is unknown for groups or under a user's own hyperprior.
     ax : matplotlib.axes.Axes, optional

@@ -1,4 +1,4 @@
-"""EM for Gaussian components, under four covariance structures."""
+"""EM for Gaussian components, under fourteen covariance structures."""
 
 from bayesmix.families.gaussian.em.fitter import GaussianFitter
 

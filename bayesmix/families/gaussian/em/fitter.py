@@ -15,9 +15,9 @@ from bayesmix.families.base.em import Estimates, Fitter, Update, given_array
 from bayesmix.families.base.spec import Family
 from bayesmix.families.gaussian.em import laplace, m_step, missing_cells, optimism, scaling
 from bayesmix.families.gaussian.em.conjugate import Prior, is_covariance, prior_rows
+from bayesmix.families.gaussian.em.forms import FORMS, Form
 from bayesmix.families.gaussian.em.m_step import GaussianUpdate
 from bayesmix.families.gaussian.spec import Gaussian
-from bayesmix.families.gaussian.structures import Structure
 from bayesmix.support.arrays import Booleans, Floats
 
 _SMALLEST_VARIANCE = 1e-22
@@ -28,6 +28,7 @@ _SETTLED = 0.1
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GaussianFitter(Fitter):
     family: Gaussian
+    structure: Form
     whole: scaling.Whole
     bounds: tuple[Floats, Floats]  # cells outside them are gross outliers
 
@@ -47,34 +48,47 @@ class GaussianFitter(Fitter):
             rounding=np.square(family.resolution) / 12,
             has_spike=bool(found.has_spike.any()),
         )
-        bounds = found.lowest, found.highest
         return cls(
-            family=family, mean=whole.mean, variance=whole.variance, whole=whole, bounds=bounds
+            family=family,
+            structure=FORMS[family.covariance],
+            mean=whole.mean,
+            variance=whole.variance,
+            whole=whole,
+            bounds=(found.lowest, found.highest),
         )
 
-    @property
-    def structure(self) -> Structure:
-        return self.family.structure
+    def under(self, structure: str) -> Self:
+        form = FORMS[structure]
+        return replace(self, family=replace(self.family, covariance=form.stored_as), structure=form)
 
     @property
     def n_own(self) -> int:
-        return len(self.mean) + self.structure.n_entries(len(self.mean)) - self.n_shared
+        return len(self.mean) + self.structure.n_marked("V", len(self.mean))
 
     @property
     def n_shared(self) -> int:
-        return self.structure.n_entries(len(self.mean)) if self.structure.shared else 0
+        return self.structure.n_marked("E", len(self.mean))
 
     @property
     def shared_names(self) -> tuple[str, ...]:
-        return ("covariances", "precisions") if self.structure.shared else ()
+        return ("covariances", "precisions") if self.n_shared else ()
+
+    @property
+    def has_evidence(self) -> bool:
+        return self.structure.is_conjugate
 
     @property
     def origin(self) -> Floats:
         return self.mean
 
     def fewest_rows(self, n_components: int) -> int:
-        n_matrices = (1 if self.structure.shared else n_components) * self.structure.dense
+        n_matrices = (n_components if "V" in self.structure.name[1:] else 1) * self.structure.dense
         return n_components + n_matrices * len(self.mean)
+
+    @property
+    def collapsing_rows(self) -> float:
+        """A common axis turns slowly into the null space of a scatter; others collapse at once."""
+        return len(self.mean) + 0.5 if self.structure.name[1:] == "VE" and not self.is_map else 0.0
 
     def new_update(self, density: Any, block: Block, has_missing: bool) -> Update:
         structure, prior, r = self.structure, self.prior, len(self.mean)
@@ -97,7 +111,7 @@ class GaussianFitter(Fitter):
         return laplace.log_gain(self.prior, self.structure, sizes, update.log_determinants())
 
     def optimism(self, update: GaussianUpdate, sizes: Floats) -> float:
-        if self.structure.shared or not self.structure.dense or len(sizes) == 1:
+        if self.structure.name != "VVV" or len(sizes) == 1:
             return 0.0
         return optimism.optimism(update, sizes, self.prior, self.variance)
 
@@ -151,10 +165,11 @@ class GaussianFitter(Fitter):
         return {"means": means, "covariances": blocks}
 
     def roles(self, estimates: Estimates) -> dict[str, Floats]:
-        precisions = self.structure.from_blocks(estimates["precisions"])
+        stored = self.family.structure
+        precisions = stored.from_blocks(estimates["precisions"])
         return {
             "means": estimates["means"] + self.mean,
-            "precisions": precisions[0] if self.structure.shared else precisions,
+            "precisions": precisions[0] if stored.shared else precisions,
         }
 
     def _as_block(self, variances: Floats) -> Floats:

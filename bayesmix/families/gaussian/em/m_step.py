@@ -6,15 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from bayesmix.compiled.jit import entry, kernel
+from bayesmix.compiled.jit import entry
 from bayesmix.compiled.linalg import cholesky, divide_right, gram
 from bayesmix.compiled.records import Cube, Matrix, Vector
 from bayesmix.compiled.rows import Block
 from bayesmix.compiled.vectors import add_scaled, dot, fill, set_scaled
 from bayesmix.families.base.em import NEXT_TO_NONE, Estimates, Update
+from bayesmix.families.gaussian.em.factors import EQUAL, Factors, find_common_axes, new_factors
+from bayesmix.families.gaussian.em.forms import Form
 from bayesmix.families.gaussian.rows.dense import centred_scatter
 from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, GaussianDensity
-from bayesmix.families.gaussian.structures import Structure
 from bayesmix.support.arrays import Floats
 
 # Less of a variable's variance than this, given the others, is rounding error.
@@ -24,9 +25,9 @@ _SINGULAR = 1e-13
 class GaussianUpdate(Update):
     """Matrices are blocks: see `Structure`.
 
-    Every structure's covariance is (prior_scale + spread) / (prior_rows + rows), where a shared
-    one adds up the components' spreads and rows, and an isotropic one averages its diagonal. All
-    of the prior's fields are zero for maximum likelihood. A structure's two hooks take a slot:
+    The covariances are those of the form that best fit each component's spread and rows, with the
+    prior's added: once to each, or once in all if the covariance is shared. All of the prior's
+    fields are zero for maximum likelihood. Dense and diagonal blocks differ in two hooks on a slot:
 
     spread(pull)  write the scatter plus pull times the square of `offset` into `covariances`
     invert()      bring the density up to date with the covariance, and return half the squared
@@ -37,7 +38,7 @@ class GaussianUpdate(Update):
     spread: Callable[[Self, int, float], None]
     invert: Callable[[Self, int], float]
     shared: bool
-    isotropic: bool
+    factors: Factors
 
     covariances: Cube
     work: Matrix  # one block
@@ -60,9 +61,10 @@ class GaussianUpdate(Update):
 
 
 def new_update(
-    density: GaussianDensity, block: Block, structure: Structure, smallest: Floats
+    density: GaussianDensity, block: Block, structure: Form, smallest: Floats
 ) -> GaussianUpdate:
     r, shape = density.n_columns, density.precisions.shape[1:]
+    covariances = np.zeros_like(density.precisions)
     return GaussianUpdate(
         block=block,
         maximise=maximise,
@@ -71,8 +73,8 @@ def new_update(
         spread=dense_spread if structure.dense else diagonal_spread,
         invert=dense_invert if structure.dense else diagonal_invert,
         shared=structure.shared,
-        isotropic=structure.isotropic,
-        covariances=np.zeros_like(density.precisions),
+        factors=new_factors(structure, covariances),
+        covariances=covariances,
         work=np.zeros(shape),
         offset=np.zeros(r),
         smallest=smallest,
@@ -85,6 +87,12 @@ def new_update(
 @entry
 def maximise(update: GaussianUpdate, is_start: int) -> None:
     density, tally, strength = update.density, update.block.tally, update.prior_strength
+    factors, n = update.factors, update.work.size
+    if factors.orientation == EQUAL and len(factors.axes) and not is_start:
+        find_common_axes(factors, is_start)
+    share = 1.0 / len(tally) if update.shared else 1.0
+    # A component's mean has a prior that scales with the covariance, and so counts as a row.
+    prior_rows = share * update.prior_rows + 1.0 if update.prior_rows > 0.0 else 0.0
     for slot in range(len(tally)):
         size = max(tally[slot, 0], NEXT_TO_NONE)
         shrinkage = strength / (strength + size)
@@ -93,31 +101,10 @@ def maximise(update: GaussianUpdate, is_start: int) -> None:
             update.offset[j] = mean - update.prior_centre[j]
             density.means[slot, j] = mean - shrinkage * update.offset[j]
         update.spread(update, slot, shrinkage * size)
-        add_scaled(update.covariances[slot], size, update.rounding, update.rounding.size)
-    _spreads_to_covariances(update)
-
-
-@kernel
-def _spreads_to_covariances(update: GaussianUpdate) -> None:
-    covariances, tally, n = update.covariances, update.block.tally, update.work.size
-    # A component's mean has a prior that scales with the covariance, and so counts as a row.
-    extra = 1.0 if update.prior_rows > 0.0 else 0.0
-    n_pooled = len(tally) if update.shared else 1
-    for first in range(0, len(tally), n_pooled):
-        out = covariances[first]
-        rows = update.prior_rows + max(tally[first, 0], NEXT_TO_NONE) + extra
-        for slot in range(first + 1, first + n_pooled):
-            add_scaled(out, 1.0, covariances[slot], n)
-            rows += tally[slot, 0] + extra
-        add_scaled(out, 1.0, update.prior_scale, n)
-        if update.isotropic:
-            trace = 0.0
-            for j in range(n):
-                trace += out[0, j]
-            fill(out, trace / n, n)
-        set_scaled(out, 1.0 / rows, out, n)
-        for slot in range(first + 1, first + n_pooled):
-            set_scaled(covariances[slot], 1.0, out, n)
+        add_scaled(update.covariances[slot], size, update.rounding, n)
+        add_scaled(update.covariances[slot], share, update.prior_scale, n)
+        factors.rows[slot] = size + prior_rows
+    factors.constrain(factors, is_start)
 
 
 @entry
