@@ -45,10 +45,9 @@ class Plan:
             self.declaring[name] = value
             self.record(f"{name}={value!r}", why, name)
 
-    def run(self, n_components: int, is_trial: bool = False, **changes: Any) -> Any:
+    def run(self, n_components: int, is_trial: bool = False) -> Any:
         with pm.Model(model=None):  # Apart from any model that the caller has open.
-            declaring = self.declaring | changes | {"max_clusters": n_components}
-            model = sparse_mixture(self.table, **declaring)
+            model = sparse_mixture(self.table, max_clusters=n_components, **self.declaring)
         raw = sample(model, **self.sampling | (_TRIAL if is_trial else {}))
         if is_trial and _was_interrupted(raw):
             raise KeyboardInterrupt
@@ -73,7 +72,7 @@ def sample_table(
         why = "a skewed or bent group needs several" if plan.join else "no column is continuous"
         plan.record(f"components are {'' if plan.join else 'not '}joined into groups", why, "join")
 
-    raw = None
+    raw: Any = None
     if plan.join or n_clusters is None:
         cap = cap if plan.join else min(filter(None, (cap, most)), default=None)
         raw = plan.run(cap) if cap else _run_with_room(plan, n_clusters, most)
@@ -104,7 +103,7 @@ def _choose_components(plan: Plan) -> None:
 
     if not is_given("axes", "covariance", "precision", "mean", "centre", "pooled", "resolution"):
         n_axes, why = choose_axes(plan.table)
-        if n_axes and not np.ndim(plan.declaring.get("blur")):
+        if n_axes and not np.ndim(plan.declaring.get("blur", True)):
             plan.choose("axes", n_axes, why)
     if is_given("precision"):
         plan.choose("covariance", "full", "the hyperparameters given are those of full ones")
