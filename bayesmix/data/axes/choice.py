@@ -1,6 +1,7 @@
 """Whether a table is reduced, and to which axes. docs/wide-tables.md gives the reasons."""
 
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -120,7 +121,7 @@ class _Search:
         own: list[int] = []
         known = np.c_[np.ones(len(rows)), rows @ self._spectrum[1][:, : self.n_strong]] * roots
         basis = np.linalg.qr(known)[0]
-        for j in multimodal_columns(self._rows)[:_MOST_CANDIDATES].tolist():
+        for j in islice(multimodal_columns(self._rows), _MOST_CANDIDATES):
             column = rows[:, j] * roots[:, 0]
             left = column - basis @ (column @ basis)
             if left @ left > (1 - _EXPLAINED) * (column @ column) and len(own) < self.most // 2:
