@@ -21,7 +21,7 @@ from bayesmix.support.limits import require_memory
 _MOST_AXES, _NEVER_WIDE, _ROWS_PER_COLUMN = 40, 12, 3
 # The axes are found on a sample of this many rows, or more if they hold fewer than these cells.
 _SAMPLE_ROWS, _SAMPLE_CELLS = 1500, 3_000_000
-_FILLING_ROUNDS = 12
+_FILLING_ROUNDS, _SCALING_ROUNDS = 12, 2
 # Shares of a column's variance.
 _LEAST_NOISE, _EXPLAINED, _NEGLIGIBLE = 0.02, 0.8, 1e-10
 _MOST_CANDIDATES = 200
@@ -139,9 +139,11 @@ class _Search:
         others, count = np.delete(np.arange(r), own), n_axes - len(own)
         rows = self._filled[:, others]
         # Scaled by their noise, the columns that the axes explain best count most.
-        variances, axes, total = self._principal(rows, count)
-        explained = np.square(axes) @ variances
-        noise = np.sqrt(np.maximum(total - explained, _LEAST_NOISE * np.maximum(total, 0.1)))
+        noise = np.ones(len(others))
+        for _ in range(_SCALING_ROUNDS):
+            variances, axes, total = self._principal(rows / noise, count)
+            left, total = (total - np.square(axes) @ variances) * noise**2, total * noise**2
+            noise = np.sqrt(np.maximum(left, _LEAST_NOISE * np.maximum(total, 0.1)))
         rows = rows / noise
         pull = self._shares * self._caps(rows)
         centre = pull @ rows / pull.sum()

@@ -22,7 +22,9 @@ def multimodal_columns(rows: Floats) -> Iterator[int]:
     blocks = (np.sort(rows[:, start : start + step].T) for start in range(0, r, step))
     depths = np.concatenate([_depths(_untied(block)) for block in blocks])
     order = np.argsort(-depths, kind="stable")
-    for j in order[depths[order] > np.sqrt(2 * np.log(_CAUTION * r))].tolist():
+    # Chance digs deeper in flat columns than in bell-shaped ones, whose usual depth is below 1.
+    chance = np.sqrt(2 * np.log(_CAUTION * r)) + max(np.median(depths) - 1, 0)
+    for j in order[depths[order] > chance].tolist():
         tally = Tally.of(rows[:, j])
         if not has_spike(tally, grid_step(tally), coarse=False):
             yield j
