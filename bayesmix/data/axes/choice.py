@@ -21,7 +21,7 @@ from bayesmix.support.limits import require_memory
 _MOST_AXES, _NEVER_WIDE, _ROWS_PER_COLUMN = 40, 12, 3
 # The axes are found on a sample of this many rows, or more if they hold fewer than these cells.
 _SAMPLE_ROWS, _SAMPLE_CELLS = 1500, 3_000_000
-_FILLING_ROUNDS, _SCALING_ROUNDS = 12, 2
+_FILLING_ROUNDS = 12
 # Shares of a column's variance.
 _LEAST_NOISE, _EXPLAINED, _NEGLIGIBLE = 0.02, 0.8, 1e-10
 _MOST_CANDIDATES = 200
@@ -139,15 +139,14 @@ class _Search:
         others, count = np.delete(np.arange(r), own), n_axes - len(own)
         rows = self._filled[:, others]
         # Scaled by their noise, the columns that the axes explain best count most.
-        noise = np.ones(len(others))
-        for _ in range(_SCALING_ROUNDS):
-            variances, axes, total = self._principal(rows / noise, count)
-            left, total = (total - np.square(axes) @ variances) * noise**2, total * noise**2
-            noise = np.sqrt(np.maximum(left, _LEAST_NOISE * np.maximum(total, 0.1)))
+        # Doing this twice would let weak axes settle on single columns.
+        variances, axes, total = self._principal(rows, count)
+        left = total - np.square(axes) @ variances
+        noise = np.sqrt(np.maximum(left, _LEAST_NOISE * np.maximum(total, 0.1)))
         rows = rows / noise
+        axes = self._principal(rows, count)[1]
         pull = self._shares * self._caps(rows)
         centre = pull @ rows / pull.sum()
-        axes = self._principal(rows, count)[1]
         if axes.shape[1] < count:
             most = axes.shape[1] + len(own)
             raise ValueError(f"axes is {n_axes}, but the rows vary in only {most} directions.")
