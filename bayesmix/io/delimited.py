@@ -107,7 +107,11 @@ def _find_separator(lines: list[str]) -> str:
     named = top and len(_split(lines[top - 1 : top], ",")[0]) == 1
     if named and sum(map(is_word, lines[top:])) < len(lines[top:]) / 2:
         return ";"  # One name above lines such as 0,13 is one column.
-    splits = {sep: _split(lines, sep) for sep in "\t;|, "}
+    # With a separator that it lacks, a wide table's line would be one cell, and too long.
+    long = [line for line in lines if len(line) >= csv.field_size_limit()]
+    splits = {
+        sep: _split(lines if all(sep in line for line in long) else [], sep) for sep in "\t;|, "
+    }
     cutting = [sep for sep, rows in splits.items() if _usual_width(rows) > 1]
     with_numbers = [sep for sep in cutting if len(numeric_columns(splits[sep])) > (sep == " ")]
     return [*with_numbers, *(sep for sep in cutting if sep != " "), ","][0]

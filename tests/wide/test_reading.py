@@ -51,6 +51,13 @@ def test_a_wide_file_is_read_as_a_narrow_one(tmp_path, monkeypatch, decimal):
     np.testing.assert_array_equal(found["c1"], frame["c1"])
 
 
+@pytest.mark.parametrize("sep", [",", "\t"])
+def test_a_line_may_be_longer_than_the_longest_cell(tmp_path, sep):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3, 8000))).add_prefix("gene ")
+    frame.to_csv(tmp_path / "wide.csv", index=False, sep=sep)
+    np.testing.assert_array_equal(bm.read_table(tmp_path / "wide.csv"), frame)
+
+
 def test_a_wide_file_may_not_mix_decimal_marks(tmp_path):
     frame = pd.DataFrame(awkward(6)).add_prefix("c").assign(other="1,5")
     frame.to_csv(tmp_path / "wide.csv", index=False, sep=";")

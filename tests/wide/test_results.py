@@ -104,3 +104,9 @@ def test_fifty_thousand_columns_take_little_memory():
 def test_full_covariances_on_thousands_of_columns_are_refused(call):
     with pytest.raises(ValueError, match=r"2,001 by 2,001.*diagonal"):
         call(three_groups(12, 2001)[0])
+
+
+def test_diagonal_covariances_are_not():
+    frame, labels, _ = three_groups(30, 2001, 1000)
+    fit = bm.fit_em(frame, 3, covariance="diagonal", random_seed=1)
+    assert adjusted_rand_score(labels, fit.labels) == 1

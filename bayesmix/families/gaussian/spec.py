@@ -13,7 +13,6 @@ from bayesmix.data.schema import CONTINUOUS, Columns
 from bayesmix.families.base.spec import Dims, Family
 from bayesmix.families.gaussian.structures import STRUCTURES, Structure
 from bayesmix.support.arrays import Floats
-from bayesmix.support.limits import require_square
 
 _COVARIANCES = ("pooled", *STRUCTURES)
 _OF_PROJECTION: dict[str, Dims] = {
@@ -47,10 +46,6 @@ class Gaussian(Family):
                 f"{'blur' if self.blurred else 'tails'} needs pooled, full or tied covariances, "
                 f"not {self.covariance} ones."
             )
-        if self.structure.dense:
-            advice = 'Use covariance="diagonal", or axes="auto" in fit or sparse_mixture.'
-            what = f"{self.covariance.capitalize()} covariances"
-            require_square(self.n_axes or len(self.columns), what, advice)
 
     @property
     def parameters(self) -> tuple[str, ...]:

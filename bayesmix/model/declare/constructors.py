@@ -205,6 +205,9 @@ def _layout(
     families = families_of(table.schema, **family_options)
     max_clusters = whole_number("max_clusters", max_clusters, 1)
     layout = Layout(families, max_clusters, n_subcomponents, dynamic)
+    advice = 'Use covariance="diagonal", or axes="auto" in fit or sparse_mixture.'
+    for role in filter(layout.is_matrix, layout.parameters):
+        limits.require_square(layout.shape(role)[-1], "The covariances", advice)
     limits.require_memory(
         # A chain holds several working copies of the components.
         8 * 8 * max(math.prod(layout.shape(role)) for role in layout.parameters),

@@ -19,6 +19,7 @@ from bayesmix.families.gaussian.em.forms import FORMS, Form
 from bayesmix.families.gaussian.em.m_step import GaussianUpdate
 from bayesmix.families.gaussian.spec import Gaussian
 from bayesmix.support.arrays import Booleans, Floats
+from bayesmix.support.limits import require_square
 
 _SMALLEST_VARIANCE = 1e-22
 # In the log of the prior's scale.
@@ -39,6 +40,8 @@ class GaussianFitter(Fitter):
     def measure(cls, family: Family, table: Table) -> Self:
         """It then serves any simpler structure too."""
         assert isinstance(family, Gaussian)
+        if family.structure.dense:
+            require_square(len(family.columns), "The covariances", 'Use covariance="diagonal".')
         found = scales.measure(table)
         whole = scaling.Whole(
             n_rows=table.total_weight - _blank_rows(table, family),
