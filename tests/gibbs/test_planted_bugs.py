@@ -151,8 +151,9 @@ IN_JUMPS = {
     "diagonal marginal": (
         "missing, diagonal", "_log_marginal", " - math.log(precision[0, j])", "", ["_jump"],
     ),
-    "Gaussian draw of one Student variable": (
-        "Student, one variable missing", "_jump", " or density.is_student", "", [],
+    "Gaussian marginal of one Student variable": (
+        "Student, one variable missing", "_log_marginal",
+        "return result + marginal_gain", "marginal_gain", ["_jump"],
     ),
     "u given the observed cells": (
         "Student, missing and coarse", "_jump", "n_seen, dist", "n_seen + count, dist", [],
