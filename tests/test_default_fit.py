@@ -52,6 +52,13 @@ def test_the_count_settles_as_rows_grow(n_rows):
     assert np.sort(result.means["x0"]) == pytest.approx([2, 16], abs=4 * np.sqrt(4 / n_rows))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_dense_corner_of_a_skewed_group_is_no_group_of_its_own(seed):
+    classes = np.repeat([0, 1], 200)
+    values = np.random.default_rng(seed).exponential(size=(400, 2)) + 10 * classes[:, None]
+    assert adjusted_rand_score(classes, fit(values).labels) == 1
+
+
 def test_without_joining_a_skewed_group_is_several_components():
     values = np.random.default_rng(0).lognormal(0, 0.5, (1500, 2))
     result = fit(values, join=False)

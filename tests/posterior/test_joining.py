@@ -71,8 +71,10 @@ class Twin:
 
     def separation(self, a, b):
         n, depth = self.rows(b), self.depth(a, b)
-        logs = np.linalg.slogdet([self.moments(a)[1], self.moments(b)[1]])[1]
-        if np.exp(np.ptp(logs) / 2 / self.centres.shape[1]) > 3 and n > self.rows(a) / 4:
+        (mean_a, cov_a), (mean_b, cov_b) = self.moments(a), self.moments(b)
+        logs, gap = np.linalg.slogdet([cov_a, cov_b])[1], mean_b - mean_a
+        concentric = gap @ np.linalg.solve((cov_a + cov_b) / 2, gap) < 0.5 + 2 * len(gap) / n
+        if np.exp(np.ptp(logs) / 2 / len(gap)) > 3 and n > self.rows(a) / 4 and concentric:
             depth = max(depth, min(np.log(0.22) - self.log_confusion(a, b), 1))
         half = 25 * self.rows(a) / self.rows(a + b)
         return depth * n**2 / (n**2 + half**2) * (n >= self.speck)
@@ -205,5 +207,5 @@ def test_a_stray_does_not_fill_the_gap_between_groups():
 
 @pytest.mark.parametrize("start", [0, 250, 3000])
 def test_any_stretch_of_draws_covers_the_prior_of_the_bar(start):
-    levels = np.log(bars(start + np.arange(100)) / 0.17) / np.log(0.42 / 0.17)
+    levels = np.log(bars(start + np.arange(100)) / 0.14) / np.log(0.38 / 0.14)
     assert kstest(levels, "uniform").statistic < 0.03

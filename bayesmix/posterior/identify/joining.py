@@ -15,7 +15,7 @@ from bayesmix.support.arrays import Booleans, Floats, Integers
 from bayesmix.support.threads import stoppable_pool
 
 # Groups stand apart if their separation exceeds a bar, whose prior is log-uniform between these.
-LOWEST_BAR, HIGHEST_BAR = 0.17, 0.42
+LOWEST_BAR, HIGHEST_BAR = 0.14, 0.38
 # A stray row has this many times the squared distance of the furthest in a thousand Gaussian rows.
 STRAY_FACTOR, STRAY_LEVEL = 10.0, 1e-3
 _MOST_UNCORRELATED = 24

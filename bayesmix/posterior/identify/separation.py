@@ -25,6 +25,8 @@ SPECK_ROWS, SPECK_SHARE = 5.0, 0.25
 SPECK_CONFUSION = 0.01  # Two specks that overlap less than this are not parts of one thing.
 # Groups with no dip between them still differ if one is much wider, and neither is much lighter.
 SPREAD_RATIO, LIGHT_SHARE = 3.0, 0.25
+# Their means' squared distance must be within this of chance: off centre, they are a skewed group.
+CONCENTRIC = 0.5
 MOST_CONFUSION, SPREAD_DEPTH = 0.22, 1.0
 CONFUSION_PER_OVERLAP = 0.3
 # The tail of a skewed group has many rows, and is not very far out. So the squared distance that
@@ -199,8 +201,10 @@ def _separation(work: Joining, a: int, b: int) -> float:
     depth = _depth(work, a, b)
     log_ratio = abs(work.log_roots[a] - work.log_roots[b]) / work.p
     if log_ratio > math.log(SPREAD_RATIO) and n > LIGHT_SHARE * work.rows[a]:
-        by_spread = math.log(MOST_CONFUSION) - _log_confusion(work, a, b)
-        depth = max(depth, min(by_spread, SPREAD_DEPTH))
+        _whiten_gap(work, a, b, 0.5, 0.5)
+        if dot(work.direction, work.direction, work.p) < CONCENTRIC + 2 * work.p / n:
+            by_spread = math.log(MOST_CONFUSION) - _log_confusion(work, a, b)
+            depth = max(depth, min(by_spread, SPREAD_DEPTH))
     half = HALF_ROWS * work.rows[a] / (work.rows[a] + n)
     return depth * n**2 / (n**2 + half**2)
 
