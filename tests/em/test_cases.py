@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
 from bayesmix.data.table import DataWarning
+from bayesmix.families.gaussian.em.forms import FORMS
 
 TRUTH = np.repeat([0, 1, 2], 100)
 CENTRES = np.array([[0, 0], [6, 0], [0, 6.0]])
@@ -228,9 +229,10 @@ def test_unusable_data_are_named(data, message):
     missing=st.sampled_from([0, 0.1, 0.6]),
     tail=st.sampled_from([0.3, 30]),
     prior=st.sampled_from(["default", None]),
+    covariance=st.sampled_from([None, "all"]),
 )
 def test_any_table_gives_finite_results_or_a_clear_error(
-    n_rows, n_variables, exponent, step, missing, tail, prior
+    n_rows, n_variables, exponent, step, missing, tail, prior, covariance
 ):
     rng = np.random.default_rng([n_rows, n_variables])
     values = rng.standard_t(tail, size=(n_rows, n_variables))
@@ -238,13 +240,15 @@ def test_any_table_gives_finite_results_or_a_clear_error(
     values *= 10 ** rng.uniform(-exponent, exponent, n_variables)
     values[rng.random(values.shape) < missing] = np.nan
     try:
-        selection = select(values, n_components=range(1, 4), prior=prior, max_iter=50)
+        options = {"covariance": covariance, "prior": prior, "max_iter": 50}
+        selection = select(values, n_components=range(1, 4), **options)
     except ValueError as error:
         assert not isinstance(error, np.linalg.LinAlgError)
         assert any(words in str(error) for words in ("olumn", "No model could be fitted"))
         return
     assert repr(selection)
     for fit in selection.fits.values():
-        assert not fit.criteria.isna().any()
+        lacking = [] if FORMS[fit.covariance].is_conjugate else ["mml", "laplace"]
+        assert fit.criteria.index[fit.criteria.isna()].tolist() == lacking
         assert np.isfinite([fit.bic, fit.icl, *fit.log_density(values)]).all()
         np.testing.assert_allclose(fit.membership.sum(axis=1), 1)
