@@ -2,7 +2,8 @@
 
 python -m benchmarks.em_agreement [CSV ...]
 
-Each searches in its own way, on iris, crabs and any further tables with a `label` column.
+On iris, crabs and any further tables with a `label` column: from the classes, and then with each
+searching in its own way.
 """
 
 import sys
@@ -28,6 +29,22 @@ for (k in 1:9) for (model in c{SIMPLEST_FIRST}) {{
     cat(p, (bic[k, model] + p * log(nrow(y))) / 2, "\\n")
 }}
 """
+_FROM_CLASSES = f"""
+suppressMessages(library(mclust))
+control <- emControl(tol = c(1e-13, 1e-13), itmax = c(5000, 5000))
+for (model in c{SIMPLEST_FIRST})
+    cat(me(data = y, modelName = model, z = unmap(labels), control = control)$loglik, "\\n")
+"""
+
+
+def from_classes(values: np.ndarray, labels: np.ndarray) -> pd.Series:
+    """Our log likelihood less mclust's, each run to convergence from one start."""
+    options = {"prior": None, "init": labels, "tol": 1e-12, "max_iter": 5000}
+    fits = (
+        bm.fit_em(values, labels.max() + 1, covariance=name, **options) for name in SIMPLEST_FIRST
+    )
+    ours = pd.Series([fit.log_likelihood for fit in fits], SIMPLEST_FIRST)
+    return ours - run_r(_FROM_CLASSES, y=values, labels=labels)
 
 
 def gains(values: np.ndarray) -> pd.DataFrame:
@@ -53,8 +70,11 @@ def main() -> None:
     frames |= {Path(path).stem: pd.read_csv(path) for path in sys.argv[1:]}
     least = []
     for name, frame in frames.items():
-        k = frame.pop("label").nunique()
-        found = gains(frame.select_dtypes("number").to_numpy())
+        labels, classes = pd.factorize(frame.pop("label"))
+        k, values = len(classes), frame.select_dtypes("number").to_numpy()
+        same_start = from_classes(values, labels).map("{:.1e}".format)
+        print(f"{name}, from the classes: {same_start.to_dict()}")
+        found = gains(values)
         least.append(found.loc[k].min(axis=None))
         print(f"{name}: with {k} components the least gain is {least[-1]:.3f}.")
         print(f"Of {len(found)} models, higher: {(found > _BOUND).sum().to_dict()}; lower:")
