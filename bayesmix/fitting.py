@@ -19,7 +19,7 @@ _CONSTRUCTORS: dict[str, Any] = {
     "finite": mixture_of_finite_mixtures,
 }
 _PRESETS = ("sparse", *_CONSTRUCTORS)
-_ONLY_SPARSE = ("tails", "blur", "axes", "max_components")
+_ONLY_SPARSE = ("tails", "blur", "max_components")
 
 
 class FitWarning(UserWarning):
@@ -104,4 +104,4 @@ def unsuited(model: str) -> tuple[str, ...]:
     """The options that a preset does not take."""
     if model == "nested":
         return ("covariance", "shrinkage", *_ONLY_SPARSE, *keywords())
-    return ("subcomponents", *(_ONLY_SPARSE if model == "finite" else ()))
+    return ("subcomponents", *(("axes", *_ONLY_SPARSE) if model == "finite" else ()))

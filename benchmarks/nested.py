@@ -1,6 +1,8 @@
 """Mixtures of mixtures: simulated shapes, the two shares, real data and the cost of a sweep.
 
-python -m benchmarks.nested [DATA_FOLDER] [--only shapes shares real cost] [--repeats 10]
+python -m benchmarks.nested [DATA_FOLDER] [--only PART ...] [--repeats 10]
+
+The parts are shapes, shares and cost, and with a data folder real, concentration and counts.
 """
 
 import argparse
@@ -16,17 +18,18 @@ from threadpoolctl import threadpool_limits
 
 import bayesmix as bm
 from bayesmix.fitting import FitWarning
+from bayesmix.posterior.diagnose.convergence import mixing
 from benchmarks.labelled import labelled_tables
 from benchmarks.sweep import sweep_seconds
 
-# A file, the columns to use if not all, and the number of subcomponents.
-REAL = [
-    ("flea", None, 4),
-    ("ais", ["BMI", "LBM", "Bfat"], 4),
-    ("yeast", None, 4),
-    ("dlbcl", None, 4),
-    ("dlbcl", None, 10),
-]
+# A file, and the columns to use if not all.
+REAL = {
+    "flea": None,
+    "ais": ["BMI", "LBM", "Bfat"],
+    "wdbc": ["Area_extreme", "Smoothness_extreme", "Texture_mean"],
+    "yeast": None,
+    "dlbcl": None,
+}
 
 
 def score(model, classes, seed, **options):
@@ -89,13 +92,37 @@ def shares(repeats):
             yield setting | summarise(scores)
 
 
-def real(repeats, folder):
-    tables = {name: (values, classes) for name, values, classes in labelled_tables(folder)}
-    for name, columns, subcomponents in REAL:
-        values, classes = tables[name]
-        model = bm.mixture_of_mixtures(values[columns or list(values)], subcomponents=subcomponents)
-        scores = [score(model, classes, seed) for seed in range(repeats)]
-        yield {"data": name, "subcomponents": subcomponents, **summarise(scores)}
+def tables(folder):
+    for name, values, classes in labelled_tables(folder):
+        if name in REAL:
+            yield name, values[REAL[name] or list(values)], classes
+    data = bm.datasets.four_shapes(random_seed=0)
+    yield "four shapes", data[["x0", "x1"]], data["label"]
+    yield "one lognormal", np.exp(np.random.default_rng(0).normal(size=(800, 2))), np.zeros(800)
+
+
+def real(repeats, folder, **declaring):
+    for name, values, classes in tables(folder):
+        model = bm.mixture_of_mixtures(values, **declaring)
+        yield {"data": name, **summarise([score(model, classes, seed) for seed in range(repeats)])}
+
+
+def counts(folder):
+    """Under sparse subweights, P(K+) from both ends, and its Monte Carlo error at the mode."""
+    for name, values, classes in tables(folder):
+        model = bm.mixture_of_mixtures(values, subconcentration=0.01)
+        for start in (1, 10):
+            fit = bm.fit(model, random_seed=start, initial_clusters=start, progressbar=False)
+            hits = fit.raw["sample_stats"]["n_clusters"].to_numpy() == fit.n_clusters
+            shares = fit.n_clusters_probs
+            yield {
+                "data": name,
+                "start": start,
+                "shares": " ".join(f"{k}:{p:.2f}" for k, p in shares[shares > 0.01].items()),
+                "error": np.sqrt(hits.var() / mixing(hits)[1]),
+                "stated": fit.diagnostics.count.probability,
+                "ARI": adjusted_rand_score(classes, fit.labels),
+            }
 
 
 def cost():
@@ -127,15 +154,17 @@ def cost():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
-    parser.add_argument("--only", nargs="+", default=["shapes", "shares", "real", "cost"])
+    parser.add_argument("--only", nargs="+")
     parser.add_argument("--repeats", type=int, default=10)
     arguments = parser.parse_args()
     parts = {"shapes": shapes(arguments.repeats), "shares": shares(arguments.repeats)}
     if arguments.folder:
         parts["real"] = real(arguments.repeats, arguments.folder)
+        parts["concentration"] = real(arguments.repeats, arguments.folder, concentration=0.001)
+        parts["counts"] = counts(arguments.folder)
     parts["cost"] = cost()
     warnings.simplefilter("ignore", FitWarning)
     with threadpool_limits(1):
-        for name in filter(arguments.only.__contains__, parts):
+        for name in arguments.only or parts:
             table = pd.DataFrame(parts[name]).to_string(index=False, float_format="{:.3g}".format)
             print(f"\n{name}\n{table}", flush=True)

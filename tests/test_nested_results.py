@@ -111,6 +111,41 @@ def test_a_gross_outlier_is_a_cluster_of_its_own(place):
 def test_a_rare_group_and_an_outlier_among_many_rows():
     values, groups = skewed_groups(120_000, [0.7, 0.298, 0.002])
     values[-1], groups[-1] = 1e4, 3
-    # Four Gaussians fit 84,000 skewed rows so badly that the posterior borrows the rare cluster's.
-    result = fit(values, {"subcomponents": 10}, draws=50, thin=1, tune=50, chains=2)
+    assert_finds(fit(values, draws=50, thin=1, tune=50, chains=2), groups)
+
+
+@pytest.mark.parametrize(("n_rows", "expected"), [(50, 4), (1_000, 4), (120_000, 12)])
+def test_the_subcomponents_keep_up_with_the_rows(n_rows, expected):
+    values, _ = skewed_groups(50, [0.5, 0.5])
+    model = bm.mixture_of_mixtures(values, weights=np.full(50, n_rows // 50))
+    assert len(model.coords["subcomponent"]) == expected
+
+
+def test_a_hundred_variables_are_fitted_on_a_few_axes():
+    rng, groups = np.random.default_rng(0), np.arange(600) % 3
+    values = rng.normal(size=(3, 100))[groups] + rng.exponential(size=(600, 100))
+    result = fit(values, draws=100, thin=1, tune=100)
     assert_finds(result, groups)
+    assert result.means.shape == (3, 100)
+    assert "axis" in result.raw["posterior"]["means"].dims
+    assert (result.predict(values) == result.labels).mean() > 0.99
+    for declaring in ({"axes": False}, {"mean_variance": np.ones(100)}):
+        assert "axis" not in bm.mixture_of_mixtures(values, **declaring).coords
+
+
+def test_sparse_subweights_give_the_count_a_probability_that_no_start_decides():
+    values = np.exp(np.random.default_rng(0).normal(size=(100, 2)))
+    results = [
+        fit(values, {"subconcentration": 0.01}, initial_clusters=start, draws=1000, thin=10)
+        for start in (1, 10)
+    ]
+    few, many = (result.n_clusters_probs for result in results)
+    assert few.max() < 0.9
+    assert few.sub(many, fill_value=0).abs().max() < 0.06
+    assert [result.diagnostics.count.probability for result in results] == [few.max(), many.max()]
+
+
+def test_without_the_moves_the_count_has_no_probability():
+    values, _ = skewed_groups(70, [0.5, 0.5])
+    for result in (fit(values), fit(values, {"subconcentration": 0.01}, split_merge=False)):
+        assert np.isnan(result.diagnostics.count.probability)

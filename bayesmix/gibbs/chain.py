@@ -24,6 +24,7 @@ from bayesmix.gibbs.steps import allocation, mixing, slots, split_merge, telesco
 from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.exchange import exchange_steps
 from bayesmix.gibbs.steps.launch import Launch, new_launch
+from bayesmix.gibbs.steps.regroup import can_regroup, regroup_step
 from bayesmix.gibbs.steps.split_merge import SplitMerge
 from bayesmix.support.arrays import Floats, Integers
 from bayesmix.support.threads import stop_if_asked
@@ -48,7 +49,8 @@ class Chain:
         self.seed, self.rng = seed, np.random.default_rng(seed)
         self.parts, self.allocation, self.roles = self._build_state()
         self.free = [role for role in self.roles if role in problem.free]
-        self.uses_split_merge = split_merge and self.is_exchangeable
+        self.can_regroup = can_regroup(problem)
+        self.uses_split_merge = split_merge and (self.is_exchangeable or self.can_regroup)
         self._plan_sweep()
         self.update(problem.given)
 
@@ -235,7 +237,8 @@ class Chain:
         n_rows, n_cells = self.packed.n_rows, self.packed.n_rows * self.problem.rows.shape[1]
         rate = min(max(600 / n_rows, 1.0), 3.0, 50_000 / n_cells)
         move = SplitMerge(launch=self.launch, attempts_per_sweep=rate, attempt=split_merge.attempt)
-        return [step(split_merge.split_or_merge, move)]
+        regrouping = [regroup_step(self.allocation)] if self.can_regroup else []
+        return [step(split_merge.split_or_merge, move), *regrouping]
 
     def _parameter_steps(self) -> list[Step]:
         """Each draw that integrates something out comes before the draw of that thing."""

@@ -65,6 +65,8 @@ def run_chains(problem: Problem, options: RunOptions, executor: Executor | None 
         values["n_components"] = values["n_components"].astype(np.int64)
     statistics = summarise(values.pop("sizes"), values.pop("data_log_likelihood"))
     settings = {"draws": n_draws, "random_seed": seed, "interrupted": n_draws < schedule.draws}
+    if runners[0].can_regroup and options.split_merge and problem.store.is_local:
+        settings["regrouped"] = True
     return Trace(values, statistics, asdict(schedule) | settings)
 
 

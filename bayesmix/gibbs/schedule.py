@@ -51,7 +51,8 @@ def plan(problem: Problem, n_rows: int, bytes_per_draw: int, options: RunOptions
     one the parameters mix in a few sweeps, each of which costs much.
     """
     n_cells = n_rows * max(problem.rows.shape[1], 2)
-    lengths = _NESTED_SWEEPS if problem.layout.nested else _FLAT_SWEEPS
+    # On a wide table's axes the longer run costs much, and leaves the chains no closer.
+    lengths = _NESTED_SWEEPS if problem.layout.nested and not problem.source else _FLAT_SWEEPS
     slowness = max(family.slowness for family in problem.layout.families)
     n_sweeps = int(np.interp(np.log10(n_cells), _LOG10_CELLS, lengths)) // slowness
     draws, tune, thin = options.draws, options.tune, options.thin

@@ -108,7 +108,7 @@ IN_CONDITIONALS = {
 IN_MOVES = {
     "K - K+ in a split": (
         "one variable", f"{STEPS}.split_merge._finish_split",
-        "- count_filled(weights)", "- count_filled(weights) + 1", ["attempt"],
+        "(weights, whole))", "(weights, whole) + 1)", ["attempt"],
     ),
     "g left out": (
         "full", f"{STEPS}.split_merge.attempt",

@@ -2,7 +2,8 @@
 
 With g the probability of the two-part division under the launch, a split is accepted with
 probability w(A1) w(A2) (K - K+) / (w(A) g), where K+ counts the merged state, and a merge with the
-reciprocal. What was integrated out is drawn again before the sweep ends.
+reciprocal. What was integrated out is drawn again before the sweep ends. In a mixture of mixtures
+the move acts on the subcomponents of one cluster.
 """
 
 import math
@@ -22,7 +23,7 @@ from bayesmix.gibbs.steps.launch import (
     seed_halves,
     share_out,
 )
-from bayesmix.gibbs.steps.mixing import count_filled, count_sizes, dirichlet_parameter
+from bayesmix.gibbs.steps.mixing import Weights, count_filled, count_sizes, dirichlet_parameter
 from bayesmix.gibbs.steps.slots import copy_slot, restart_tally
 
 _MOST_EM_STEPS = 5
@@ -43,10 +44,24 @@ def slot_evidence(allocation: Allocation, slot: int, propose: int) -> float:
 
 
 @kernel
+def _count_vacant(weights: Weights, slot: int) -> float:
+    """The empty slots that a split of this one could fill."""
+    n_members = weights.log_subweights.shape[1]
+    if n_members == 1:
+        return weights.n_components[0] - count_filled(weights)
+    count, first = 0.0, slot - slot % n_members
+    for peer in range(first, first + n_members):
+        count += weights.tally[peer, 0] == 0.0
+    return count
+
+
+@kernel
 def log_weight(allocation: Allocation, slot: int, propose: int) -> float:
     """log w(A) of the rows in a slot; `propose` first draws the parameters that it depends on."""
     weights = allocation.weights
     g = dirichlet_parameter(weights, weights.concentration[0], weights.n_components[0])
+    if weights.log_subweights.shape[1] > 1:
+        g = weights.subconcentration[0]
     log_prior = math.lgamma(allocation.tally[slot, 0] + g) - math.lgamma(g)
     return log_prior + slot_evidence(allocation, slot, propose)
 
@@ -61,7 +76,7 @@ def log_merge_bound(allocation: Allocation, one: int, other: int) -> float:
     tally[whole, 0] += tally[other, 0]
     result = log_weight(allocation, whole, 1)
     result -= log_weight(allocation, one, 0) + log_weight(allocation, other, 0)
-    return result - math.log(weights.n_components[0] - count_filled(weights) + 1)
+    return result - math.log(_count_vacant(weights, one) + 1)
 
 
 @kernel
@@ -79,11 +94,12 @@ def _finish_split(launch: Launch, whole: int, log_threshold: float) -> bool:
     for strip in range(0, union.last_strip, BATCH_STRIPS):
         add_batch(union, strip, min(BATCH_STRIPS, union.last_strip - strip))
     log_ratio = log_weight(allocation, first, 1) + log_weight(allocation, second, 1)
-    log_ratio += math.log(weights.n_components[0] - count_filled(weights))
+    log_ratio += math.log(_count_vacant(weights, whole))
     if not log_threshold < log_ratio - log_weight(allocation, whole, 0):
         return False
-    vacant = 0
-    while weights.sizes[vacant] > 0.0:
+    n_members = weights.log_subweights.shape[1]
+    vacant = whole - whole % n_members if n_members > 1 else 0
+    while allocation.tally[vacant, 0] > 0.0:
         vacant += 1
     copy_slot(allocation.priors, first, whole)
     copy_slot(allocation.priors, second, vacant)
@@ -101,6 +117,9 @@ def attempt(launch: Launch, one_row: int, other_row: int, n_steps: int) -> float
     allocation = launch.allocation
     weights, priors, halves = allocation.weights, allocation.priors, launch.union.mixture.order
     one, other = allocation.rows.labels[one_row] + 0, allocation.rows.labels[other_row] + 0
+    n_members = weights.log_subweights.shape[1]
+    if n_members > 1 and one // n_members != other // n_members:
+        return 0.0
     log_threshold, whole = math.log(uniform(allocation.stream)), one
     if one != other:
         # g is at most 1, so most merges are refused without a look at the rows.
@@ -108,7 +127,7 @@ def attempt(launch: Launch, one_row: int, other_row: int, n_steps: int) -> float
         whole = len(allocation.tally) - 1
         if not log_threshold < 0.0:
             return 0.0
-    elif count_filled(weights) >= weights.n_components[0]:
+    elif _count_vacant(weights, one) < 1.0:
         return 0.0
     list_members(launch, one, other)
     if n_steps:

@@ -93,6 +93,9 @@ def _on_sample(chain: Chain, n_rows: int) -> Chain:
 
 def _search(chain: Chain, n_clusters: int, most: int) -> Chain:
     """Settle the given start and two crowded ones; return the chain with the best evidence."""
+    if chain.can_regroup:
+        nested.start_from_cells(chain, n_clusters)
+        return chain
     if chain.problem.layout.nested:
         flats = [chain.sibling(flat_problem(chain)) for _ in range(nested.count_searches(chain))]
         for flat in flats:

@@ -145,10 +145,11 @@ def mixture_of_mixtures(
     data: Any,
     *,
     max_clusters: int | None = None,
-    subcomponents: int = 4,
+    subcomponents: int | None = None,
     between_share: float | None = None,
     within_share: float = 0.1,
     concentration: Any = None,
+    axes: int | str | None = None,
     weights: Any = None,
     **hyperparameters: Any,
 ) -> pm.Model:
@@ -160,18 +161,24 @@ def mixture_of_mixtures(
         One row per observation, of continuous variables. Missing cells are allowed.
     max_clusters : int, default 10
         The cap on the number of clusters.
-    subcomponents : int, default 4
-        The number of Gaussians in each cluster.
+    subcomponents : int, optional
+        The number of Gaussians in each cluster. By default 4, growing with the rows up to 16; at
+        least 10 under sparse subweights.
     between_share : float, optional
         The share of each variable's variance that is expected between clusters. By default 0.5,
         or more if the data have many tight groups close together.
     within_share : float, default 0.1
         The share of the remaining variance that is expected between a cluster's subcomponents.
-    concentration : float or PyMC distribution, default 1e-8
-        The parameter of the Dirichlet prior on the clusters' weights. The published value is
-        0.001, which tends to open extra clusters in the tails of skewed groups.
+    concentration : float or PyMC distribution, optional
+        The parameter of the Dirichlet prior on the clusters' weights. The default is 1e-8, since
+        the published 0.001 opens extra clusters in the tails of skewed groups. Under sparse
+        subweights it is 0.001.
+    axes : int, "auto" or False, optional
+        As in `sparse_mixture`. The default is "auto", unless a hyperparameter is given that refers
+        to the columns.
     weights, **hyperparameters
-        As in `sparse_mixture`.
+        As in `sparse_mixture`. A `subconcentration` below 1, such as 0.01, makes the subweights
+        sparse. The chains then move between counts; see docs/non-gaussian.md.
 
     Returns
     -------
@@ -182,16 +189,31 @@ def mixture_of_mixtures(
         "between_share": None if between_share is None else _share("between_share", between_share),
         "within_share": _share("within_share", within_share),
     }
-    n_members = whole_number("subcomponents", subcomponents, 1)
     table = as_table(data, weights=weights)
     if others := table.schema.columns[len(table.schema.continuous) :]:
         names = ", ".join(map(repr, others))
         raise ValueError(f"mixture_of_mixtures takes only continuous columns, not {names}.")
-    layout = _layout(table, 10 if max_clusters is None else max_clusters, n_members)
+    of_columns = ("mean", "centre", "shrinkage", "precision", "resolution")
+    if axes is None and not any(name.startswith(of_columns) for name in hyperparameters):
+        axes = "auto"
+    options: dict[str, Any] = {}
+    if projection := find_projection(table, axes):
+        options = {"n_axes": projection.n_axes, "projection": projection}
+    subconcentration = hyperparameters.get("subconcentration")
+    is_sparse = isinstance(subconcentration, Real) and float(subconcentration) < 1
+    if subcomponents is None:
+        r = options.get("n_axes", len(table.schema.continuous))
+        # Too few Gaussians fit a large group so badly that it takes over a small cluster's.
+        rows_per_parameter = table.total_weight / (r * (r + 3) / 2)
+        subcomponents = min(max(round(rows_per_parameter**0.25), 10 if is_sparse else 4), 16)
+    n_members = whole_number("subcomponents", subcomponents, 1)
+    layout = _layout(table, 10 if max_clusters is None else max_clusters, n_members, **options)
     choices = weight_priors.concentration_choices(concentration, hyperparameters | shares)
-    priors = weight_priors.sparse_weights(
-        table, layout, choices.get("concentration_prior") is not None
-    )
+    learn = choices.get("concentration_prior") is not None
+    priors = weight_priors.sparse_weights(table, layout, learn)
+    if not (learn or is_sparse):
+        # At the published 0.001, the sweep opens extra clusters in skewed groups' tails.
+        priors["concentration"] = 1e-8
     return assemble(table, layout, priors | weight_priors.subcomponent_weights(layout), choices)
 
 

@@ -30,17 +30,15 @@ def sparse_weights(table: Table, layout: Layout, learn_concentration: bool) -> H
     if gaussian := layout.sampled.family(CONTINUOUS):
         n_measured = np.minimum(n_measured, len(gaussian.columns))
     shape, rate = (1, 20) if np.average(n_measured <= 2, weights=table.weights) > 0.02 else (10, 10)
-    # At the published 0.001, a mixture of mixtures opens extra clusters in skewed groups' tails.
-    fixed = 1e-8 if layout.nested else 0.001
     return {
         "log_weights": Prior(LogDirichlet, concentration="concentration"),
-        "concentration": _CONCENTRATION if learn_concentration else fixed,
+        "concentration": _CONCENTRATION if learn_concentration else 0.001,
         "concentration_prior": (shape, rate * layout.max_clusters, 0, 1),
     }
 
 
 def subcomponent_weights(layout: Layout) -> Hierarchy:
-    r = layout.n_columns
+    r = layout.sampled.n_columns
     return {
         "log_subweights": Prior(LogDirichlet, concentration="subconcentration"),
         "subconcentration": np.ceil(r * (r + 3) / 4 + 1) + 2,

@@ -79,7 +79,7 @@ def claim_count(
         doubts.append("the chains disagree" if draws.n_chains > 1 else "the chain drifts")
     elif not enough_draws:
         doubts.append("there are too few draws")
-    elif draws.layout.nested:
+    elif draws.layout.nested and not run.settings.get("regrouped"):
         doubts.append("a mixture of mixtures keeps the groups that its warm-up found")
     elif _is_rough(draws.n_clusters == n_clusters):
         doubts.append("the chains change their count too seldom to weigh the counts")

@@ -83,6 +83,8 @@ def anchor(prior: GaussianPrior, slot: int) -> None:
 @entry
 def copy(prior: GaussianPrior, source: int, target: int) -> None:
     density = prior.density
+    if target >= prior.n_slots:
+        prior.groups[target] = prior.groups[source]
     for vectors in (density.means, density.anchors, density.shifts):
         set_scaled(vectors[target], 1.0, vectors[source], density.n_columns)
     for blocks in (density.precisions, density.roots):

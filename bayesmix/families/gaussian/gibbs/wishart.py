@@ -154,7 +154,7 @@ def draw_tied_precision(prior: GaussianPrior) -> None:
 
 
 @kernel
-def _factorise_rate(prior: GaussianPrior, rate: Matrix, factor: Matrix, floor: float) -> float:
+def factorise_rate(prior: GaussianPrior, rate: Matrix, factor: Matrix, floor: float) -> float:
     """Of the rate plus a multiple of the floor. Returns half of the log determinant."""
     set_scaled(factor, 1.0, rate, rate.size)
     for j in range(len(rate)):
@@ -176,9 +176,9 @@ def _draw_rate(prior: GaussianPrior, group: int, count: int) -> None:
     cholesky(scratch, len(scratch))
     wishart_root(prior.stream, prior.precision_hypershape[0] + power, scratch, root)
     gram(root, proposal)
-    gain = _factorise_rate(prior, proposal, root, 1.0)
-    gain -= _factorise_rate(prior, proposal, scratch, 0.0)
-    gain -= log_diagonal(factor, len(factor)) - _factorise_rate(prior, rate, scratch, 0.0)
+    gain = factorise_rate(prior, proposal, root, 1.0)
+    gain -= factorise_rate(prior, proposal, scratch, 0.0)
+    gain -= log_diagonal(factor, len(factor)) - factorise_rate(prior, rate, scratch, 0.0)
     if math.log(uniform(prior.stream)) < 2.0 * power * gain:
         set_scaled(rate, 1.0, proposal, rate.size)
         set_scaled(factor, 1.0, root, rate.size)
@@ -206,6 +206,6 @@ def draw_tied_rate(prior: GaussianPrior) -> None:
 @entry
 def derive(prior: GaussianPrior) -> None:
     for group in range(len(prior.precision_rate)):
-        _factorise_rate(prior, prior.precision_rate[group], prior.rate_factors[group], 1.0)
+        factorise_rate(prior, prior.precision_rate[group], prior.rate_factors[group], 1.0)
     for slot in range(prior.n_slots):
         prior.density.factorise(prior.density, slot)

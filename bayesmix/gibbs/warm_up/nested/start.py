@@ -16,6 +16,7 @@ from bayesmix.gibbs.warm_up.nested.islands import join_pieces
 from bayesmix.gibbs.warm_up.nested.pieces import Pieces, current_pieces
 from bayesmix.gibbs.warm_up.placing import start_from_labels
 from bayesmix.support.arrays import Integers
+from bayesmix.support.kmeans import kmeans
 
 _GROSS, _MOST_OUTLIERS = 100, 20
 _VOTES, _SWEEPS_PER_VOTE = 9, 10
@@ -47,12 +48,25 @@ def start_from_flat(chain: Chain, flats: Sequence[Chain]) -> None:
     pieces, clusters = votes[_most_typical([of_piece[p.labels] for p, of_piece in votes])]
     if pieces.drawn_cells is not None:
         chain.allocation.rows.values[:] = pieces.drawn_cells
-    start_from_labels(chain, _spread_over_slots(chain, pieces, clusters))
+    _settle(chain, _spread_over_slots(chain, pieces, clusters))
+
+
+def start_from_cells(chain: Chain, n_clusters: int) -> None:
+    """For a chain that can change its count: k-means cells, dealt out to the clusters in turn."""
+    n_members = chain.allocation.weights.log_subweights.shape[1]
+    points = chain.parts[0].coordinates(chain.current_rows(), False)
+    cells = kmeans(points, min(max(n_clusters, n_members), len(points)), chain.rng)
+    _settle(chain, cells % n_clusters * n_members + cells // n_clusters)
+
+
+def _settle(chain: Chain, slots: Integers) -> None:
+    start_from_labels(chain, slots)
     if "mean_centre" in chain.problem.free:
         # From the middle of the data, a centre would hold a small cluster's means there.
         centres, rows = chain.get("mean_centre"), chain.current_rows() + chain.packed.origin
-        for k in range(clusters.max() + 1):
-            centres[k] = rows[clusters[pieces.labels] == k].mean(axis=0)
+        clusters = slots // chain.allocation.weights.log_subweights.shape[1]
+        for k in np.unique(clusters):
+            centres[k] = rows[clusters == k].mean(axis=0)
         chain.set("mean_centre", centres)
     for _ in range(_DRAWS_TO_SETTLE):
         chain.draw_parameters()
