@@ -40,6 +40,12 @@ def test_one_group_is_one_whatever_its_shape(kind):
     assert fit(ONE_GROUP[kind](np.random.default_rng(0))).n_clusters == 1
 
 
+@pytest.mark.parametrize("shape", [(20, 10), (50, 10), (60, 18), (100, 30)])
+def test_a_common_factor_on_few_rows_is_no_pair_of_groups(shape):
+    rng = np.random.default_rng(0)
+    assert fit(rng.normal(size=shape) + 1.2 * rng.normal(size=(shape[0], 1))).n_clusters == 1
+
+
 @pytest.mark.parametrize("n_rows", [400, 4000, pytest.param(40_000, marks=pytest.mark.slow)])
 def test_the_count_settles_as_rows_grow(n_rows):
     rng = np.random.default_rng(0)

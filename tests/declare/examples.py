@@ -224,6 +224,13 @@ def scipy_terms(v, layout):
         nu = len(mean) + 1 + 1 / v["variations"][variation]
         return stats.wishart.logpdf(x, nu, mean / nu)
 
+    def pooled_covariance():
+        """p(Psi | H) p(H) / p(H | Psi), at one H."""
+        psi, middle = v["pooled_covariance"], np.diag(v["pooled_precisions"])
+        nu, centre = len(psi) + 1 + 1 / v["variations"][2], np.linalg.inv(middle)
+        given_psi = stats.wishart.logpdf(middle, 2 * nu, np.linalg.inv(psi + centre) / nu)
+        return about(psi, 2, centre) + about(middle, 2, middle) - given_psi
+
     def precisions():
         if "volumes" not in v:
             return wishart_logpdf(
@@ -250,9 +257,7 @@ def scipy_terms(v, layout):
         "volumes": lambda: stats.gamma.logpdf(
             v["volumes"], 1 / v["variations"][1], scale=v["variations"][1]
         ).sum(),
-        "pooled_covariance": lambda: about(
-            v["pooled_covariance"], 2, np.diag(1 / v["pooled_precisions"])
-        ),
+        "pooled_covariance": pooled_covariance,
         "pooled_precisions": lambda: gamma(
             "pooled_precisions", "pooled_precision_shape", "pooled_precision_rate"
         ),

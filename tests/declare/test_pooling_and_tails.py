@@ -37,8 +37,8 @@ def test_prior_draws_have_their_distributions():
     assert follows(draws[:, 2, 1, 1], stats.chi2(nu, scale=mean[2, 1, 1] / nu))
 
     draws, nu = draws_given_parents(model, "pooled_covariance")[0], 4 + 1 / correlation
-    assert agrees(draws, np.diag(1 / v["pooled_precisions"]))
-    assert follows(draws[:, 1, 1], stats.chi2(nu, scale=1 / v["pooled_precisions"][1] / nu))
+    for j, precision in enumerate(v["pooled_precisions"]):
+        assert follows(draws[:, j, j], stats.betaprime(nu / 2, nu / 2 - 1, scale=1 / precision))
 
     expected = {
         "volumes": stats.gamma(1 / volume, scale=volume),

@@ -185,8 +185,9 @@ def _draw_pooled(story, rng, slots):
         return rng.gamma(given[f"{name}_shape"], 1 / given[f"{name}_rate"], (n, size))
 
     shape, volume, correlation = settle("variations", gamma("variation", 3)).T
-    diagonal = np.eye(r) / settle("pooled_precisions", gamma("pooled_precision", r))[:, None]
-    pooled = settle("pooled_covariance", _draw_about(story, rng, correlation, diagonal))
+    diagonal = np.eye(r) * settle("pooled_precisions", gamma("pooled_precision", r))[:, None]
+    middle = np.linalg.inv(_draw_about(story, rng, correlation, diagonal))
+    pooled = settle("pooled_covariance", _draw_about(story, rng, correlation, middle))
     volumes = settle("volumes", rng.gamma(1 / volume[:, None], volume[:, None], slots))
     centres = np.linalg.inv(pooled)[:, None] / volumes[..., None, None]
     return drawn | {"precisions": _draw_about(story, rng, shape[:, None], centres)}

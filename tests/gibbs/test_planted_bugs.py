@@ -83,7 +83,15 @@ IN_CONDITIONALS = {
         ["draw_pooled_covariance"],
     ),
     "pooled precisions' shape": (
-        "pooled", f"{POOLED}.draw_pooled_precisions", "[0] + g0)", "[0] + g0 - 0.5)",
+        "pooled", f"{POOLED}.draw_pooled_precisions", "[0] - g0", "[0] - g0 - 0.5",
+    ),
+    "shape of the matrix behind the pooled one": (
+        "pooled", f"{POOLED}._draw_middle", "2.0 * g0", "2.0 * g0 - 0.5",
+        ["draw_pooled_covariance", "draw_pooled_precisions"],
+    ),
+    "correlation variation's normaliser": (
+        "pooled", f"{POOLED}._log_pooled_prior", "math.lgamma(g0 - 0.5 * j)", "math.lgamma(g0)",
+        ["draw_other_variations"],
     ),
     "volume variation's normaliser": (
         "pooled", f"{POOLED}.log_volume_prior", "log(a * volume)", "log(0.9 * a * volume)",

@@ -28,7 +28,7 @@ class GaussianDraws(FamilyDraws):
         "precision_rate": "Wishart({precision_hypershape}, {precision_hyperrate})",
         "precisions, pooled": "Wishart with mean inverse({volumes} x {pooled_covariance})",
         "volumes": "Gamma with mean 1, and the second of {variations} as its variance",
-        "pooled_covariance": "Wishart with mean diag(1 / {pooled_precisions})",
+        "pooled_covariance": "matrix F around diag(1 / {pooled_precisions})",
         "pooled_precisions": "Gamma({pooled_precision_shape}, {pooled_precision_rate})",
         "variations": "Gamma({variation_shape}, {variation_rate})",
         "degrees_of_freedom": "2 + Gamma({degrees_shape}, {degrees_rate})",

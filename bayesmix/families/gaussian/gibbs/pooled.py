@@ -1,9 +1,11 @@
 """Conditionals of pooled covariances, which learn how alike the components are.
 
-    Q_k ~ W(c0, c0 v_k Psi)     v_k ~ Gamma(a, a)     Psi ~ W(g0, g0 diag(h))     h_j ~ Gamma
+    Q_k ~ W(c0, c0 v_k Psi)     v_k ~ Gamma(a, a)     h_j ~ Gamma
+    Psi ~ W(g0, g0 H)           H ~ W(g0, g0 diag(1 / h))
 
 with c0 = (r + 1 + 1/w_1) / 2, a = 1/w_2 and g0 = (r + 1 + 1/w_3) / 2, for the *variations* w of
-shape, volume and correlation. Psi and its factor lie where `precision_rate` would.
+shape, volume and correlation. H is integrated out of the model, and drawn only where it helps.
+Psi and its factor lie where `precision_rate` would.
 """
 
 import math
@@ -18,7 +20,7 @@ from bayesmix.compiled.variates import (
     uniform,
     wishart_root,
 )
-from bayesmix.compiled.vectors import add_scaled, dot, fill, set_scaled
+from bayesmix.compiled.vectors import add_scaled, dot, set_scaled
 from bayesmix.families.gaussian.gibbs import wishart
 from bayesmix.families.gaussian.gibbs.prior import GaussianPrior, draw_mean_from_prior
 
@@ -168,15 +170,31 @@ def _shift_scale(prior: PooledPrior) -> None:
     set_scaled(prior.volumes, factor, prior.volumes, prior.n_slots)
 
 
+@kernel
+def _factorise_sum(prior: PooledPrior, weight: float, out: Matrix) -> None:
+    """The Cholesky factor of weight (Psi + diag(1 / h))."""
+    set_scaled(out, weight, prior.precision_rate[0], out.size)
+    for j in range(len(out)):
+        out[j, j] += weight / prior.pooled_precisions[j]
+    cholesky(out, len(out))
+
+
+@kernel
+def _draw_middle(prior: PooledPrior, g0: float) -> None:
+    """H ~ W(2 g0, g0 (Psi + diag(1 / h))), into work[0]."""
+    _factorise_sum(prior, g0, prior.work[0])
+    wishart_root(prior.stream, 2.0 * g0, prior.work[0], prior.work[1])
+    gram(prior.work[1], prior.work[0])
+
+
 @entry
 def draw_pooled_covariance(prior: PooledPrior) -> None:
-    """Psi ~ W(g0 + K c0, g0 diag(h) + c0 sum_k v_k Q_k)"""
+    """Psi ~ W(g0 + K c0, g0 H + c0 sum_k v_k Q_k)"""
     total, root, pooled = prior.work[0], prior.work[1], prior.precision_rate[0]
     c0 = wishart_shape(prior, prior.variations[SHAPE])
     shape = wishart_shape(prior, prior.variations[CORRELATION])
-    fill(total, 0.0, total.size)
-    for j in range(len(total)):
-        total[j, j] = shape * prior.pooled_precisions[j]
+    _draw_middle(prior, shape)
+    set_scaled(total, shape, total, total.size)
     for slot in range(prior.n_slots):
         if prior.tally[slot, 0] > 0.0:
             add_scaled(total, c0 * prior.volumes[slot], prior.density.precisions[slot], total.size)
@@ -193,19 +211,21 @@ def draw_pooled_covariance(prior: PooledPrior) -> None:
 @entry
 def draw_pooled_precisions(prior: PooledPrior) -> None:
     g0 = wishart_shape(prior, prior.variations[CORRELATION])
+    order = prior.pooled_precision_shape[0] - g0
+    _draw_middle(prior, g0)
     for j in range(len(prior.pooled_precisions)):
-        rate = prior.pooled_precision_rate[j] + g0 * prior.precision_rate[0, j, j]
-        drawn = gamma(prior.stream, prior.pooled_precision_shape[0] + g0)
-        prior.pooled_precisions[j] = drawn / rate
+        a, b = 2.0 * prior.pooled_precision_rate[j], 2.0 * g0 * prior.work[0, j, j]
+        prior.pooled_precisions[j] = generalised_inverse_gaussian(prior.stream, order, a, b)
 
 
 @kernel
 def _log_pooled_prior(prior: PooledPrior, variation: float) -> float:
     g0 = wishart_shape(prior, variation)
+    _factorise_sum(prior, 1.0, prior.work[0])
     result = wishart.log_normaliser(g0, prior.rate_factors[0])
+    result -= wishart.log_normaliser(2.0 * g0, prior.work[0])
     for j in range(len(prior.pooled_precisions)):
-        rate = g0 * prior.pooled_precisions[j]
-        result += g0 * math.log(rate) - rate * prior.precision_rate[0, j, j]
+        result -= g0 * math.log(prior.pooled_precisions[j]) + math.lgamma(g0 - 0.5 * j)
     return result
 
 

@@ -3,10 +3,19 @@
 from typing import Any
 
 import numpy as np
+import pytensor.tensor as pt
 
 from bayesmix.families.base.pymc import Gamma, Hierarchy, Prior, RoleDistribution, Shape
-from bayesmix.families.gaussian.pymc.distributions import Wishart
+from bayesmix.families.gaussian.pymc.distributions import (
+    Wishart,
+    draw_wishart,
+    half_log_determinant,
+)
 from bayesmix.support.arrays import Floats
+
+
+def _wishart_shape(r: int, variation: Any) -> Any:
+    return (r + 1 + 1 / variation) / 2
 
 
 class _Reparametrised(RoleDistribution):
@@ -24,9 +33,6 @@ class _Reparametrised(RoleDistribution):
     def typical_value(self, **parameters: Any) -> Any:
         return super().typical_value(*self.natural(**parameters))
 
-    def _shape(self, variation: Any) -> Any:
-        return (self.support_shape[-1] + 1 + 1 / variation) / 2
-
 
 class PooledPrecisions(_Reparametrised, Wishart):  # type: ignore[misc]
     """Q_k ~ W(c, c v_k Psi), of mean (v_k Psi)^-1, with c = (r + 1 + 1 / shape variation) / 2."""
@@ -34,16 +40,38 @@ class PooledPrecisions(_Reparametrised, Wishart):  # type: ignore[misc]
     can_be_observed = False
 
     def natural(self, **given: Any) -> tuple[Any, Any]:
-        c = self._shape(given["variations"][0])
+        c = _wishart_shape(self.support_shape[-1], given["variations"][0])
         return c, c * given["volumes"][:, None, None] * given["covariance"]
 
 
-class PooledCovariance(_Reparametrised, Wishart):  # type: ignore[misc]
-    """Psi ~ W(g, g diag(h)), with g = (r + 1 + 1 / correlation variation) / 2."""
+class PooledCovariance(RoleDistribution):
+    """Matrix F: Psi ~ W(g, g H), with H ~ W(g, g D) integrated out and D = diag(1 / h).
 
-    def natural(self, **given: Any) -> tuple[Any, Any]:
-        g = self._shape(given["variations"][2])
-        return g, g * given["precisions"] * np.eye(self.support_shape[-1])
+    Here g = (r + 1 + 1 / correlation variation) / 2. Unlike a Wishart, it allows a few strong
+    common factors beside an otherwise diagonal matrix.
+    """
+
+    label = "MatrixF"
+
+    def _terms(self, precisions: Any, variations: Any) -> tuple[Any, Any]:
+        r = self.support_shape[-1]
+        return _wishart_shape(r, variations[2]), np.eye(r) / precisions
+
+    def draw(self, rng: Any, shape: Shape, **given: Any) -> Any:
+        g, diagonal = self._terms(**given)
+        return draw_wishart(rng, g, g * draw_wishart(rng, g, g * diagonal, shape), shape)
+
+    def log_density(self, value: Any, **given: Any) -> Any:
+        (g, diagonal), r = self._terms(**given), self.support_shape[-1]
+        halves = np.arange(r) / 2
+        density = (pt.gammaln(2 * g - halves) - 2 * pt.gammaln(g - halves)).sum()
+        density -= r * (r - 1) / 4 * np.log(np.pi) + g * pt.log(given["precisions"]).sum()
+        density += (2 * g - r - 1) * half_log_determinant(pt.linalg.cholesky(value))
+        density -= 4 * g * half_log_determinant(pt.linalg.cholesky(value + diagonal))
+        return pt.where(pt.isnan(density), -np.inf, density)
+
+    def typical_value(self, **given: Any) -> Any:
+        return self._terms(**given)[1]
 
 
 class Volumes(_Reparametrised, Gamma):  # type: ignore[misc]
@@ -69,11 +97,7 @@ class DegreesOfFreedom(Gamma):
 
 
 def pooled_precisions(variances: Floats) -> Hierarchy:
-    """A priori, the common shape counts for about 25 + r^3 / 6 rows in each component's.
-
-    With weaker pooling, one component that strays far from a diagonal common shape would explain
-    correlated groups in many columns more cheaply than the groups do.
-    """
+    """A priori, the common shape counts for about 4 (r + 5) rows in each component's."""
     r = len(variances)
     return {
         "precisions": Prior(
@@ -92,7 +116,7 @@ def pooled_precisions(variances: Floats) -> Hierarchy:
         "pooled_precision_rate": 1e-8 * variances,
         "variations": Prior(Gamma, a="variation_shape", rate="variation_rate"),
         "variation_shape": (2.0, 1.0, 1.0),
-        "variation_rate": (50 + r**3 / 3, 3.0, r),
+        "variation_rate": (8.0 * (r + 5), 3.0, r),
     }
 
 
