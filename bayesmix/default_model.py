@@ -12,6 +12,7 @@ from bayesmix.data.table import Table
 from bayesmix.gibbs.schedule import require_room
 from bayesmix.model.sampling import sample, sparse_mixture
 from bayesmix.posterior.fit import identify
+from bayesmix.posterior.identify.grouping import FEWEST_WITH_ENOUGH
 from bayesmix.support import arviz_api
 from bayesmix.support.arguments import whole_number
 
@@ -22,6 +23,7 @@ _TRIAL: dict[str, Any] = {"chains": 1, "tune": 30, "draws": 20, "thin": 1, "prog
 # Under this Dirichlet parameter every component has rows.
 _FILLING_CONCENTRATION = 4.0
 _FEWEST_ROWS = 3
+_MOST_PER_CLUSTER = 4
 # A blur of more than this share of a column's standard deviation is worth a word.
 _NOTABLE_BLUR = 0.04
 
@@ -79,7 +81,7 @@ def sample_table(
     if n_clusters and (raw is None or _lacks_components(raw, n_clusters)):
         if raw is not None and _was_interrupted(raw):
             raise KeyboardInterrupt
-        raw = _run_with_exactly(plan, n_clusters)
+        raw = _run_with_exactly(plan, n_clusters, cap)
     _record_run(plan, raw)
     raw["posterior"].attrs["decisions"] = json.dumps(plan.decisions)
     if plan.join:
@@ -154,12 +156,29 @@ def _lacks_components(raw: Any, n_clusters: int) -> bool:
     return bool(((sizes >= _FEWEST_ROWS).sum(axis=-1) < n_clusters).mean() > 0.01)
 
 
-def _run_with_exactly(plan: Plan, n_clusters: int) -> Any:
+def _run_with_exactly(plan: Plan, n_clusters: int, cap: int | None) -> Any:
+    """On few rows even this prior leaves components empty, but a joined fit can have spare ones."""
     plan.decisions = [each for each in plan.decisions if each["override"] != "max_components"]
     why = "a sparse prior would leave some of the clusters asked for empty"
-    plan.record(f"max_components={n_clusters}", why, "n_clusters")
     plan.choose("concentration", _FILLING_CONCENTRATION, why)
-    return plan.run(n_clusters)
+    most = (cap or _MOST_PER_CLUSTER * n_clusters) if plan.join else n_clusters
+    n_components = n_clusters
+    while True:
+        raw = plan.run(n_components)
+        counts = arviz_api.group(raw, "sample_stats")["n_clusters"]
+        enough = float((counts >= n_clusters).mean())
+        if enough >= FEWEST_WITH_ENOUGH or (enough and not plan.join):
+            plan.record(f"max_components={n_components}", why, "n_clusters")
+            raw["posterior"].attrs["fixed_count"] = n_clusters
+            return raw
+        if _was_interrupted(raw):
+            raise KeyboardInterrupt
+        if n_components >= most:
+            raise ValueError(
+                f"These {plan.table.total_weight:,} rows do not fill {n_clusters} clusters: a "
+                f"typical draw has {int(counts.median())}. Ask for fewer with `n_clusters`."
+            )
+        n_components = min(2 * n_components, most)
 
 
 def _record_run(plan: Plan, raw: Any) -> None:

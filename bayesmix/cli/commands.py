@@ -6,9 +6,10 @@ from typing import Any
 
 import bayesmix as bm
 from bayesmix.cli import inputs, outputs
-from bayesmix.cli.parser import MODELS
+from bayesmix.cli.parser import EM_COVARIANCES, MODELS
 from bayesmix.data.table import Table
 from bayesmix.support.arguments import repeatable_seed
+from bayesmix.support.limits import MAX_CORRELATED
 
 _MODEL_OPTIONS = (
     "n_clusters",
@@ -23,6 +24,8 @@ _MODEL_OPTIONS = (
     "subcomponents",
 )
 _SAMPLER_OPTIONS = ("draws", "tune", "thin", "chains", "cores")
+# For the models that have no axes, on a table too wide for full covariances.
+_WITHOUT_CORRELATIONS = {"finite": "diagonal", "em": ("diagonal", "spherical")}
 
 
 def fit(options: Namespace) -> None:
@@ -44,11 +47,7 @@ def compare(options: Namespace) -> None:
     files = {"--report": options.report}
     outputs.check_destinations(files, [options.data])
     table, _ = inputs.read_for_fitting(options)
-    only_measurements = table.schema.columns == table.schema.continuous
-    suited = [*MODELS, "em"] if only_measurements else ["sparse", "finite", "em"]
-    models = list(dict.fromkeys(options.models or suited))
-    if refused := [model for model in models if model not in suited]:
-        raise ValueError(f"The {refused[0]} model takes only continuous columns.")
+    models = _models_to_compare(table, options)
     options.seed = repeatable_seed(options.seed)  # One for all, so that --seed can repeat the run.
     results = {}
     for model in models:
@@ -65,6 +64,19 @@ def predict(options: Namespace) -> None:
     outputs.write_labels(written, saved.predict_proba(rows), options.labels)
 
 
+def _models_to_compare(table: Table, options: Namespace) -> list[str]:
+    only_measurements = table.schema.columns == table.schema.continuous
+    suited = [*MODELS, "em"] if only_measurements else ["sparse", "finite", "em"]
+    # The other two cannot fit a given count, but only pick the draws that happen to have it.
+    usual = ["sparse", "em"] if options.n_clusters else suited
+    models = list(dict.fromkeys(options.models or usual))
+    if refused := [model for model in models if model not in suited]:
+        raise ValueError(f"The {refused[0]} model takes only continuous columns.")
+    if options.covariance in EM_COVARIANCES and "em" not in models:
+        raise ValueError(f"Only em takes --covariance {options.covariance}. Add it to --models.")
+    return models
+
+
 def _arguments(options: Namespace) -> dict[str, Any]:
     given = {name: getattr(options, name) for name in (*_MODEL_OPTIONS, *_SAMPLER_OPTIONS)}
     return given | {"random_seed": options.seed, "progressbar": _shows_progress(options)}
@@ -79,6 +91,10 @@ def _one_of_several(model: str, table: Table, options: Namespace) -> Any:
     from bayesmix.fitting import fit_preset, unsuited
 
     arguments = _arguments(options)
+    if model != "em" and options.covariance in EM_COVARIANCES:
+        arguments["covariance"] = None
+    if len(table.schema.continuous) > MAX_CORRELATED and not arguments["covariance"]:
+        arguments["covariance"] = _WITHOUT_CORRELATIONS.get(model)
     if model != "em":
         result = fit_preset(model, table, **arguments | dict.fromkeys(unsuited(model)))
         if result._run.settings.get("interrupted"):

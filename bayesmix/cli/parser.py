@@ -6,10 +6,15 @@ from typing import Any, NoReturn
 from bayesmix import __version__
 
 MODELS = {
-    "sparse": "Gaussian clusters",
+    "sparse": "groups of components, as bm.fit finds",
     "nested": "clusters of any shape (a mixture of mixtures)",
     "finite": "a prior on the number of components",
 }
+COVARIANCES = ("pooled", "full", "tied", "diagonal", "spherical")
+EM_COVARIANCES = (
+    *("EII", "VII", "EEI", "VEI", "EVI", "VVI"),
+    *("EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV", "all"),
+)
 # The flag of each kind of column is its family's keyword.
 KINDS = {"categorical": "categories", "counts": "Poisson counts"}
 _MODEL_HELP = "; ".join(f"{name}: {meaning}" for name, meaning in MODELS.items())
@@ -79,12 +84,13 @@ def _add_columns(parser: argparse.ArgumentParser) -> None:
 def _add_model(parser: argparse.ArgumentParser, flag: str, *others: str, **choice: Any) -> None:
     add = parser.add_argument_group("model and sampling").add_argument
     add(flag, choices=[*MODELS, *others], **choice)
-    switch, structures = argparse.BooleanOptionalAction, ["full", "tied", "diagonal", "spherical"]
+    switch, of_em = argparse.BooleanOptionalAction, EM_COVARIANCES if "em" in others else ()
+    structures = ", ".join(COVARIANCES) + "; for em alone, an mclust name or all" * bool(of_em)
     add("--n-clusters", type=_positive, metavar="N", help="fit exactly this many clusters")
     add("--max-clusters", type=_positive, metavar="N", help="the cap on the number of clusters")
     add("--max-components", type=_positive, metavar="N", help="the cap on their components")
     add("--join", action=switch, help="join components into groups")
-    add("--covariance", choices=["pooled", *structures], help="of a component")
+    add("--covariance", choices=[*COVARIANCES, *of_em], metavar="NAME", help=structures)
     add("--tails", choices=["student", "gaussian"], help="of a component")
     add("--blur", action=switch, help="overlook directions of almost no variance")
     add("--axes", type=_axes, metavar="N", help="reduce the columns to so many axes; 0 for none")

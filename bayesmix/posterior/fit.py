@@ -90,7 +90,7 @@ class Fit(Clustering):
     @property
     def cap_binds(self) -> bool:
         """Whether the clusters come so near `max_clusters` that there may be more of them."""
-        return bool(count.binding_cap(self._clusters.draws, self._identification.grouping))
+        return bool(count.binding_cap(self._run, self._identification))
 
     @property
     def identified(self) -> bool:
@@ -261,4 +261,5 @@ def identify(
 
 
 def _joined(run: Run, n_clusters: int | None = None, max_clusters: int | None = None) -> Grouping:
-    return Grouping(run.draws, grow_trees(run.draws), n_clusters, max_clusters)
+    trees = grow_trees(run.draws, run.posterior.attrs.get("cores"))
+    return Grouping(run.draws, trees, n_clusters, max_clusters)

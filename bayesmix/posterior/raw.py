@@ -49,6 +49,11 @@ class Run:
         return json.loads(self.posterior.attrs.get("grouping", "null"))
 
     @property
+    def fixed_count(self) -> int | None:
+        """`n_clusters`, if `bm.fit` declared a model whose components all fill to reach it."""
+        return self.posterior.attrs.get("fixed_count")
+
+    @property
     def decisions(self) -> list[dict[str, str]]:
         """What `bm.fit` chose by itself: `what`, for which `column`, `why`, and its `override`."""
         return json.loads(self.posterior.attrs.get("decisions", "[]"))

@@ -95,5 +95,7 @@ def sample(
         "tuning_steps": settings["tune"],
         "settings": json.dumps(settings, default=str),
     }
+    if cores is not None:  # For joining, which comes later.
+        groups["posterior"].attrs["cores"] = int(cores)
     keep_store(groups["constant_data"], model.coords)
     return arviz_api.container(groups)

@@ -59,6 +59,14 @@ def raise_cap(run: Run, cap: int) -> str:
     return f"{caller.redeclare} {caller.spell(max_clusters=max(2 * cap, 15))}."
 
 
+def add_components(run: Run, cap: int) -> str:
+    """Where `bm.fit` declared the model, the components may have a cap of their own."""
+    if not run.grouping:
+        return raise_cap(run, cap)
+    caller = _caller(run)
+    return f"{caller.redeclare} {caller.spell(max_components=max(2 * cap, 20))}."
+
+
 def run_longer(run: Run) -> str:
     """Name every argument, since `draws` alone turns thinning off and can shorten the run."""
     caller = _caller(run)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.posterior.diagnose.convergence import MIN_ESS, mixing
-from bayesmix.posterior.identify.count import frequencies
+from bayesmix.posterior.identify.count import frequencies, was_given
 from bayesmix.posterior.identify.identification import Identification
 from bayesmix.posterior.raw import Run
 from bayesmix.support.panels import counted
@@ -69,7 +69,7 @@ def claim_count(
     """Gather every reason why the draws' counts may not follow the posterior that is wanted."""
     draws, n_clusters, doubts = found.clusters.draws, found.clusters.n_clusters, []
     shares = frequencies(draws.n_clusters, "n_clusters")
-    if found.grouping and found.grouping.n_clusters:
+    if was_given(run, found):
         return CountClaim(n_clusters, shares, (_GIVEN,))
     if run.settings.get("interrupted"):
         doubts.append("sampling was interrupted")

@@ -94,21 +94,27 @@ def diagnose(run: Run, found: Identification, strays: pd.Index) -> Diagnostics:
     beyond_chance = table["r_hat"] > np.maximum(_MAX_R_HAT, 1 + _R_HAT_NOISE / lengths)
     disagreements = list(_disagreements(found, table["r_hat"][beyond_chance]))
     shortfalls = [] if disagreements else list(_shortfalls(table.drop("n_clusters")))
-    cap, problems = binding_cap(draws, found.grouping), []
+    cap, problems = binding_cap(run, found), []
     if interrupted := run.settings.get("interrupted"):
         problems.append(
             f"Sampling was interrupted after {counted(draws.n_draws, 'draw')} per chain. Run it "
             "again to its end."
         )
     if cap:
-        problems.append(f"{_crowding(found, cap)} {advice.raise_cap(run, cap)}")
+        problems.append(_crowding(run, found, cap))
     problems += disagreements + shortfalls
     # Too few components are enough to make chains disagree, on which groups must share one.
     if disagreements and not cap and not interrupted:
         suspects = {"n_clusters", "log_likelihood", *table.index[beyond_chance]} & {*quantities}
         in_modes = any(stay_apart(quantities[name]) for name in suspects)
         problems[-1] += f" {advice.weigh_modes(run) if in_modes else advice.run_longer(run)}"
-        problems += () if found.grouping else advice.allow_any_shape(run)
+        if run.fixed_count:
+            problems.append(
+                f"The data may not hold {counted(run.fixed_count, 'cluster')}, so that each chain "
+                "divides them in its own way. Try a fit that finds the number."
+            )
+        elif not found.grouping:
+            problems += advice.allow_any_shape(run)
     elif shortfalls and not interrupted:
         problems[-1] += f" {advice.run_longer(run)}"
     if found.agreement is not None and found.non_permutation_rate > _MOST_UNMATCHED:
@@ -132,12 +138,15 @@ def diagnose(run: Run, found: Identification, strays: pd.Index) -> Diagnostics:
     )
 
 
-def _crowding(found: Identification, cap: int) -> str:
+def _crowding(run: Run, found: Identification, cap: int) -> str:
     if found.grouping and cap == found.grouping.max_clusters:
-        return f"Draws have more than {counted(cap, 'group')}, and were cut down to that."
+        return (
+            f"Draws have more than {counted(cap, 'group')}, and were cut down to that. "
+            f"{advice.raise_cap(run, cap)}"
+        )
     return (
         f"The clusters use up, or nearly, all {counted(cap, 'component')}, so there may be more "
-        "of them."
+        f"of them. {advice.add_components(run, cap)}"
     )
 
 

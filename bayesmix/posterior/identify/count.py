@@ -6,8 +6,8 @@ import xarray as xr
 from scipy.special import softmax
 
 from bayesmix.families.base.spec import Layout
-from bayesmix.posterior.draws import Draws
-from bayesmix.posterior.identify.grouping import Grouping
+from bayesmix.posterior.identify.identification import Identification
+from bayesmix.posterior.raw import Run
 from bayesmix.support.arrays import Floats
 
 _SIMULATIONS = 20_000
@@ -23,10 +23,17 @@ def frequencies(counts: np.ndarray, name: str) -> pd.Series:
     return pd.Series(shares, index=index, name="probability")
 
 
-def binding_cap(draws: Draws, grouping: Grouping | None) -> int | None:
+def was_given(run: Run, found: Identification) -> bool:
+    """Whether the count was asked for, and not found."""
+    asked = found.grouping.n_clusters if found.grouping else run.fixed_count
+    return bool(asked == found.clusters.n_clusters)
+
+
+def binding_cap(run: Run, found: Identification) -> int | None:
     """The limit on groups that draws exceed, or the components if clusters nearly use them up."""
-    if grouping and grouping.n_clusters:
+    if was_given(run, found):
         return None
+    draws, grouping = found.clusters.draws, found.grouping
     most = grouping and grouping.max_clusters
     if grouping and most and np.mean(grouping.trees.n_groups > most) > _BINDING_SHARE:
         return most

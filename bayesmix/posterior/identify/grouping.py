@@ -11,7 +11,7 @@ from bayesmix.posterior.draws import Draws, GroupDraws
 from bayesmix.posterior.identify.joining import Trees
 from bayesmix.support.panels import counted
 
-_FEWEST_WITH_ENOUGH = 0.5
+FEWEST_WITH_ENOUGH = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +27,8 @@ class Grouping:
         if self.n_clusters is None:
             return
         wanted, counts = self.n_clusters, self.components.n_clusters
-        if np.mean(counts >= wanted) < _FEWEST_WITH_ENOUGH:
-            most = int(np.quantile(counts, 1 - _FEWEST_WITH_ENOUGH, method="higher"))
+        if np.mean(counts >= wanted) < FEWEST_WITH_ENOUGH:
+            most = int(np.quantile(counts, 1 - FEWEST_WITH_ENOUGH, method="higher"))
             raise ValueError(
                 f"These draws cannot be cut into {wanted} groups: most of them have only "
                 f"{counted(most, 'component')}, or fewer. Ask for at most {most}, or sample "

@@ -121,6 +121,7 @@ def _chosen_count(draws: Draws, n_clusters: int | None) -> int:
     if n_clusters not in seen:
         raise ValueError(
             f"No draw has {n_clusters} clusters. n_clusters can be {', '.join(map(str, seen))}: it "
-            "picks among the counts that the sampler visited. To fit a given number, use fit_em."
+            "picks among the counts that the sampler visited. To fit a given number, give it to "
+            "the default fit of the table, or to fit_em."
         )
     return n_clusters

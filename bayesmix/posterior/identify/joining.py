@@ -70,11 +70,11 @@ def bars(numbers: Integers) -> Floats:
     return LOWEST_BAR * (HIGHEST_BAR / LOWEST_BAR) ** ((0.5 + numbers * _GOLDEN) % 1)
 
 
-def grow_trees(draws: Draws) -> Trees:
+def grow_trees(draws: Draws, cores: int | None = None) -> Trees:
     filled = filled_components(draws)
     step = int(np.clip(_ENTRIES_AT_ONCE // filled.n_entries, 1, 250))
     stretches = [filled.subset(slice(at, at + step)) for at in range(0, len(filled), step)]
-    with stoppable_pool(available_cores()) as pool:
+    with stoppable_pool(min(cores or available_cores(), available_cores())) as pool:
         merges, n_groups = map(np.concatenate, zip(*pool.map(_join, stretches), strict=True))
     keepers, absorbed = (
         np.take_along_axis(filled.slots, merges[..., end].astype(np.int64), axis=1)

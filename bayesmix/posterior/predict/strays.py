@@ -12,6 +12,8 @@ from bayesmix.support.wording import joined
 # The chance that a table of Gaussian groups has any row named.
 _LEVEL = 0.01
 _DRAWS = 5
+# Components count, largest first and however small, until they hold this share of the rows.
+_BULK = 0.75
 
 
 def find_strays(clusters: Mixtures, table: Table) -> pd.Index:
@@ -24,7 +26,9 @@ def find_strays(clusters: Mixtures, table: Table) -> pd.Index:
     suspects, times_near = np.arange(len(cells)), np.zeros(len(cells))
     for draw, own in enumerate(sizes):
         # A row is no less a stray for having a component to itself.
-        used = np.argsort(-own)[: max(np.count_nonzero(own >= FEWEST_ROWS), 1)]
+        order = np.argsort(-own)
+        n_bulk = 1 + np.searchsorted(own[order].cumsum(), _BULK * own.sum())
+        used = order[: max(np.count_nonzero(own >= FEWEST_ROWS), n_bulk)]
         members = {role: np.concatenate(x[draw, used]) for role, x in parameters.items()}
         rows = cells if len(suspects) == len(cells) else cells[suspects]
         times_near[suspects] += ~gaussian.is_far(members, rows, _LEVEL / table.total_weight)

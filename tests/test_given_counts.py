@@ -1,0 +1,51 @@
+"""`n_clusters` and the caps of the default fit, on small and odd tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesmix as bm
+
+CLASSES = np.repeat([0, 1, 2], 100)
+ROWS = np.array([[0, 0], [6, 0], [0, 6.0]])[CLASSES] + np.random.default_rng(0).normal(
+    size=(300, 2)
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayesmix.FitWarning")  # Tests read the problems.
+
+
+def fit(data, **options):
+    return bm.fit(data, draws=100, tune=150, chains=2, random_seed=1, progressbar=False, **options)
+
+
+def test_a_count_that_was_asked_for_is_no_binding_cap(tmp_path):
+    answers = pd.DataFrame({name: np.array(list("xyz"))[CLASSES] for name in "abc"})
+    classes = fit(answers, categorical=list("abc"), n_clusters=3)
+    classes.save(tmp_path / "fit.nc")
+    for result in (classes, bm.load(tmp_path / "fit.nc"), fit(ROWS, n_clusters=3, join=False)):
+        assert str(result).startswith("3 clusters (as asked for)")
+        assert not result.cap_binds
+        assert "max_clusters" not in " ".join(result.diagnostics.problems)
+
+
+def test_many_clusters_on_few_rows():
+    result = fit(ROWS[::15], n_clusters=10)
+    assert result.n_clusters == result.membership.shape[1] == 10
+
+
+def test_a_count_that_the_rows_cannot_fill_is_refused_by_name():
+    with pytest.raises(ValueError, match="8 rows do not fill 8 clusters"):
+        fit(ROWS[::40], n_clusters=8, max_components=10)
+
+
+def test_chains_that_disagree_on_too_many_clusters_say_why():
+    assert "may not hold 8 clusters" in " ".join(fit(ROWS, n_clusters=8).diagnostics.problems)
+
+
+def test_clusters_of_two_rows_are_not_strays_when_all_are_so_small():
+    assert fit(ROWS[::50], n_clusters=3).strays.empty
+
+
+@pytest.mark.parametrize("cap", ["max_clusters", "max_components"])
+def test_advice_names_the_cap_that_binds(cap):
+    assert f"Try `{cap}=" in fit(ROWS, **{cap: 2}).diagnostics.problems[0]
