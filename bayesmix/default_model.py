@@ -24,6 +24,8 @@ _TRIAL: dict[str, Any] = {"chains": 1, "tune": 30, "draws": 20, "thin": 1, "prog
 _FILLING_CONCENTRATION = 4.0
 _FEWEST_ROWS = 3
 _MOST_PER_CLUSTER = 4
+# With this many rows to a cluster, one of a row or two holds strays.
+_AMPLE_ROWS = 10
 # A blur of more than this share of a column's standard deviation is worth a word.
 _NOTABLE_BLUR = 0.04
 
@@ -66,7 +68,9 @@ def sample_table(
     """Raw draws, which say how they are to be joined and what was chosen for them."""
     declaring = {name: value for name, value in options.items() if value is not None}
     most, cap = (declaring.pop(name, None) for name in ("max_clusters", "max_components"))
-    _check_counts(table, n_clusters=n_clusters, max_clusters=most, max_components=cap)
+    n_clusters, most, cap = _checked_counts(
+        table, n_clusters=n_clusters, max_clusters=most, max_components=cap
+    )
     plan = Plan(table, declaring, sampling, bool(table.schema.continuous if join is None else join))
     if table.schema.continuous:
         _choose_components(plan)
@@ -91,12 +95,13 @@ def sample_table(
     return raw
 
 
-def _check_counts(table: Table, **counts: Any) -> None:
-    given = [(name, whole_number(name, n, 1)) for name, n in counts.items() if n is not None]
-    if (wanted := counts["n_clusters"]) is not None:
-        for name, limit in [*given[1:], ("the number of rows", table.total_weight)]:
+def _checked_counts(table: Table, **counts: Any) -> list[int | None]:
+    given = {name: whole_number(name, n, 1) for name, n in counts.items() if n is not None}
+    if wanted := given.get("n_clusters"):
+        for name, limit in [*given.items(), ("the number of rows", table.total_weight)]:
             if wanted > limit:
                 raise ValueError(f"n_clusters is {wanted:,}, but {name} is only {limit:,}.")
+    return [given.get(name) for name in counts]
 
 
 def _choose_components(plan: Plan) -> None:
@@ -151,34 +156,43 @@ def _runs_short(plan: Plan, raw: Any, cap: int) -> bool:
     return identify(few, join=True).n_clusters > cap / 2
 
 
+def _solid_components(raw: Any) -> Any:
+    """In each draw, how many have more than a row or two."""
+    return (arviz_api.group(raw, "sample_stats")["sizes"].to_numpy() >= _FEWEST_ROWS).sum(axis=-1)
+
+
 def _lacks_components(raw: Any, n_clusters: int) -> bool:
-    sizes = arviz_api.group(raw, "sample_stats")["sizes"].to_numpy()
-    return bool(((sizes >= _FEWEST_ROWS).sum(axis=-1) < n_clusters).mean() > 0.01)
+    return bool((_solid_components(raw) < n_clusters).mean() > 0.01)
 
 
 def _run_with_exactly(plan: Plan, n_clusters: int, cap: int | None) -> Any:
-    """On few rows even this prior leaves components empty, but a joined fit can have spare ones."""
+    """A joined fit gets spare components if strays take some, or few rows leave some empty."""
     plan.decisions = [each for each in plan.decisions if each["override"] != "max_components"]
     why = "a sparse prior would leave some of the clusters asked for empty"
     plan.choose("concentration", _FILLING_CONCENTRATION, why)
+    plan.sampling = plan.sampling | {"initial_clusters": None}  # There is no count to search for.
     most = (cap or _MOST_PER_CLUSTER * n_clusters) if plan.join else n_clusters
+    can_be_solid = plan.table.total_weight >= _AMPLE_ROWS * n_clusters
     n_components = n_clusters
     while True:
         raw = plan.run(n_components)
-        counts = arviz_api.group(raw, "sample_stats")["n_clusters"]
-        enough = float((counts >= n_clusters).mean())
-        if enough >= FEWEST_WITH_ENOUGH or (enough and not plan.join):
-            plan.record(f"max_components={n_components}", why, "n_clusters")
-            raw["posterior"].attrs["fixed_count"] = n_clusters
-            return raw
+        filled = arviz_api.group(raw, "sample_stats")["n_clusters"].to_numpy()
+        lacking = n_clusters - int(np.median(_solid_components(raw) if can_be_solid else filled))
+        if lacking <= 0 or n_components >= most or _was_interrupted(raw):
+            break
+        # At least doubling the spare ones keeps the runs few.
+        n_components = min(n_components + max(lacking, n_components - n_clusters), most)
+    share = np.mean(filled >= n_clusters)
+    if not share or (plan.join and share < FEWEST_WITH_ENOUGH):
         if _was_interrupted(raw):
             raise KeyboardInterrupt
-        if n_components >= most:
-            raise ValueError(
-                f"These {plan.table.total_weight:,} rows do not fill {n_clusters} clusters: a "
-                f"typical draw has {int(counts.median())}. Ask for fewer with `n_clusters`."
-            )
-        n_components = min(2 * n_components, most)
+        raise ValueError(
+            f"These {plan.table.total_weight:,} rows do not fill {n_clusters} clusters: a typical "
+            f"draw has {int(np.median(filled))}. Lower `n_clusters`, or raise the concentration."
+        )
+    plan.record(f"max_components={n_components}", why, "n_clusters")
+    raw["posterior"].attrs["fixed_count"] = n_clusters
+    return raw
 
 
 def _record_run(plan: Plan, raw: Any) -> None:

@@ -39,7 +39,9 @@ def test_a_count_that_the_rows_cannot_fill_is_refused_by_name():
 
 
 def test_chains_that_disagree_on_too_many_clusters_say_why():
-    assert "may not hold 8 clusters" in " ".join(fit(ROWS, n_clusters=8).diagnostics.problems)
+    assert "may not hold exactly 8 clusters" in " ".join(
+        fit(ROWS, n_clusters=8).diagnostics.problems
+    )
 
 
 def test_clusters_of_two_rows_are_not_strays_when_all_are_so_small():
@@ -49,3 +51,24 @@ def test_clusters_of_two_rows_are_not_strays_when_all_are_so_small():
 @pytest.mark.parametrize("cap", ["max_clusters", "max_components"])
 def test_advice_names_the_cap_that_binds(cap):
     assert f"Try `{cap}=" in fit(ROWS, **{cap: 2}).diagnostics.problems[0]
+
+
+@pytest.mark.parametrize("distance", [30, 1e4])
+def test_strays_take_none_of_the_clusters_asked_for(distance):
+    pair = ROWS[:200] - [3.5, 0] * CLASSES[:200, None]
+    result = fit(np.vstack([pair, [distance, distance], [-distance, 0]]), n_clusters=2)
+    assert result.labels.value_counts().min() > 50
+    assert list(result.strays) == [200, 201]
+
+
+def test_a_cap_binds_when_a_stray_takes_the_last_component():
+    assert fit(np.vstack([ROWS, [1e4, 1e4]]), max_components=3).cap_binds
+
+
+@pytest.mark.parametrize("name", ["n_clusters", "max_clusters", "max_components"])
+def test_counts_may_be_numpy_integers(name):
+    assert fit(ROWS, **{name: np.int64(3)}).n_clusters == 3
+
+
+def test_more_initial_clusters_than_were_asked_for():
+    assert fit(ROWS[:100], n_clusters=2, initial_clusters=5).n_clusters == 2

@@ -110,8 +110,8 @@ def diagnose(run: Run, found: Identification, strays: pd.Index) -> Diagnostics:
         problems[-1] += f" {advice.weigh_modes(run) if in_modes else advice.run_longer(run)}"
         if run.fixed_count:
             problems.append(
-                f"The data may not hold {counted(run.fixed_count, 'cluster')}, so that each chain "
-                "divides them in its own way. Try a fit that finds the number."
+                f"The data may not hold exactly {counted(run.fixed_count, 'cluster')}, so that "
+                "each chain divides them in its own way. Try a fit that finds the number."
             )
         elif not found.grouping:
             problems += advice.allow_any_shape(run)

@@ -6,6 +6,7 @@ import xarray as xr
 from scipy.special import softmax
 
 from bayesmix.families.base.spec import Layout
+from bayesmix.posterior.draws import NO_GROUP
 from bayesmix.posterior.identify.identification import Identification
 from bayesmix.posterior.raw import Run
 from bayesmix.support.arrays import Floats
@@ -37,8 +38,11 @@ def binding_cap(run: Run, found: Identification) -> int | None:
     most = grouping and grouping.max_clusters
     if grouping and most and np.mean(grouping.trees.n_groups > most) > _BINDING_SHARE:
         return most
-    cap = draws.components.max_clusters
-    return cap if np.mean(draws.n_clusters >= cap - cap // 10) > _BINDING_SHARE else None
+    cap, used = draws.components.max_clusters, draws.n_clusters
+    if grouping:  # Strays take components too.
+        sizes, labels = grouping.components.sizes, grouping.draws.labels
+        used = used + np.count_nonzero((labels.reshape(sizes.shape) == NO_GROUP) & (sizes > 0), -1)
+    return cap if np.mean(used >= cap - cap // 10) > _BINDING_SHARE else None
 
 
 def simulate_prior(constants: xr.Dataset, layout: Layout, n_rows: int) -> pd.Series | None:
