@@ -1,20 +1,23 @@
 """The model that `bm.fit` declares for a table, and the record of what it chose."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
 
 from bayesmix.data.axes.choice import choose_axes
+from bayesmix.data.scales import measure
 from bayesmix.data.table import Table
 from bayesmix.gibbs.schedule import require_room
 from bayesmix.model.sampling import sample, sparse_mixture
 from bayesmix.posterior.fit import identify
 from bayesmix.posterior.identify.grouping import FEWEST_WITH_ENOUGH
+from bayesmix.posterior.identify.separation import SPECK_ROWS
 from bayesmix.support import arviz_api
 from bayesmix.support.arguments import whole_number
+from bayesmix.support.panels import counted
 
 _FIRST_CAP, _LAST_CAP = 20, 320
 # Above this many cells, one short chain tries the cap before the whole run is paid for.
@@ -23,6 +26,7 @@ _TRIAL: dict[str, Any] = {"chains": 1, "tune": 30, "draws": 20, "thin": 1, "prog
 # Under this Dirichlet parameter every component has rows.
 _FILLING_CONCENTRATION = 4.0
 _FEWEST_ROWS = 3
+_GROSS = 10
 _MOST_PER_CLUSTER = 4
 # With this many rows to a cluster, one of a row or two holds strays.
 _AMPLE_ROWS = 10
@@ -116,10 +120,25 @@ def _choose_components(plan: Plan) -> None:
         plan.choose("covariance", "full", "the hyperparameters given are those of full ones")
     plan.choose("covariance", "pooled", "the data say how alike the components' shapes are")
     if plan.declaring["covariance"] in ("pooled", "full", "tied"):
+        if "tails" not in plan.declaring:
+            _leave_out_gross_rows(plan)
         plan.choose("tails", "student", "a few far rows should not make a cluster")
         plan.choose("blur", True, "nor should ties, copies or a direction of almost no variance")
     if not is_given("mean"):
         plan.choose("shrinkage", True, "idle columns should not hide clusters")
+
+
+def _leave_out_gross_rows(plan: Plan) -> None:
+    """Too few to be a group, they would only make every component's tails as heavy as can be."""
+    table = plan.table
+    if not table.store.is_local or plan.declaring.get("axes"):
+        return
+    scales, cells = measure(table), table.values[:, : len(table.schema.continuous)]
+    is_gross = (np.abs(cells - scales.midrange) > _GROSS * scales.range).any(axis=1)
+    if 0 < (n_gross := table.row_weights[is_gross].sum()) < SPECK_ROWS:
+        plan.table = replace(table, weights=np.where(is_gross, 0, table.row_weights))
+        why = f"a cell lies over {_GROSS} times the other rows' range from them"
+        plan.record(f"{counted(n_gross, 'row')} labelled but not fitted", why, "tails")
 
 
 def _run_with_room(plan: Plan, n_clusters: int | None, most: int | None) -> Any:

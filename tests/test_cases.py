@@ -87,6 +87,7 @@ def test_one_far_row_is_a_stray_and_no_cluster(distance):
     assert agreement(result) >= 0.95
     assert result.n_clusters == 3 and list(result.strays) == [300]
     assert np.abs(result.means.to_numpy()).max() < 7
+    assert np.sqrt(np.einsum("kjj->kj", result.covariances)) == pytest.approx(1, abs=0.2)
 
 
 def test_scattered_rows_leave_the_groups_intact():

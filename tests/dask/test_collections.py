@@ -37,11 +37,17 @@ ROW = unsampled_row(len(FRAME))
 
 @pytest.fixture(scope="module")
 def fit(small_sample):
-    return bm.fit(dd.from_pandas(FRAME, npartitions=4), max_clusters=5, **QUICK)
+    return bm.fit(bm.sparse_mixture(dd.from_pandas(FRAME, npartitions=4), max_clusters=5), **QUICK)
 
 
 def sampled(data, **options):
     return bm.sample(bm.sparse_mixture(data, max_clusters=5, **options), **QUICK)
+
+
+def test_the_default_fit_finds_groups_in_a_collection(small_sample):
+    fit = bm.fit(dd.from_pandas(FRAME, npartitions=4), **QUICK)
+    assert (fit.n_clusters, fit.covariance) == (3, "pooled")
+    assert (fit.labels.compute() == LABELS).mean() > 0.99
 
 
 def test_a_collection_is_joined_and_cut_lazily(fit):

@@ -99,7 +99,12 @@ def test_fifty_thousand_columns_take_little_memory():
 
 
 @pytest.mark.parametrize(
-    "call", [bm.sparse_mixture, bm.mixture_of_mixtures, lambda data: bm.fit_em(data, 2)]
+    "call",
+    [
+        bm.sparse_mixture,
+        lambda data: bm.mixture_of_mixtures(data, axes=False),
+        lambda data: bm.fit_em(data, 2),
+    ],
 )
 def test_full_covariances_on_thousands_of_columns_are_refused(call):
     with pytest.raises(ValueError, match=r"2,001 by 2,001.*diagonal"):
