@@ -90,6 +90,11 @@ def test_one_far_row_is_a_stray_and_no_cluster(distance):
     assert np.sqrt(np.einsum("kjj->kj", result.covariances)) == pytest.approx(1, abs=0.2)
 
 
+def test_several_rows_far_beyond_rounding_error_leave_the_groups_intact():
+    result = fit(np.vstack([X, np.random.default_rng(1).normal(size=(6, 2)) * 1e12]), draws=200)
+    assert result.n_clusters == 3 and agreement(result) >= 0.95
+
+
 def test_scattered_rows_leave_the_groups_intact():
     assert (
         agreement(fit(np.vstack([X, np.random.default_rng(1).uniform(-60, 60, (15, 2))]))) >= 0.95

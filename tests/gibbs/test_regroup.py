@@ -63,6 +63,7 @@ def check(name, steps):
     return geweke(STORIES[name], steps=steps, n=18_000 if name == "two clusters" else 6000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", STORIES)
 @pytest.mark.parametrize("steps", [regrouping_alone, insides.without_row_pass])
 def test_the_moves_keep_the_joint_distribution(name, steps):

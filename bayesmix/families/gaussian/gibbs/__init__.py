@@ -88,6 +88,10 @@ class GaussianPart(Part):
             variances = np.asarray(variances.mean())
         identity = np.eye(len(origin)) if structure.dense else np.ones(())
         means = np.zeros((self.prior.n_slots, len(origin)))
+        if self.setting.family.is_student:
+            # A slot's last row becomes its anchor. One so far that it has no weight must not.
+            inwards = np.argsort(-np.abs(values / self.setting.spread).max(axis=1))
+            values, slots = values[inwards], slots[inwards]
         means[slots] = values
         return {
             "means": (means + origin).reshape(self.roles["means"].storage.shape),
