@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+import sys
 
 from bayesmix.compiled import jit
 
@@ -17,7 +18,7 @@ def plant(monkeypatch, target, right, wrong, callers=()):
     linked into its callers: name those of the same module, innermost first, up to a step or a hook.
     """
     module_name, name = f"bayesmix.{target}".rsplit(".", 1)
-    module, package = map(pkgutil.resolve_name, (module_name, module_name.rpartition(".")[0]))
+    module = pkgutil.resolve_name(module_name)
     # A module name of its own keeps the mutant's symbols apart from those of the real code.
     namespace = vars(module) | {"__name__": f"planted.{module_name}", "entry": _entry_without_cache}
     source = inspect.getsource(getattr(module, name).py_func)
@@ -25,7 +26,9 @@ def plant(monkeypatch, target, right, wrong, callers=()):
     sources = [inspect.getsource(getattr(module, caller).py_func) for caller in callers]
     exec("\n".join([source.replace(right, wrong), *sources]), namespace)
     for changed in (name, *callers):
-        # A family's part is assembled in its package, which may have imported the name.
-        if getattr(package, changed, None) is getattr(module, changed):
-            monkeypatch.setattr(package, changed, namespace[changed])
+        # Where a family's part is assembled, the name may have been imported.
+        package = module_name.rpartition(".")[0]
+        for holder in (sys.modules.get(f"{package}.wiring"), sys.modules[package]):
+            if getattr(holder, changed, None) is getattr(module, changed):
+                monkeypatch.setattr(holder, changed, namespace[changed])
         monkeypatch.setattr(module, changed, namespace[changed])
