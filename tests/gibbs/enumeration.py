@@ -59,7 +59,7 @@ def log_partition_prior(story, sizes):
             k * each, n_rows
         )
         of_k = np.exp(given["component_log_prior"][k - 1]) if story.prior_on_k else 1
-        mass += of_k * special.perm(k, n_filled) * sequence.mean(axis=1)[inverse]
+        mass += of_k * special.perm(k, n_filled) * sequence.mean(axis=1)[inverse.ravel()]
     with np.errstate(divide="ignore"):
         return np.log(mass)
 
