@@ -15,6 +15,7 @@ from bayesmix.model.sampling import sample, sparse_mixture
 from bayesmix.posterior.fit import identify
 from bayesmix.posterior.identify.grouping import FEWEST_WITH_ENOUGH
 from bayesmix.posterior.identify.separation import SPECK_ROWS
+from bayesmix.posterior.mixtures import FEWEST_ROWS
 from bayesmix.support import arviz_api
 from bayesmix.support.arguments import whole_number
 from bayesmix.support.panels import counted
@@ -25,7 +26,6 @@ _CELLS_WORTH_A_TRIAL = 20_000
 _TRIAL: dict[str, Any] = {"chains": 1, "tune": 30, "draws": 20, "thin": 1, "progressbar": False}
 # Under this Dirichlet parameter every component has rows.
 _FILLING_CONCENTRATION = 4.0
-_FEWEST_ROWS = 3
 _GROSS = 10
 _MOST_PER_CLUSTER = 4
 # With this many rows to a cluster, one of a row or two holds strays.
@@ -177,7 +177,7 @@ def _runs_short(plan: Plan, raw: Any, cap: int) -> bool:
 
 def _solid_components(raw: Any) -> Any:
     """In each draw, how many have more than a row or two."""
-    return (arviz_api.group(raw, "sample_stats")["sizes"].to_numpy() >= _FEWEST_ROWS).sum(axis=-1)
+    return (arviz_api.group(raw, "sample_stats")["sizes"].to_numpy() >= FEWEST_ROWS).sum(axis=-1)
 
 
 def _lacks_components(raw: Any, n_clusters: int) -> bool:
