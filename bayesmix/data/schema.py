@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
+from bayesmix.data.recording import Recording
+
 Level = bool | int | float | str
 
 # The kind of every column that no keyword declares.
@@ -22,8 +24,8 @@ class Columns:
         The keyword that declares them.
     names : tuple of str
     details : tuple
-        Per column, what its family found in it, such as a rounding step or the levels: None,
-        a number, a string or a tuple of such.
+        Per column, what its family found in it, such as the levels: None, a number, a string or
+        a tuple of such. That of a continuous column is a `Recording`.
     start : int
         The position of the first in the table's values.
     """
@@ -32,6 +34,10 @@ class Columns:
     names: tuple[str, ...] = ()
     details: tuple[Any, ...] = ()
     start: int = 0
+
+    def __post_init__(self) -> None:
+        if self.kind == CONTINUOUS:
+            object.__setattr__(self, "details", tuple(map(Recording.of, self.details)))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -94,7 +100,12 @@ class Schema:
     @property
     def resolution(self) -> tuple[float, ...]:
         """Per continuous column, the rounding step if it is coarse, else 0."""
-        return self.of(CONTINUOUS).details
+        return tuple(recording.step for recording in self.of(CONTINUOUS).details)
+
+    @property
+    def recordings(self) -> dict[str, Recording]:
+        """How each continuous column was written down: rounded, ordinal, limited or circular."""
+        return self.of(CONTINUOUS).by_name()
 
     @property
     def categorical(self) -> dict[str, tuple[Level, ...]]:

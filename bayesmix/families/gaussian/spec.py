@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from bayesmix.data.axes.projection import Projection
-from bayesmix.data.cells import LARGEST
+from bayesmix.data.cells import LARGEST, as_numbers
+from bayesmix.data.recording import Recording
 from bayesmix.data.schema import CONTINUOUS, Columns
 from bayesmix.families.base.spec import Dims, Family
 from bayesmix.families.gaussian.structures import STRUCTURES, Structure
@@ -25,7 +27,7 @@ _OF_PROJECTION: dict[str, Dims] = {
 
 @dataclass(frozen=True)
 class Gaussian(Family):
-    """A column's detail is its rounding step if that is coarse, else 0."""
+    """A column's detail is its `Recording`, and the Gaussian is that of the values behind it."""
 
     covariance: str = "full"
     tails: str = "gaussian"
@@ -70,7 +72,12 @@ class Gaussian(Family):
 
     @property
     def resolution(self) -> tuple[float, ...]:
-        return self.columns.details
+        return tuple(recording.step for recording in self.columns.details)
+
+    @cached_property
+    def indirect(self) -> dict[int, Recording]:
+        """By position, the columns that are ordinal, limited or circular."""
+        return {j: each for j, each in enumerate(self.columns.details) if not each.is_plain}
 
     @cached_property
     def sampled(self) -> "Gaussian":
@@ -133,6 +140,16 @@ class Gaussian(Family):
         return {"feature": names, "feature_bis": names, "variation": variations}
 
     @classmethod
-    def check(cls, name: str, numbers: Floats, detail: float) -> None:
+    def read(cls, name: str, column: pd.Series, detail: Recording) -> Floats:
+        return detail.read(name, column)
+
+    @classmethod
+    def write(cls, numbers: Floats, detail: Recording) -> Any:
+        return detail.write(numbers)
+
+    @classmethod
+    def check(cls, name: str, numbers: Floats, detail: Recording) -> None:
         if (np.abs(numbers) > LARGEST).any():  # Reading every column again is slow in wide tables.
-            super().check(name, numbers, detail)
+            as_numbers(name, pd.Series(numbers))
+        if not detail.is_plain:
+            detail.check(name, numbers)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from bayesmix.data.schema import CONTINUOUS, Schema
+from bayesmix.data.schema import Schema
 from bayesmix.data.screening.measurements import MAY_BE_CATEGORICAL
 from bayesmix.support.wording import joined
 
@@ -21,7 +21,7 @@ def decision_notes(of_model: list[dict[str, str]], schema: Schema) -> Iterator[s
     choices = [entry["what"] for entry in of_model if not entry["column"]]
     if columns := dict.fromkeys(repr(entry["column"]) for entry in of_model if entry["column"]):
         choices.append(f"settings for {joined(columns, 4)}")
-    if rounded := [name for name, step in schema.of(CONTINUOUS).by_name().items() if step]:
+    if rounded := [name for name, each in schema.recordings.items() if each.step]:
         choices.append(f"{joined(map(repr, rounded), 4)} read as rounded")
     if choices:
         yield f"Chosen automatically: {'; '.join(choices)}."

@@ -103,8 +103,12 @@ class Declaration(base.Declaration[Gaussian]):
         return log_peaks - 0.5 * distances
 
     def with_constants(self, given: Mapping[str, Floats]) -> Gaussian:
-        steps = tuple(map(float, given.get("resolution", self.family.resolution)))
-        return replace(self.family, columns=replace(self.family.columns, details=steps))
+        columns, steps = self.family.columns, given.get("resolution", self.family.resolution)
+        details = tuple(
+            recording._replace(step=0.0 if recording.levels else float(step))
+            for recording, step in zip(columns.details, steps, strict=True)
+        )
+        return replace(self.family, columns=replace(columns, details=details))
 
     def requirement(self, role: str, value: Floats) -> str | None:
         if role in ("precision_shape", "precision_hypershape") and value <= self._least_shape:
