@@ -117,6 +117,30 @@ def store(typing_context: Any, array: Any, start: Any, values: Any) -> Any:
 
 
 @intrinsic
+def copy_row(
+    typing_context: Any, source: Any, row: Any, target: Any, place: Any, n_columns: Any
+) -> Any:
+    """Copy a row's first columns from one array of (strip, column, lane) to another."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        word = args[1].type
+
+        def cell(kind: Any, array: Any, number: Any, column: Any) -> Any:
+            shape = context.make_array(kind)(context, builder, array).shape
+            first = builder.mul(builder.udiv(number, word(LANES)), builder.extract_value(shape, 1))
+            start = builder.mul(builder.add(first, column), word(LANES))
+            start = builder.add(start, builder.urem(number, word(LANES)))
+            return checked_data(context, builder, kind, array, start, word(1))
+
+        with cgutils.for_range(builder, args[4]) as loop:
+            # Atomic, or the loop is vectorised into gathers, which are slower.
+            value = builder.load_atomic(cell(source, *args[:2], loop.index), "unordered", 8)
+            builder.store(value, cell(target, *args[2:4], loop.index))
+
+    return types.none(source, types.int64, target, types.int64, types.int64), generate
+
+
+@intrinsic
 def splat(typing_context: Any, value: Any) -> Any:
     return _lanes(types.float64), lambda c, builder, s, args: broadcast(builder, args[0], LANES)
 
@@ -155,6 +179,20 @@ def lowest_bit(typing_context: Any, word: Any) -> Any:
 @intrinsic
 def total(typing_context: Any, values: Any) -> Any:
     return types.float64(_lanes), lambda c, builder, s, args: horizontal_sum(builder, args[0])
+
+
+@inline
+def in_lane(values: Any, lane: int) -> float:
+    return total(where(lane_numbers() == lane, values, 0.0))
+
+
+@intrinsic
+def sqrt(typing_context: Any, x: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, name = ir.FunctionType(_FLOATS, [_FLOATS]), f"llvm.sqrt.v{LANES}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return _lanes(_lanes), generate
 
 
 @intrinsic

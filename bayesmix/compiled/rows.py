@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesmix.compiled.jit import inline, kernel
-from bayesmix.compiled.lanes import LANES, bits, lane_numbers, load, lowest_bit
+from bayesmix.compiled.lanes import LANES, bits, copy_row, lane_numbers, load, lowest_bit
 from bayesmix.compiled.records import (
     NO_HOOK,
     Cube,
@@ -24,12 +24,14 @@ from bayesmix.support.arrays import Floats
 BATCH_ROWS = 256
 BATCH_STRIPS = BATCH_ROWS // LANES
 NO_VALUES = np.empty(0)
+_NO_STATE = np.empty((0, 0, LANES))
 
 
 class Rows(Record):
     """A table cut into strips of LANES rows, each stored by column; the last is padded."""
 
-    values: Cube  # (strip, column, lane); a chain's row state lies in further columns
+    values: Cube  # (strip, column, lane)
+    state: Cube = _NO_STATE  # laid out alike: what a chain draws for each row besides its cells
     n_rows: int
     labels: Labels  # each row's slot, or -1 for a row that no tally holds
     weights: Vector = NO_VALUES  # for the soft pass alone; empty means all ones
@@ -49,11 +51,10 @@ class Density(Record):
 
     first_column: int = 0
     n_columns: int
-    state_column: int = -1  # in a chain's rows, the first that holds the family's own row state
+    state_column: int = -1  # of `Rows.state`, the first that is the family's own
     offset: int = 1
     n_statistics: int
-    # If set, the hard pass leaves its statistics to the step that draws the rows' state, and so
-    # every sweep must tally afresh.
+    # If set, every sweep clears its statistics, and the step that draws the rows' state sums them.
     tallies_itself: bool = False
     log_peaks: Vector  # per slot, a bound on the log density
     score: Callable[[Self, "Block", int, int, int], None]
@@ -187,6 +188,18 @@ def share_column(block: Block, strip: int) -> int:
 @inline
 def cell(rows: Rows, row: int, column: int) -> float:
     return rows.values[row // LANES, column, row % LANES]
+
+
+@inline
+def state_of(rows: Rows, row: int, column: int) -> float:
+    return rows.state[row // LANES, column, row % LANES]
+
+
+@inline
+def copy_whole_row(source: Rows, row: int, target: Rows, place: int) -> None:
+    """Its cells and its state."""
+    copy_row(source.values, row, target.values, place, source.values.shape[1])
+    copy_row(source.state, row, target.state, place, source.state.shape[1])
 
 
 @kernel

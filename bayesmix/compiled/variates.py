@@ -1,11 +1,25 @@
 """Random variates from a SplitMix64 stream."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from bayesmix.compiled.jit import inline, kernel
-from bayesmix.compiled.lanes import GOLDEN_GAMMA, scramble
+from bayesmix.compiled.lanes import (
+    GOLDEN_GAMMA,
+    LANES,
+    bits,
+    in_lane,
+    lane_numbers,
+    log,
+    lowest_bit,
+    row_uniforms,
+    scramble,
+    splat,
+    sqrt,
+    where,
+)
 from bayesmix.compiled.linalg import divide_right
 from bayesmix.compiled.records import Matrix, Record, Vector
 from bayesmix.compiled.vectors import fill
@@ -87,6 +101,59 @@ def gamma(stream: Stream, shape: float) -> float:
         )
         if not rejected:
             return boost * d * v
+
+
+_STRIP_STEP = (LANES * GOLDEN_GAMMA + 2**63) % 2**64 - 2**63
+_SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(9))[
+    ::-1
+]
+
+
+@inline
+def uniforms(stream: Stream) -> Any:
+    """Lanes, each uniform on (0, 1]."""
+    result = 1.0 - row_uniforms(stream.state, 1)
+    stream.state += _STRIP_STEP
+    return result
+
+
+@inline
+def normals(stream: Stream) -> Any:
+    """Lanes, by Box and Muller's transform."""
+    angle = uniforms(stream) - 0.5
+    series, square = splat(0.0), angle * angle
+    for coefficient in _SINE:
+        series = series * square + coefficient
+    return series * angle * sqrt(-2.0 * log(uniforms(stream)))
+
+
+@kernel
+def _settle_gamma(stream: Stream, shape: float, t: float, u: float) -> float:
+    """Marsaglia and Tsang's full test of the candidate d (1 + t)^3, and a new draw if it fails."""
+    d, v = shape - 1.0 / 3.0, (1.0 + t) ** 3
+    if shape >= 1.0 and v > 0.0 and math.log(u) < d * (4.5 * t * t + 1.0 - v + math.log(v)):
+        return d * v
+    return gamma(stream, shape)
+
+
+@inline
+def gammas(stream: Stream, shapes: Any) -> Any:
+    """`gamma` for lanes.
+
+    The log of the chance of acceptance is at least -3 d t^4 / (4 min(1, 1 + t)), which leaves about
+    one lane in 36 d to be settled on its own.
+    """
+    d = shapes - 1.0 / 3.0
+    t, u = normals(stream) / sqrt(9.0 * d), uniforms(stream)
+    root, square = 1.0 + t, t * t
+    is_sure = 0.75 * d * square * square < (1.0 - u) * where(t < 0.0, root, 1.0)
+    result, unsure = d * root * root * root, (bits(is_sure) ^ (2**LANES - 1)) | bits(shapes < 1.0)
+    while unsure:
+        lane = lowest_bit(unsure)
+        drawn = _settle_gamma(stream, in_lane(shapes, lane), in_lane(t, lane), in_lane(u, lane))
+        result = where(lane_numbers() == lane, drawn, result)
+        unsure &= unsure - 1
+    return result
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayesmix.compiled import row_pass
 from bayesmix.compiled.lanes import LANES
-from bayesmix.compiled.rows import new_block, new_mixture, new_rows
+from bayesmix.compiled.rows import new_block, new_mixture
 from bayesmix.compiled.sweep import Step, Sweep, Tap, run_and_record, run_sweeps, step
 from bayesmix.compiled.variates import Stream
 from bayesmix.families.base.gibbs import Part, RowDraw, Setting, part_of
@@ -82,11 +82,11 @@ class Chain:
     @property
     def state_columns(self) -> Floats:
         """The row state that lies outside the table's own cells, as (strip, column, lane)."""
-        return self.allocation.rows.values[:, len(self.packed.origin) :]
+        return self.allocation.rows.state
 
     def current_rows(self) -> Floats:
         """Measured from the origin, and with the latent cells as last drawn."""
-        strips = self.allocation.rows.values[:, : len(self.packed.origin)]
+        strips = self.allocation.rows.values
         return strips.transpose(0, 2, 1).reshape(-1, strips.shape[1])[: self.packed.n_rows]
 
     def filled_components(self) -> Components:
@@ -180,7 +180,7 @@ class Chain:
         n_slots = layout.n_slots + slots.N_SPARE_SLOTS
         densities = new_densities(layout.families, n_slots)
         tally = np.zeros((n_slots, 1 + sum(density.n_statistics for density in densities)))
-        rows = new_rows(packed.working_strips(densities, self.rng), n_rows)
+        rows = packed.working_rows(densities, self.rng)
         parts = []
         for family, density in zip(layout.families, densities, strict=True):
             scales = packed.origin[family.columns.span], packed.spread[family.columns.span]

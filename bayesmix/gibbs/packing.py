@@ -1,4 +1,4 @@
-"""A problem's rows, packed for the row pass. Chains share them unless they draw state for rows."""
+"""A problem's rows, packed for the row pass. Chains share them unless they draw some cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.records import Cube, aligned_zeros
-from bayesmix.compiled.rows import Density, to_strips
+from bayesmix.compiled.rows import Density, Rows, new_rows, to_strips
 from bayesmix.families.base.gibbs import RowState, part_of
 from bayesmix.gibbs.problem import Problem
 from bayesmix.support.arrays import Floats, Integers
@@ -35,10 +35,14 @@ class PackedRows:
     def n_state_columns(self) -> int:
         return sum(state.n_columns for _, state in self.states)
 
+    @property
+    def has_drawn_cells(self) -> bool:
+        return any(not state.n_columns for _, state in self.states)
+
     def bytes_per_row(self, n_chains: int) -> float:
-        """The row and a label per chain; with row state, its description and a copy per chain."""
+        """The row and a label per chain; with row state, its description and each chain's own."""
         width = self.strips.shape[1]
-        copy = 8 * (width + self.n_state_columns) if self.states else 0
+        copy = 8 * (width * self.has_drawn_cells + self.n_state_columns)
         described = sum(state.nbytes for _, state in self.states) / self.n_rows
         return 8 * width + (copy + 4) * n_chains + described
 
@@ -50,19 +54,19 @@ class PackedRows:
     def recorded_rows(self, rows: Integers) -> Floats:
         return self.strips[rows // LANES, :, rows % LANES] + self.origin
 
-    def working_strips(self, densities: Sequence[Density], rng: np.random.Generator) -> Cube:
+    def working_rows(self, densities: Sequence[Density], rng: np.random.Generator) -> Rows:
         """One chain's rows with their starting state, of whose place the densities are told."""
-        if not self.states:
-            return self.strips
-        n_strips, column, _ = self.strips.shape
-        strips = aligned_zeros(n_strips, column + self.n_state_columns, LANES)
-        strips[:, :column] = self.strips
+        rows, column = new_rows(self.strips, self.n_rows), 0
+        if self.has_drawn_cells:
+            rows.values = aligned_zeros(*self.strips.shape)
+            rows.values[:] = self.strips
+        rows.state = aligned_zeros(len(self.strips), self.n_state_columns, LANES)
         for place, state in self.states:
             if state.n_columns and densities[place].state_column < 0:
                 densities[place].state_column = column
-            state.start(strips, densities[place], rng)
+            state.start(rows, densities[place], rng)
             column += state.n_columns
-        return strips
+        return rows
 
 
 def pack(problem: Problem, like: PackedRows | None = None) -> PackedRows:

@@ -44,6 +44,12 @@ def _fill_wisharts(stream, shape, rate_factor, out):
 
 
 @entry
+def _shapes_to_gammas(stream, values):
+    for start in range(0, len(values), LANES):
+        lanes.store(values, start, variates.gammas(stream, lanes.load(values, start)))
+
+
+@entry
 def _fill_row_uniforms(key, first_row, out):
     for start in range(0, len(out), LANES):
         lanes.store(out, start, lanes.row_uniforms(key, first_row + start))
@@ -100,6 +106,17 @@ def test_normals_in_every_layer_and_in_the_tails():
 @pytest.mark.parametrize("shape", [0.05, 0.5, 0.999, 1, 1.7, 30, 1e6])
 def test_gamma(shape):
     assert p_value(stats.gamma.cdf(draw(GAMMA, shape), shape)) > LEAST_P_VALUE
+
+
+def test_gammas_in_lanes_of_unlike_shapes():
+    shapes = np.array([0.2, 0.999, 1, 1.5, 2.3, 7, 40, 1e6])
+    values = np.tile(shapes, (400_000, 1))
+    _shapes_to_gammas(Stream(state=1), values.reshape(-1))
+    assert min(map(p_value, special.gammainc(shapes[:7], values[:, :7]).T)) > LEAST_P_VALUE
+    levels = special.gammainc(shapes[5:], values[:20_000, 5:])
+    assert p_value(levels[:, 2]) > LEAST_P_VALUE
+    assert p_value_of_pairs(levels[:, 0], levels[:, 1]) > LEAST_P_VALUE
+    assert p_value_of_pairs(levels[: -LANES // 8, 0], levels[LANES // 8 :, 0]) > LEAST_P_VALUE
 
 
 @pytest.mark.parametrize("shape", [1e-6, 0.001, 0.3, 1, 12])

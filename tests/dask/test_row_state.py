@@ -20,7 +20,7 @@ class Ageing(RowDraw):
 
 @entry
 def grow_older(draw: Ageing) -> None:
-    values = draw.block.rows.values
+    values = draw.block.rows.state
     for strip in range(draw.block.first_strip, draw.block.last_strip):
         for lane in range(values.shape[2]):
             values[strip, draw.column, lane] += 1.0
@@ -31,8 +31,8 @@ class Age(RowState):
 
     n_columns = 1
 
-    def start(self, strips, density, rng):
-        strips[:, density.state_column] = 0.0
+    def start(self, rows, density, rng):
+        rows.state[:, density.state_column] = 0.0
 
     def new_step(self, density, block):
         return step(grow_older, Ageing(block=block, column=density.state_column))

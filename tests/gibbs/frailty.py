@@ -12,7 +12,7 @@ import numpy as np
 from bayesmix.compiled.jit import entry
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.records import Vector
-from bayesmix.compiled.rows import Block, Density, Rows, cell, share_column
+from bayesmix.compiled.rows import Block, Density, Rows, cell, share_column, state_of
 from bayesmix.compiled.sweep import step
 from bayesmix.compiled.variates import gamma
 from bayesmix.families.base.gibbs import Part, Prior, RowDraw, RowState, absorb_sums
@@ -52,7 +52,7 @@ def new_density(family, n_slots):
 
 @entry
 def exposure(density: FrailtyDensity, rows: Rows, row: int) -> float:
-    return cell(rows, row, density.first_column) * cell(rows, row, density.state_column)
+    return cell(rows, row, density.first_column) * state_of(rows, row, density.state_column)
 
 
 @entry
@@ -88,15 +88,15 @@ def draw_frailties(subject: FrailtyDraw) -> None:
         slot = rows.labels[row] + 0
         rate = 3.0 + density.hazards[slot] * cell(rows, row, density.first_column)
         add_row(density, block, row, slot, -1.0)
-        rows.values[row // LANES, density.state_column, row % LANES] = gamma(block.stream, 4) / rate
+        rows.state[row // LANES, density.state_column, row % LANES] = gamma(block.stream, 4) / rate
         add_row(density, block, row, slot, 1.0)
 
 
 class Frailties(RowState):
     n_columns = 1
 
-    def start(self, strips, density, rng):
-        strips[:, density.state_column] = 1.0
+    def start(self, rows, density, rng):
+        rows.state[:, density.state_column] = 1.0
 
     def new_step(self, density, block):
         return step(draw_frailties, FrailtyDraw(block=block, density=density))

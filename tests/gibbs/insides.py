@@ -2,31 +2,11 @@
 
 import numpy as np
 
-from bayesmix.compiled.jit import entry
 from bayesmix.compiled.lanes import LANES
-from bayesmix.compiled.records import Labels, Record
-from bayesmix.compiled.row_pass import allocate_rows, move_row
-from bayesmix.compiled.rows import Block
-from bayesmix.compiled.sweep import Sweep, step
+from bayesmix.compiled.row_pass import allocate_rows
+from bayesmix.compiled.sweep import Sweep
 from bayesmix.families.gaussian.gibbs.latent import LatentCells
 from bayesmix.families.gaussian.gibbs.tails import Degrees
-
-
-class KeptLabels(Record):
-    block: Block
-    labels: Labels
-
-
-@entry
-def _note_labels(kept: KeptLabels) -> None:
-    for row in range(len(kept.labels)):
-        kept.labels[row] = kept.block.rows.labels[row]
-
-
-@entry
-def _restore_labels(kept: KeptLabels) -> None:
-    for row in range(len(kept.labels)):
-        move_row(kept.block, row, kept.labels[row])
 
 
 def is_student(problem):
@@ -35,13 +15,8 @@ def is_student(problem):
 
 
 def _keeping_labels(chain, steps):
-    """Student tails empty the tallies in every sweep, so the rows must be put back."""
-    if not is_student(chain.problem):
-        chain.allocation.sweeps_to_recount = 2**62
-        return Sweep(steps=tuple(s for s in steps if s.run is not allocate_rows))
-    kept = KeptLabels(block=chain.allocation.blocks[0], labels=labels_of(chain).copy())
-    others = (step(_restore_labels, kept) if s.run is allocate_rows else s for s in steps)
-    return Sweep(steps=(step(_note_labels, kept), *others))
+    chain.allocation.sweeps_to_recount = 2**62
+    return Sweep(steps=tuple(s for s in steps if s.run is not allocate_rows))
 
 
 def whole_sweep(chain):

@@ -102,11 +102,11 @@ IN_CONDITIONALS = {
         "prior.covariance_informs", "False",
     ),
     "u's shape": (
-        "Student", f"{TAILS}.draw_scale", "(nu + n_cells)", "(nu + 1)", ["draw_scales"],
+        "Student", f"{TAILS}.draw_scales", "(nu + r)", "(nu + 1)",
     ),
     "degrees with u integrated out": (
         "Student", f"{TAILS}._log_degrees_target", "(nu + r) *", "(nu + r - 0.2) *",
-        ["draw_degrees"],
+        ["_slice_degrees", "draw_degrees"],
     ),
     "u behind a missing cell": (
         "Student, missing and coarse", f"{GAUSSIAN}.latent.draw_cells",
@@ -217,7 +217,8 @@ def test_jumps_alone_expose(name, monkeypatch):
 @pytest.mark.slow
 def test_wrong_degrees_from_the_tallies_are_caught(monkeypatch):
     term = "half * math.log(half)"
-    plant(monkeypatch, f"{TAILS}._log_degrees_target", term, f"0.99 * {term}", ["draw_degrees"])
+    callers = ["_slice_degrees", "draw_degrees"]
+    plant(monkeypatch, f"{TAILS}._log_degrees_target", term, f"0.99 * {term}", callers)
     scores = geweke(EVERY_STORY["Student"], steps=insides.degrees_from_tallies).scores
     assert scores.worst > LIMIT, scores
 

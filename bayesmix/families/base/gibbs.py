@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bayesmix.compiled.jit import entry
-from bayesmix.compiled.records import Cube, Matrix, Record
+from bayesmix.compiled.records import Matrix, Record
 from bayesmix.compiled.rows import Block, Density, Rows
 from bayesmix.compiled.sweep import Step
 from bayesmix.compiled.variates import Stream
@@ -77,8 +77,8 @@ class RowDraw(Record):
 class RowState(ABC):
     """Something that a family draws for each of some rows. Chains share this description of it.
 
-    Each chain keeps the values in its own copy of the rows: in the family's cells, or in
-    `n_columns` further columns, from `density.state_column` on. So they go wherever a row goes.
+    Each chain keeps the values in `n_columns` columns of `Rows.state`, from `density.state_column`
+    on, or without any in its own copy of the family's cells. So they go wherever a row goes.
     """
 
     n_columns: int = 0
@@ -88,7 +88,7 @@ class RowState(ABC):
     has_missing: bool = False
 
     @abstractmethod
-    def start(self, strips: Cube, density: Any, rng: np.random.Generator) -> None:
+    def start(self, rows: Rows, density: Any, rng: np.random.Generator) -> None:
         """Write starting values into a chain's rows."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ from bayesmix.compiled.variates import Stream, random_word
 from bayesmix.compiled.vectors import add_scaled, fill
 from bayesmix.families.base.gibbs import Prior
 from bayesmix.gibbs.steps.mixing import Weights
-from bayesmix.gibbs.steps.slots import restart_tally
+from bayesmix.gibbs.steps.slots import restart_statistics, restart_tally
 
 # Tallies follow the rows that move, and are summed afresh this often to shed rounding error.
 SWEEPS_PER_RECOUNT = 256
@@ -70,9 +70,10 @@ def arrange(allocation: Allocation) -> None:
         for slot in range(n_clusters * n_members):
             restart_tally(allocation.priors, slot)
     allocation.sweeps_to_recount -= 1
-    for density in mixture.densities:
-        if density.tallies_itself:
-            allocation.sweeps_to_recount = 0
+    for prior in allocation.priors:
+        if prior.density.tallies_itself:
+            for slot in range(prior.n_slots):
+                restart_statistics(prior, slot)
 
 
 @entry

@@ -9,7 +9,14 @@ from bayesmix.compiled.jit import kernel
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.records import Labels, Record, aligned_zeros
 from bayesmix.compiled.row_pass import share_rows
-from bayesmix.compiled.rows import Block, list_rows, new_block, new_mixture, new_rows
+from bayesmix.compiled.rows import (
+    Block,
+    copy_whole_row,
+    list_rows,
+    new_block,
+    new_mixture,
+    new_rows,
+)
 from bayesmix.compiled.variates import uniform
 from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.slots import copy_slot, restart_tally
@@ -31,6 +38,7 @@ def new_launch(allocation: Allocation, sample_size: int) -> Launch:
     halves = new_mixture(allocation.mixture.densities, first_spare + 2)
     halves.order, halves.n_active = halves.order[first_spare:], 2
     union_rows = new_rows(aligned_zeros(*rows.values.shape), rows.n_rows)
+    union_rows.state = aligned_zeros(*rows.state.shape)
     return Launch(
         allocation=allocation,
         union=new_block(union_rows, halves, allocation.tally, keep=True),
@@ -48,13 +56,9 @@ def list_members(launch: Launch, one: int, other: int) -> None:
 
 @kernel
 def _gather(launch: Launch, stride: int) -> None:
-    source, target, count = launch.allocation.rows.values, launch.union.rows.values, 0
+    source, target, count = launch.allocation.rows, launch.union.rows, 0
     for member in range(0, launch.n_members, stride):
-        row = launch.members[member]
-        columns, lane = source[row // LANES], row % LANES
-        copied, copied_lane = target[count // LANES], count % LANES
-        for j in range(len(columns)):
-            copied[j, copied_lane] = columns[j, lane]
+        copy_whole_row(source, launch.members[member], target, count)
         count += 1
     launch.union.rows.n_rows, launch.union.last_strip = count, -(-count // LANES)
 

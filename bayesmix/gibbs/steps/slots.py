@@ -41,9 +41,14 @@ def copy_slot(priors: tuple[Prior, ...], source: int, target: int) -> None:
 
 
 @kernel
+def restart_statistics(prior: Prior, slot: int) -> None:
+    fill(prior.tally[slot, prior.density.offset :], 0.0, prior.density.n_statistics)
+    if prior.anchor:
+        prior.anchor(prior, slot)
+
+
+@kernel
 def restart_tally(priors: tuple[Prior, ...], slot: int) -> None:
-    tally = priors[0].tally
-    fill(tally[slot], 0.0, tally.shape[1])
+    priors[0].tally[slot, 0] = 0.0
     for prior in priors:
-        if prior.anchor:
-            prior.anchor(prior, slot)
+        restart_statistics(prior, slot)

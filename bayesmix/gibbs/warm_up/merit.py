@@ -33,10 +33,9 @@ def soft_pass(chain: Chain, completed: bool = False) -> Iterator[tuple[slice, Fl
         chunk = slice(start // LANES, (start + _ROWS_PER_CHUNK) // LANES)
         strips = state.rows.values[chunk]
         if integrate:
-            recorded, strips = chain.packed.strips[chunk], strips.copy()
-            strips[:, : recorded.shape[1]][np.isnan(recorded)] = np.nan
-            strips[:, recorded.shape[1] :] = np.nan
+            strips = np.where(np.isnan(chain.packed.strips[chunk]), np.nan, strips)
         block = new_block(new_rows(strips, count), mixture, state.tally, keep=True)
+        block.rows.state = state.rows.state[chunk] * (np.nan if integrate else 1.0)
         block.log_densities = np.zeros(len(strips) * LANES)
         for density in mixture.densities:
             density.allow_missing(integrate)

@@ -76,7 +76,8 @@ def _start_from_loose(chain: Chain, n_clusters: int, most: int) -> None:
     loose = chain.sibling(replace(problem, layout=layout, given=given, free=frozenset(free)))
     warm_up(loose, n_clusters)
     loose.allocate()
-    if chain.packed.states:
+    chain.state_columns[:] = loose.state_columns
+    if chain.packed.has_drawn_cells:
         chain.allocation.rows.values[:] = loose.allocation.rows.values
     start_from_labels(chain, loose.allocation.rows.labels[: chain.packed.n_rows].astype(np.int64))
 

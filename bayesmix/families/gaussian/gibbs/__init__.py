@@ -70,7 +70,7 @@ class GaussianPart(Part):
         r, is_coarse = len(family.columns), bool(np.any(given.get("resolution", 0.0)))
         per_slot = 12 * r * family.structure.block_shape(r)[0]
         advice = "covariance='diagonal'" if family.structure.dense else ""
-        per_chain = 2 * r + 4 if family.is_student else (1 + is_coarse) * r
+        per_chain = (1 + is_coarse) * r + 3 * family.is_student
         return Footprint((6 if is_coarse else 2) * r, per_chain, per_slot, advice)
 
     def coordinates(self, values: Floats, whiten: bool) -> Floats:

@@ -7,9 +7,9 @@ import numpy as np
 from bayesmix.compiled.jit import entry, inline, kernel
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.linalg import solve_transposed
-from bayesmix.compiled.records import Cube, Indices, Labels, Matrix, Vector
+from bayesmix.compiled.records import Indices, Labels, Matrix, Vector
 from bayesmix.compiled.row_pass import add_row, score_strip
-from bayesmix.compiled.rows import Block, Mixture
+from bayesmix.compiled.rows import Block, Mixture, Rows
 from bayesmix.compiled.sweep import Step, step
 from bayesmix.compiled.variates import Stream, normal, uniform
 from bayesmix.compiled.vectors import add_scaled, dot
@@ -48,10 +48,10 @@ class LatentCells(RowState):
         # A jump costs about ten draws of a cell, so a large table takes them in turns.
         self.jump_rate = min(0.03 + 128 / n_incomplete, 1.0) if n_incomplete else 0.0
 
-    def start(self, strips: Cube, density: GaussianDensity, rng: np.random.Generator) -> None:
-        rows = np.repeat(self.rows, np.diff(self.starts))
+    def start(self, rows: Rows, density: GaussianDensity, rng: np.random.Generator) -> None:
+        owners = np.repeat(self.rows, np.diff(self.starts))
         noise = rng.uniform(-1, 1, len(self.columns))
-        strips[rows // LANES, self.columns, rows % LANES] = np.where(
+        rows.values[owners // LANES, self.columns, owners % LANES] = np.where(
             np.isnan(self.recorded),
             0.1 * self.spread[self.columns] * noise,
             self.recorded + self.half_widths[self.columns] * noise,

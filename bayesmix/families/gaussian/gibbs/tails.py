@@ -5,11 +5,17 @@ import math
 import numpy as np
 
 from bayesmix.compiled.jit import entry, inline, kernel
-from bayesmix.compiled.lanes import LANES, load, log, splat, store, total
-from bayesmix.compiled.records import Cube, Labels, Record, Vector, aligned_zeros
-from bayesmix.compiled.rows import BATCH_ROWS, BATCH_STRIPS, Block, Rows, cell, list_rows
+from bayesmix.compiled.lanes import LANES, load, log, splat, store, total, where
+from bayesmix.compiled.records import Record, Vector
+from bayesmix.compiled.rows import Block, Rows, cell, state_of
+from bayesmix.compiled.sorting import (
+    Sorter,
+    new_sorter,
+    next_batch,
+    start_sorting,
+)
 from bayesmix.compiled.sweep import Step, step
-from bayesmix.compiled.variates import Stream, gamma, normal, uniform
+from bayesmix.compiled.variates import Stream, gamma, gammas, uniform
 from bayesmix.compiled.vectors import fill
 from bayesmix.families.base.gibbs import RowDraw, RowState
 from bayesmix.families.gaussian.gibbs.prior import GaussianPrior
@@ -18,38 +24,9 @@ from bayesmix.families.gaussian.rows.record import GaussianDensity
 
 LEAST_DEGREES = 2.0  # so that a component has a covariance
 _GROSS_DISTANCE = 1e4  # squared, from the median and in robust spreads
-_PROPOSAL_SPREADS = (1.0, 0.3, 0.08)
+_SLICE_WIDTH = 3.0  # of log(nu - 2)
 # On more rows than this, nu is sharp and costly to draw, so it waits its turn.
 _ROWS_PER_WAIT, _LONGEST_WAIT = 1500, 8
-
-
-class Sorter(Record):
-    """Copies one slot's rows side by side, so that they can be worked on as lanes."""
-
-    rows: Rows
-    members: Labels
-    batch: Cube  # strips of the Gaussian's columns and one more
-
-
-def _new_sorter(density: GaussianDensity, rows: Rows, n_rows: int) -> Sorter:
-    batch = aligned_zeros(BATCH_STRIPS, density.n_columns + 1, LANES)
-    return Sorter(rows=rows, members=np.zeros(n_rows, dtype=np.int32), batch=batch)
-
-
-@kernel
-def _gather(sorter: Sorter, density: GaussianDensity, slot: int, start: int, count: int) -> int:
-    """Fill the batch from member `start` on, with distances in the last column; count its rows."""
-    r, values, batch = density.n_columns, sorter.rows.values, sorter.batch
-    n_rows = min(count - start, BATCH_ROWS)
-    for place in range(n_rows):
-        row = sorter.members[start + place]
-        source, lane = values[row // LANES], row % LANES
-        target, target_lane = batch[place // LANES], place % LANES
-        for j in range(r):
-            target[j, target_lane] = source[j, lane]
-    for strip in range(-(-n_rows // LANES)):
-        store(batch[strip], r * LANES, student.distances(density, slot, batch[strip]))
-    return n_rows
 
 
 @inline
@@ -69,14 +46,14 @@ class RowScales(RowState):
     def __init__(self, spread: Vector) -> None:
         self.spread = spread
 
-    def start(self, strips: Cube, density: GaussianDensity, rng: np.random.Generator) -> None:
+    def start(self, rows: Rows, density: GaussianDensity, rng: np.random.Generator) -> None:
         """At 1, but for a gross outlier, which would stretch the first covariances to reach it."""
-        cells = strips[:, : density.n_columns]
+        cells = rows.values[:, : density.n_columns]
         distances = np.einsum("sjl,sjl,j->sl", cells, cells, self.spread**-2.0)
-        strips[:, density.state_column] = 1 / np.maximum(distances / _GROSS_DISTANCE, 1.0)
+        rows.state[:, density.state_column] = 1 / np.maximum(distances / _GROSS_DISTANCE, 1.0)
 
     def new_step(self, density: GaussianDensity, block: Block) -> Step:
-        sorter = _new_sorter(density, block.rows, (block.last_strip - block.first_strip) * LANES)
+        sorter = new_sorter(block.rows, len(density.means), density.n_columns)
         return step(draw_scales, Scales(block=block, density=density, sorter=sorter))
 
 
@@ -84,23 +61,21 @@ class RowScales(RowState):
 def draw_scales(scales: Scales) -> None:
     """Draw every row's u given its slot, and tally the rows, which the hard pass has not."""
     block, density, sorter = scales.block, scales.density, scales.sorter
-    r, values, batch = density.n_columns, block.rows.values, sorter.batch
-    shares = block.scratch[2 * r + 1]
-    for slot in block.mixture.order[: block.mixture.n_active]:
-        if block.tally[slot, 0] == 0.0:
-            continue
-        count = list_rows(
-            block.rows, block.first_strip, block.last_strip, slot, slot, sorter.members
-        )
-        for start in range(0, count, BATCH_ROWS):
-            n_rows = _gather(sorter, density, slot, start, count)
-            for place in range(n_rows):
-                row, own = sorter.members[start + place], batch[place // LANES, r]
-                scale = draw_scale(block.stream, density.degrees[slot], r, own[place % LANES])
-                own[place % LANES] = values[row // LANES, density.state_column, row % LANES] = scale
-            fill(shares, 0.0, BATCH_ROWS)
-            fill(shares, 1.0, n_rows)
-            student.add_scaled_strips(density, block, slot, batch[: -(-n_rows // LANES)], r, shares)
+    r, state, column = density.n_columns, block.rows.state, density.state_column
+    start_sorting(sorter, block.first_strip, block.last_strip)
+    while next_batch(sorter):
+        batch, slot = sorter.batches[sorter.first_strip :][: sorter.n_strips], sorter.slot
+        members, nu = sorter.members[sorter.first_strip * LANES :], density.degrees[slot]
+        for strip in range(len(batch)):
+            rates = 0.5 * (nu + student.distances(density, slot, batch[strip]))
+            store(batch[strip], r * LANES, rates)
+        for strip in range(len(batch)):
+            drawn = gammas(block.stream, splat(0.5 * (nu + r)))
+            store(batch[strip], r * LANES, drawn / load(batch[strip], r * LANES))
+        for place in range(sorter.n_rows):
+            row = np.uint32(members[place])
+            state[row // LANES, column, row % LANES] = batch[place // LANES, r, place % LANES]
+        student.add_scaled_strips(density, block, slot, batch, batch, r, sorter.weights)
 
 
 class Degrees(Record):
@@ -120,21 +95,22 @@ def new_degrees(prior: GaussianPrior, rows: Rows) -> Degrees:
         prior=prior,
         shape=np.ones(1),
         rate=np.ones(1),
-        sorter=_new_sorter(prior.density, rows, n_rows),
+        sorter=new_sorter(rows, prior.n_slots, prior.density.n_columns),
         distances=np.zeros(n_rows and n_rows + LANES),
     )
 
 
 @kernel
 def _measure_rows(degrees: Degrees) -> None:
-    prior, sorter, done = degrees.prior, degrees.sorter, 0
-    for slot in range(prior.n_slots):
-        if prior.tally[slot, 0] > 0.0:
-            count = list_rows(sorter.rows, 0, len(sorter.rows.values), slot, slot, sorter.members)
-            for start in range(0, count, BATCH_ROWS):
-                for place in range(_gather(sorter, prior.density, slot, start, count)):
-                    degrees.distances[done] = sorter.batch[place // LANES, -1, place % LANES]
-                    done += 1
+    density, sorter, done = degrees.prior.density, degrees.sorter, 0
+    start_sorting(sorter, 0, len(sorter.rows.values))
+    while next_batch(sorter):
+        batch = sorter.batches[sorter.first_strip :]
+        for strip in range(sorter.n_strips):
+            is_row = load(sorter.weights, strip * LANES) > 0.0
+            distances = student.distances(density, sorter.slot, batch[strip])
+            store(degrees.distances, done + strip * LANES, where(is_row, distances, 0.0))
+        done += sorter.n_rows
 
 
 @kernel
@@ -154,9 +130,25 @@ def _log_degrees_target(degrees: Degrees, nu: float) -> float:
     return result
 
 
+@kernel
+def _slice_degrees(degrees: Degrees, nu: float) -> float:
+    """The bracket shrinks to the posterior's width, which a million rows make very small."""
+    stream = degrees.prior.stream
+    level = _log_degrees_target(degrees, nu) + math.log(uniform(stream))
+    low = -_SLICE_WIDTH * uniform(stream)
+    high = low + _SLICE_WIDTH
+    while high - low > 1e-12:
+        shift = low + (high - low) * uniform(stream)
+        proposal = LEAST_DEGREES + (nu - LEAST_DEGREES) * math.exp(shift)
+        if _log_degrees_target(degrees, proposal) > level:
+            return proposal
+        low, high = (shift, high) if shift < 0.0 else (low, shift)
+    return nu
+
+
 @entry
 def draw_degrees(degrees: Degrees) -> None:
-    """Metropolis steps. They may integrate u out, so no draw given u may follow in this sweep."""
+    """A slice step. It may integrate u out, so no draw given u may follow in this sweep."""
     prior, density = degrees.prior, degrees.prior.density
     if degrees.sweeps_to_wait:
         degrees.sweeps_to_wait -= 1
@@ -164,13 +156,7 @@ def draw_degrees(degrees: Degrees) -> None:
     if len(degrees.distances):
         degrees.sweeps_to_wait = min(len(degrees.distances) // _ROWS_PER_WAIT, _LONGEST_WAIT)
         _measure_rows(degrees)
-    nu = density.degrees[0]
-    current = _log_degrees_target(degrees, nu)
-    for spread in _PROPOSAL_SPREADS:
-        proposal = LEAST_DEGREES + (nu - LEAST_DEGREES) * math.exp(spread * normal(prior.stream))
-        proposed = _log_degrees_target(degrees, proposal)
-        if math.log(uniform(prior.stream)) < proposed - current:
-            nu, current = proposal, proposed
+    nu = _slice_degrees(degrees, density.degrees[0])
     fill(density.degrees, nu, len(density.degrees))
     for slot in range(prior.n_slots):
         if prior.tally[slot, 0] > 0.0:
@@ -187,5 +173,5 @@ def scales_gain(prior: GaussianPrior, rows: Rows) -> float:
             offsets[j] = cell(rows, row, j) - density.means[slot, j]
         distance = student.row_distance(density, slot, offsets)
         result += student.log_kernel(density.degrees[slot], density.n_columns, distance)
-        result += 0.5 * cell(rows, row, density.state_column) * distance
+        result += 0.5 * state_of(rows, row, density.state_column) * distance
     return result

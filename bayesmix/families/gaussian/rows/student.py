@@ -10,7 +10,7 @@ from typing import Any
 from bayesmix.compiled.jit import entry, inline, kernel
 from bayesmix.compiled.lanes import LANES, load, log, splat, store, total, where
 from bayesmix.compiled.records import Cube, Matrix, Vector
-from bayesmix.compiled.rows import Block, cell, share_column
+from bayesmix.compiled.rows import Block, share_column, state_of
 from bayesmix.compiled.vectors import dot
 from bayesmix.families.gaussian.rows import dense
 from bayesmix.families.gaussian.rows.record import GaussianDensity
@@ -64,7 +64,7 @@ def score(density: GaussianDensity, block: Block, strip: int, first: int, last: 
 
 @entry
 def add_row(density: GaussianDensity, block: Block, row: int, slot: int, weight: float) -> None:
-    scale = cell(block.rows, row, density.state_column)
+    scale = state_of(block.rows, row, density.state_column)
     end = density.offset + density.n_statistics
     block.tally[slot, end - 2] += weight * math.log(scale)
     block.tally[slot, end - 1] += weight * scale
@@ -73,13 +73,19 @@ def add_row(density: GaussianDensity, block: Block, row: int, slot: int, weight:
 
 @kernel
 def add_scaled_strips(
-    density: GaussianDensity, block: Block, slot: int, strips: Cube, column: int, shares: Vector
+    density: GaussianDensity,
+    block: Block,
+    slot: int,
+    strips: Cube,
+    scales: Cube,
+    column: int,
+    shares: Vector,
 ) -> None:
-    """Add rows whose u is in `column`."""
+    """Add rows whose u is in that column of `scales`."""
     weights, logs, mass = block.scratch[2 * density.n_columns], splat(0.0), splat(0.0)
     for step in range(len(strips)):
         share = load(shares, step * LANES)
-        scale = where(share > 0.0, load(strips[step], column * LANES), 1.0)
+        scale = where(share > 0.0, load(scales[step], column * LANES), 1.0)
         store(weights, step * LANES, share * scale)
         logs += share * log(scale)
         mass += share * scale
@@ -92,6 +98,7 @@ def add_scaled_strips(
 @entry
 def add_batch(density: GaussianDensity, block: Block, strip: int, n_strips: int) -> None:
     strips, column = block.rows.values[strip : strip + n_strips], share_column(block, strip)
+    scales = block.rows.state[strip : strip + n_strips]
     for position in range(block.mixture.n_active):
         slot, shares = block.mixture.order[position], block.shares[position, column:]
-        add_scaled_strips(density, block, slot, strips, density.state_column, shares)
+        add_scaled_strips(density, block, slot, strips, scales, density.state_column, shares)

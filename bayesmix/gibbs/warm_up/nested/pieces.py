@@ -81,7 +81,7 @@ def current_pieces(flat: Chain) -> Pieces:
     scatters += 2 * rate / np.outer(spread, spread)
     degrees = 2 * flat.get("precision_shape") + sizes - 1
     covariances = _with_safe_inverse(scatters / degrees[:, None, None])
-    cells = flat.allocation.rows.values.copy() if flat.packed.states else None
+    cells = flat.allocation.rows.values.copy() if flat.packed.has_drawn_cells else None
     return Pieces(rows, labels, sizes, means, covariances, cells)
 
 
