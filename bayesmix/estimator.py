@@ -1,5 +1,6 @@
 """`bm.fit` as a scikit-learn estimator."""
 
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, Self
 
@@ -25,9 +26,10 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         `bm.fit`'s own for a table, `mixture_of_mixtures` or `mixture_of_finite_mixtures`.
     n_clusters, max_clusters, max_components, join : optional
         As in `bm.fit`.
-    covariance, tails, blur, axes, concentration, shrinkage, subcomponents : optional
+    covariance, tails, blur, axes, resolution, concentration, shrinkage, subcomponents : optional
         As in the model's constructor. None leaves the choice to `bm.fit` or the constructor.
-    categorical, counts : sequence of column names or positions, optional
+    continuous, ordinal, categorical, counts, circular, limits, missing : optional
+        As in `bm.fit`. A column may also be given by its position.
     draws, tune, chains, cores : int, optional
         As in `bm.sample`.
     random_state : int, RandomState or None
@@ -57,11 +59,17 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         tails: str | None = None,
         blur: Any = None,
         axes: Any = None,
+        resolution: Any = None,
         concentration: Any = None,
         shrinkage: bool | None = None,
         subcomponents: int | None = None,
+        continuous: Any = None,
+        ordinal: Any = None,
         categorical: Any = None,
         counts: Any = None,
+        circular: Any = None,
+        limits: Any = None,
+        missing: Any = None,
         draws: int | None = None,
         tune: int | None = None,
         chains: int | None = None,
@@ -77,11 +85,17 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         self.tails = tails
         self.blur = blur
         self.axes = axes
+        self.resolution = resolution
         self.concentration = concentration
         self.shrinkage = shrinkage
         self.subcomponents = subcomponents
+        self.continuous = continuous
+        self.ordinal = ordinal
         self.categorical = categorical
         self.counts = counts
+        self.circular = circular
+        self.limits = limits
+        self.missing = missing
         self.draws = draws
         self.tune = tune
         self.chains = chains
@@ -99,8 +113,7 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
             seed = int(check_random_state(seed).randint(2**31 - 1))
         for kind in keywords():
             if options.get(kind) is not None and isinstance(rows, pd.DataFrame):
-                labels = np.array(options[kind], dtype=object, ndmin=1)
-                options[kind] = [_column(rows, label) for label in labels]
+                options[kind] = _by_name(rows, kind, options[kind])
         with called_from("estimator"):
             self.fit_ = fit_preset(model, rows, random_seed=seed, progressbar=False, **options)
         self.n_clusters_ = self.fit_.n_clusters
@@ -145,7 +158,8 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         # Conversion would drop masks and round large whole numbers, and a masked cell can hold
         # anything. So only the shape of these is checked here.
         as_given = isinstance(X, list | tuple | np.ma.MaskedArray)
-        dtype = None if as_given or self.categorical is not None else "numeric"
+        has_words = self.categorical is not None or self.missing is not None
+        dtype = None if as_given or has_words else "numeric"
         checked = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
         return X if as_given else checked
 
@@ -153,6 +167,15 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _by_name(rows: pd.DataFrame, keyword: str, given: Any) -> Any:
+    """The argument, with names for positions."""
+    if isinstance(given, Mapping):
+        return {_column(rows, label): value for label, value in given.items()}
+    if keyword == "missing" or isinstance(given, bool | np.bool_):
+        return given
+    return [_column(rows, label) for label in np.array(given, dtype=object, ndmin=1)]
 
 
 def _column(rows: pd.DataFrame, label: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import pymc as pm
 
 from bayesmix.default_model import sample_table
-from bayesmix.families.tables import as_table, keywords, pop_declared
+from bayesmix.families.tables import as_table, family_keywords, pop_declared
 from bayesmix.model.sampling import mixture_of_finite_mixtures, mixture_of_mixtures, sample
 from bayesmix.posterior.diagnose.advice import record_caller
 from bayesmix.posterior.fit import Fit, identify
@@ -51,8 +51,13 @@ def fit(
         As in `identify`.
     **options
         The arguments of `sample`, such as `random_seed`, `draws` and `chains`, and with a table
-        those of `sparse_mixture`, such as `categorical` and `covariance`. There `max_clusters` caps
-        the groups and `max_components` the components; neither binds unless it is given.
+        those of `sparse_mixture`, such as `covariance`. There `max_clusters` caps the groups and
+        `max_components` the components; neither binds unless it is given.
+
+        Each column's kind is found from its values, unless it is declared. `continuous`, `ordinal`,
+        `categorical` and `counts` list columns, and `categorical=True` takes all text but `label`.
+        `circular` maps columns to their periods, and `limits` to (lower, upper), at which a cell
+        means "this or beyond". `missing` lists the codes of missing cells, or maps columns to them.
 
     Returns
     -------
@@ -74,7 +79,7 @@ def fit(
             )
         raw = sample(data, **sampling)
     else:
-        table = as_table(data, **pop_declared(options))
+        table = as_table(data, True, **pop_declared(options))
         sampling["random_seed"] = repeatable_seed(sampling.get("random_seed"))
         raw = sample_table(table, options, sampling, n_clusters, join)
     record_caller(raw, "model" if isinstance(data, pm.Model) else "table")
@@ -103,5 +108,5 @@ def fit_preset(model: str, data: Any, **options: Any) -> Fit:
 def unsuited(model: str) -> tuple[str, ...]:
     """The options that a preset does not take."""
     if model == "nested":
-        return ("covariance", "shrinkage", *_ONLY_SPARSE, *keywords())
+        return ("covariance", "shrinkage", *_ONLY_SPARSE, *family_keywords())
     return ("subcomponents", *(("axes", *_ONLY_SPARSE) if model == "finite" else ()))

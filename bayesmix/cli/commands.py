@@ -20,6 +20,7 @@ _MODEL_OPTIONS = (
     "tails",
     "blur",
     "axes",
+    "resolution",
     "shrinkage",
     "subcomponents",
 )
@@ -31,7 +32,8 @@ _WITHOUT_CORRELATIONS = {"finite": "diagonal", "em": ("diagonal", "spherical")}
 def fit(options: Namespace) -> None:
     files = {"--save": options.save, "--labels": options.labels, "--report": options.report}
     outputs.check_destinations(files, [options.data])
-    table, written = inputs.read_for_fitting(options)
+    tables, written = inputs.read_for_fitting(options)
+    table = tables(options.model == "sparse")
     from bayesmix.fitting import fit_preset  # PyMC takes seconds to load, and predict needs none.
 
     result = fit_preset(options.model, table, **_arguments(options))
@@ -46,11 +48,11 @@ def fit(options: Namespace) -> None:
 def compare(options: Namespace) -> None:
     files = {"--report": options.report}
     outputs.check_destinations(files, [options.data])
-    table, _ = inputs.read_for_fitting(options)
-    models = _models_to_compare(table, options)
+    tables, _ = inputs.read_for_fitting(options)
+    models = _models_to_compare(tables, options)
     options.seed = repeatable_seed(options.seed)  # One for all, so that --seed can repeat the run.
     results = {}
-    for model in models:
+    for model, table in models.items():
         if not options.quiet:
             print(f"Fitting {model}", file=sys.stderr)
         results[model] = _one_of_several(model, table, options)
@@ -64,17 +66,35 @@ def predict(options: Namespace) -> None:
     outputs.write_labels(written, saved.predict_proba(rows), options.labels)
 
 
-def _models_to_compare(table: Table, options: Namespace) -> list[str]:
-    only_measurements = table.schema.columns == table.schema.continuous
-    suited = [*MODELS, "em"] if only_measurements else ["sparse", "finite", "em"]
+def _models_to_compare(tables: inputs.Tables, options: Namespace) -> dict[str, Table]:
+    """Each with the default fit's table, or else with the one that its own constructor makes."""
     # The other two cannot fit a given count, but only pick the draws that happen to have it.
-    usual = ["sparse", "em"] if options.n_clusters else suited
-    models = list(dict.fromkeys(options.models or usual))
-    if refused := [model for model in models if model not in suited]:
-        raise ValueError(f"The {refused[0]} model takes only continuous columns.")
+    usual = ["sparse", "em"] if options.n_clusters else [*MODELS, "em"]
+    table, models = tables(True), {}
+    for model in options.models or usual:
+        try:
+            models[model] = _accepted(model, tables(False) if _refusal(model, table) else table)
+        except ValueError:
+            if options.models:
+                raise
     if options.covariance in EM_COVARIANCES and "em" not in models:
         raise ValueError(f"Only em takes --covariance {options.covariance}. Add it to --models.")
     return models
+
+
+def _accepted(model: str, table: Table) -> Table:
+    if refusal := _refusal(model, table):
+        raise ValueError(f"The {model} model takes {refusal}.")
+    return table
+
+
+def _refusal(model: str, table: Table) -> str | None:
+    schema = table.schema
+    if model == "nested" and schema.columns != schema.continuous:
+        return "only continuous columns"
+    if model == "em" and not all(each.is_plain for each in schema.recordings.values()):
+        return "no ordinal, limited or circular columns"
+    return None
 
 
 def _arguments(options: Namespace) -> dict[str, Any]:

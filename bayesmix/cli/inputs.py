@@ -1,19 +1,25 @@
 """The data file, read as the flags say."""
 
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from bayesmix.cli.parser import KINDS
+from bayesmix.cli.declarations import declared_kinds, missing_codes, named
 from bayesmix.data.frames import default_names, find_columns, listed
+from bayesmix.data.recodings import MissingCodes
 from bayesmix.data.schema import Schema
 from bayesmix.data.table import Table
-from bayesmix.families import family_of
-from bayesmix.families.tables import as_table
+from bayesmix.families import FAMILIES
+from bayesmix.families.tables import as_table, reader_of
 from bayesmix.io.files import Cells, read_cells
+
+# From whether kinds are to be found automatically, the table.
+Tables = Callable[[bool], Table]
 
 
 def file_name(options: Namespace) -> str:
@@ -21,28 +27,48 @@ def file_name(options: Namespace) -> str:
     return Path(options.data).name
 
 
-def read_for_fitting(options: Namespace) -> tuple[Table, pd.DataFrame]:
+def read_for_fitting(options: Namespace) -> tuple[Tables, pd.DataFrame]:
     """The chosen columns, and every column as the file has it."""
     cells = _read(options)
-    chosen, excluded = (_names(options, flag, cells.names) for flag in ("columns", "exclude"))
-    declared = {kind: _names(options, kind, cells.names) for kind in KINDS}
-    named = [*chain(*declared.values()), *find_columns(options.weights, cells.names, "weights")]
-    if both := [name for name in named if name in excluded]:
+    chosen, excluded = (named(options, flag, cells.names) for flag in ("columns", "exclude"))
+    declared = declared_kinds(options, cells.names)
+    needed = [*chain(*declared.values()), *find_columns(options.weights, cells.names, "weights")]
+    if both := [name for name in needed if name in excluded]:
         raise ValueError(f"{listed(both)} cannot be both used and in --exclude.")
-    wanted = {*(chosen or cells.names), *named} - set(excluded)
+    wanted = {*(chosen or cells.names), *needed} - set(excluded)
     if not wanted:
         raise ValueError("--exclude leaves no column to cluster on.")
     used = [name for name in cells.names if name in wanted]
-    frame, written = cells.convert(decimal=options.decimal, columns=used, text=_as_text(declared))
-    return as_table(frame, weights=options.weights, **declared), written
+    missing = missing_codes(options, [name for name in used if name != options.weights])
+    # Levels are read as they are written: 01 is not 1.
+    text = [name for each in FAMILIES if each.has_levels for name in declared.get(each.kind, ())]
+    text += _with_words(cells, missing or {})
+    frame, written = cells.convert(decimal=options.decimal, columns=used, text=text)
+    declared["missing"] = missing
+
+    @cache
+    def tables(automatic: bool) -> Table:
+        every = {"categorical": True} if options.categorical == [] else {}
+        return as_table(frame, automatic, weights=options.weights, **declared | every)
+
+    return tables, written
 
 
 def read_for_predicting(options: Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The fitted columns, so that nothing in the others can stop the reading, and every column."""
     cells = _read(options)
-    if set(schema.columns) <= set(cells.names):
-        text = _as_text({columns.kind: columns.names for columns in schema.kinds})
-        return cells.convert(decimal=options.decimal, columns=schema.columns, text=text)
+    if (inputs := set(schema.inputs)) <= set(cells.names):
+        text = [
+            name
+            for name, family, levels in reader_of(schema)
+            if name in inputs and family.has_levels and any(isinstance(x, str) for x in levels)
+        ]
+        for recoding in schema.recodings:
+            if isinstance(recoding, MissingCodes):
+                text += _with_words(
+                    cells, dict.fromkeys(inputs & {*recoding.names}, recoding.codes)
+                )
+        return cells.convert(decimal=options.decimal, columns=schema.inputs, text=text)
     # The fit then matches the columns by position, or names those that are missing.
     frame, written = cells.convert(decimal=options.decimal)
     if cells.names == default_names(len(cells.names)):
@@ -60,13 +86,7 @@ def _read(options: Namespace) -> Cells:
     )
 
 
-def _as_text(by_kind: Mapping[str, Sequence[str]]) -> list[str]:
-    """Levels are read as they are written: 01 is not 1."""
-    return [name for kind in by_kind if family_of(kind).has_levels for name in by_kind[kind]]
-
-
-def _names(options: Namespace, flag: str, names: list[str]) -> list[str]:
-    """A comma separates names, unless it is part of one."""
-    given, known = getattr(options, flag), set(names)
-    parts = [part for word in given for part in ([word] if word in known else word.split(","))]
-    return find_columns([part.strip() for part in parts if part.strip()], names, flag)
+def _with_words(cells: Cells, codes: Mapping[str, Iterable[Any]]) -> list[str]:
+    """The columns in which a word stands for missing. Among numbers it would stop the reading."""
+    words = {name: [code for code in codes[name] if isinstance(code, str)] for name in codes}
+    return [name for name in words if words[name] and cells.written[name].isin(words[name]).any()]

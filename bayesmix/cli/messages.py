@@ -5,7 +5,7 @@ import re
 from bayesmix.cli.parser import KINDS
 
 _FLAGS = (
-    f"{'|'.join(KINDS)}|columns|covariance|decimal|encoding|exclude|header|sep|sheet|weights|"
+    f"{'|'.join(KINDS)}|circular|limits|missing|columns|covariance|decimal|encoding|exclude|header|sep|sheet|weights|"
     "n_clusters|max_clusters|max_components|tails|blur|axes|chains|cores|draws|tune|thin|subcomponents|shrinkage"
 )
 _EXPECTED = (ValueError, OSError, MemoryError, Warning, str)

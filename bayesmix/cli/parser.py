@@ -1,6 +1,7 @@
 """The arguments. Nothing here imports a library, so that --help is instant."""
 
 import argparse
+import contextlib
 from typing import Any, NoReturn
 
 from bayesmix import __version__
@@ -15,8 +16,13 @@ EM_COVARIANCES = (
     *("EII", "VII", "EEI", "VEI", "EVI", "VVI"),
     *("EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV", "all"),
 )
-# The flag of each kind of column is its family's keyword.
-KINDS = {"categorical": "categories", "counts": "Poisson counts"}
+# The flags that list columns, each named as its argument is.
+KINDS = {
+    "continuous": "plain measurements, whatever they look like",
+    "ordinal": "answers on an ordered scale",
+    "categorical": "categories; with no name, every column of text but label",
+    "counts": "counts",
+}
 _MODEL_HELP = "; ".join(f"{name}: {meaning}" for name, meaning in MODELS.items())
 _NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
 
@@ -74,10 +80,17 @@ def _add_labels(parser: argparse.ArgumentParser, default: str = "") -> None:
 
 def _add_columns(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("columns (names apart by spaces or commas)").add_argument
-    add("--columns", help="use only these (default: every measurement)", **_NAMES)
+    add("--columns", help="use only these (default: all that can be used)", **_NAMES)
     add("--exclude", help="leave these out", **_NAMES)
     for kind, meaning in KINDS.items():
-        add(f"--{kind}", help=f"model these as {meaning}", **_NAMES)
+        may_be_bare = {"nargs": "*", "default": None} if kind == "categorical" else {}
+        add(f"--{kind}", help=f"model these as {meaning}", **_NAMES | may_be_bare)
+    angles = _NAMES | {"type": _period, "metavar": "NAME=PERIOD"}
+    add("--circular", help="angles or times of day, as in heading=360", **angles)
+    limits = _NAMES | {"type": _limits, "metavar": "NAME=LOW:HIGH"}
+    add("--limits", help="a cell at a limit means this or beyond, as in lead=0.5:", **limits)
+    codes = "codes for a missing cell, as in -999 age=98,99; with none, no code is looked for"
+    add("--missing", nargs="*", action="extend", metavar="[NAME=]CODE", help=codes)
     add("--weights", metavar="NAME", help="the column that says how often each row occurred")
 
 
@@ -94,6 +107,7 @@ def _add_model(parser: argparse.ArgumentParser, flag: str, *others: str, **choic
     add("--tails", choices=["student", "gaussian"], help="of a component")
     add("--blur", action=switch, help="overlook directions of almost no variance")
     add("--axes", type=_axes, metavar="N", help="reduce the columns to so many axes; 0 for none")
+    add("--resolution", type=float, metavar="STEP", help="the rounding step; 0 for exact values")
     add("--shrinkage", action=switch, help="discount irrelevant variables")
     add("--subcomponents", type=_positive, metavar="N", help="Gaussians in a nested cluster")
     add("--seed", type=_natural, metavar="N", help="makes the result repeatable")
@@ -102,6 +116,22 @@ def _add_model(parser: argparse.ArgumentParser, flag: str, *others: str, **choic
     add("--thin", type=_positive, metavar="N", help="sweeps per kept draw")
     add("--chains", type=_positive, metavar="N", help="the number of chains")
     add("--cores", type=_positive, metavar="N", help="the number of threads")
+
+
+def _period(text: str) -> tuple[str, float]:
+    name, _, period = text.rpartition("=")
+    with contextlib.suppress(ValueError):
+        if name:
+            return name, float(period)
+    raise argparse.ArgumentTypeError(f"expected NAME=PERIOD, as in heading=360, not {text!r}")
+
+
+def _limits(text: str) -> tuple[str, tuple[float | None, ...]]:
+    name, _, ends = text.rpartition("=")
+    with contextlib.suppress(ValueError):
+        if name and ends.count(":") == 1:
+            return name, tuple(float(end) if end else None for end in ends.split(":"))
+    raise argparse.ArgumentTypeError(f"expected NAME=LOW:HIGH, as in lead=0.5:, not {text!r}")
 
 
 def _axes(text: str) -> int | bool:

@@ -9,7 +9,8 @@ from dask.utils import is_arraylike, is_dataframe_like, is_series_like
 from bayesmix.dask import lazy, partitions, sample
 from bayesmix.dask.remote import DaskStore
 from bayesmix.dask.workers import Workers
-from bayesmix.data.reading import Declared, choose_columns
+from bayesmix.data.declarations import Arguments
+from bayesmix.data.reading import choose_columns
 from bayesmix.data.schema import Schema
 from bayesmix.data.store import MakeSegment
 from bayesmix.data.table import Table
@@ -26,7 +27,7 @@ class Collection:
             data = _whole_rows(data)
         self._data = data
 
-    def table(self, weights: Any, declared: Declared) -> Table:
+    def table(self, weights: Any, arguments: Arguments) -> Table:
         """Count the rows, and choose the columns on a sample of them."""
         if weights is not None:
             raise ValueError(
@@ -34,8 +35,8 @@ class Collection:
                 "weighted table and fit it in memory."
             )
         self._partitions = partitions.count(self._data)
-        frame, n_drawn = sample.draw(self._partitions, declared)
-        table = choose_columns(frame, None, declared)
+        frame, n_drawn = sample.draw(self._partitions, arguments)
+        table = choose_columns(frame, None, arguments)
         store, self._schema = DaskStore(self._partitions.n_rows, n_drawn, self), table.schema
         if not store.is_local:
             note = (

@@ -87,3 +87,18 @@ def check_numbers(name: str, column: pd.Series, numbers: Floats, words: Booleans
 
 def as_numbers(name: str, column: pd.Series) -> Floats:
     return check_numbers(name, column, *parse(name, column))
+
+
+def are_flags(column: pd.Series) -> bool:
+    """Whether every cell is True or False, as a boolean or as a word."""
+    return all(str(cell).strip().lower() in ("true", "false") for cell in column.unique())
+
+
+def as_flags(name: str, column: pd.Series) -> Floats:
+    """As numbers, also where a file has brought booleans as words."""
+    if column.dtype.kind in "biuf":
+        return as_numbers(name, column)
+    words = column.astype(str).str.strip().str.lower()
+    return as_numbers(
+        name, column.astype(object).mask(words == "true", 1).mask(words == "false", 0)
+    )

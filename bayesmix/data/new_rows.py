@@ -17,9 +17,9 @@ from bayesmix.data.schema import Schema
 
 
 def match_columns(data: Any, schema: Schema) -> pd.DataFrame:
-    """The schema's columns, by name where the data have names and otherwise by position."""
+    """The schema's inputs, by name where the data have names and otherwise by position."""
     frame = as_frame(data)
-    wanted = set(schema.columns)
+    wanted = set(schema.inputs)
     source = list(schema.source_columns or schema.columns)
     if _is_one_row(data, frame, wanted):
         frame = frame.T
@@ -36,13 +36,13 @@ def match_columns(data: Any, schema: Schema) -> pd.DataFrame:
         elif fitted_on_array and len(names) == len(source) and not set(source) & set(names):
             names = source
     present = set(names)
-    if missing := [name for name in schema.columns if name not in present]:
+    if missing := [name for name in schema.inputs if name not in present]:
         raise ValueError(
             f"The new rows are missing the column {listed(missing)}; they have {listed(names)}. "
             "If its values are unknown, add it filled with NaN."
         )
     require_distinct(name for name in names if name in wanted)
-    return frame.set_axis(names, axis=1)[list(schema.columns)]
+    return frame.set_axis(names, axis=1)[list(schema.inputs)]
 
 
 def _is_one_row(data: Any, frame: pd.DataFrame, wanted: set[str]) -> bool:
@@ -59,7 +59,7 @@ def _is_one_row(data: Any, frame: pd.DataFrame, wanted: set[str]) -> bool:
 
 
 def _names_by_position(width: int, source: list[str], schema: Schema) -> list[str]:
-    wanted = set(schema.columns)
+    wanted = set(schema.inputs)
     used = [name for name in source if name in wanted]
     without_weights = [name for name in source if name in wanted or name in schema.set_aside]
     for names in (source, used, without_weights):

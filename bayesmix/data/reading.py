@@ -9,23 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesmix.data import cells
+from bayesmix.data.declarations import Arguments
 from bayesmix.data.frames import as_frame, find_columns, listed, named_columns
 from bayesmix.data.kinds import Kind
 from bayesmix.data.new_rows import match_columns
+from bayesmix.data.recording import Recording
 from bayesmix.data.schema import CONTINUOUS, Schema
-from bayesmix.data.screening.measurements import (
-    MAY_BE_CATEGORICAL,
-    TOO_MANY_DIGITS,
-    observed,
-    screen,
-)
+from bayesmix.data.screening.choice import screen
+from bayesmix.data.screening.findings import Findings, observed
+from bayesmix.data.screening.unusable import CONSTANT, MAY_BE_CATEGORICAL, TOO_MANY_DIGITS
 from bayesmix.data.table import DataWarning, Table
 from bayesmix.data.weights import as_weights
 from bayesmix.support.arrays import Floats
 from bayesmix.support.limits import require_memory
-
-# Each kind, with the columns that its keyword names.
-Declared = Sequence[tuple[type[Kind], Any]]
 
 
 def warn_caller(message: str, category: type[Warning]) -> None:
@@ -36,8 +33,8 @@ def warn_caller(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def choose_columns(data: Any, weights: Any, declared: Declared) -> Table:
-    """Read the columns declared for each kind, and screen the others as measurements."""
+def choose_columns(data: Any, weights: Any, arguments: Arguments) -> Table:
+    """Give each column its kind, and read it as that."""
     frame = as_frame(data)
     columns = named_columns(frame)
     _require_rows(frame, 2)
@@ -45,21 +42,17 @@ def choose_columns(data: Any, weights: Any, declared: Declared) -> Table:
     if isinstance(weights, str):
         weights = columns.pop(find_columns(weights, source, "weights")[0])
     weights = None if weights is None else as_weights(weights, frame.index)
-    readers = kinds_by_column(declared, list(columns))
 
-    details = {name: reader.describe(name, columns[name]) for name, reader in readers.items()}
-    read = {name: readers[name].read(name, columns[name], details[name]) for name in readers}
-    found = screen({name: columns[name] for name in columns if name not in readers}, weights)
-    kinds = {CONTINUOUS: {name: found.resolution[name] for name in found.numbers}}
-    for name, reader in readers.items():
-        if len(observed(name, read[name], weights)) == 1:
-            found.discard(name, "constant")
-        else:
-            kinds.setdefault(reader.kind, {})[name] = details[name]
-
+    found = screen(columns, weights, arguments.about(list(columns)), arguments.automatic)
+    kinds, read = _read_by_kind(found, arguments.families)
+    place = {name: position for position, name in enumerate(source)}
+    decisions = sorted(
+        found.standing_decisions(), key=lambda each: place.get(each.column, len(place))
+    )
     schema = Schema.build(
         kinds,
-        set_aside={name: found.set_aside[name] for name in source if name in found.set_aside},
+        decisions=tuple(decisions),
+        recodings=tuple(found.recodings),
         notes=tuple(found.notes),
         source_columns=source,
     )
@@ -68,9 +61,28 @@ def choose_columns(data: Any, weights: Any, declared: Declared) -> Table:
         raise ValueError(f"The data have no usable numeric column. {findings}".strip())
     if findings:
         warn_caller(findings, DataWarning)
-    read |= found.numbers
     values = _stack([read[name] for name in schema.columns])
     return Table(values, weights, frame.index.copy(deep=True), schema)
+
+
+def _read_by_kind(
+    found: Findings, families: Mapping[str, type[Kind]]
+) -> tuple[dict[str, dict[str, Any]], dict[str, Floats]]:
+    """The details by kind and column, and the numbers by column."""
+    kinds: dict[str, dict[str, Any]] = {kind: {} for kind in families}
+    kinds[CONTINUOUS] = found.recordings
+    read = {
+        name: found.numbers[name] if each.is_plain else each.read(name, found.columns[name])
+        for name, each in found.recordings.items()
+    }
+    for name, kind in list(found.kinds.items()):
+        detail = families[kind].describe(name, found.columns[name])
+        read[name] = families[kind].read(name, found.columns[name], detail)
+        if len(observed(name, read[name], found.weights)) == 1:
+            found.set_aside(name, CONSTANT)
+        else:
+            kinds[kind][name] = detail
+    return kinds, read
 
 
 @dataclass(frozen=True)
@@ -90,14 +102,31 @@ class Reader:
         """A category that the schema lacks counts as missing, and `warn` is told of it."""
         frame = match_columns(data, self.schema)
         _require_rows(frame, 1)
-        columns, unseen = [], []
-        for (name, kind, detail), (_, column) in zip(self, frame.items(), strict=True):
-            columns.append(kind.read(name, column, detail))
+        named, columns, unseen, notes = dict(frame.items()), [], [], list[str]()
+        for recoding in self.schema.recodings:
+            recoding.apply(named, notes.append)
+        for name, kind, detail in self:
+            columns.append(kind.read(name, column := named[name], detail))
             if kind.has_levels:
                 unseen += _unseen(name, column[np.isnan(columns[-1])].dropna(), detail)
+            elif isinstance(detail, Recording):
+                notes += _moved(name, column, columns[-1], detail)
         if unseen:
-            warn(f"Unseen categories count as missing. {' '.join(unseen)}", DataWarning)
+            notes.append(f"Unseen categories count as missing. {' '.join(unseen)}")
+        if notes:
+            warn(" ".join(notes), DataWarning)
         return Table(_stack(columns), None, frame.index.copy(deep=True), self.schema)
+
+
+def _moved(name: str, column: pd.Series, read: Floats, recording: Recording) -> list[str]:
+    if recording.is_plain or recording.is_coded:
+        return []
+    given = cells.as_numbers(name, column)
+    if not (moved := ~np.isclose(given, read, 1e-6, 0, equal_nan=True)).any():
+        return []
+    allowed = "answer that the fit knows" if recording.levels else "limit"
+    found = f"{listed(np.unique(given[moved]).tolist(), 6)} in {moved.sum():,} of the rows"
+    return [f"Column {name!r} has {found}, read as the nearest {allowed}."]
 
 
 def _unseen(name: str, unread: pd.Series, levels: Sequence[Any]) -> list[str]:
@@ -106,15 +135,6 @@ def _unseen(name: str, unread: pd.Series, levels: Sequence[Any]) -> list[str]:
         return []
     rows = f"{unread.isin(found).sum():,} of the rows"
     return [f"Column {name!r} has {listed(found, 30)} in {rows}; the fit knows {listed(levels)}."]
-
-
-def kinds_by_column(declared: Declared, names: list[str]) -> dict[str, type[Kind]]:
-    readers: dict[str, type[Kind]] = {}
-    for reader, wanted in declared:
-        for name in find_columns(wanted, names, reader.kind):
-            if (first := readers.setdefault(name, reader)) is not reader:
-                raise ValueError(f"{name!r} cannot be in both {first.kind}= and {reader.kind}=.")
-    return readers
 
 
 def _require_rows(frame: pd.DataFrame, fewest: int) -> None:

@@ -2,16 +2,27 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+from bayesmix.data.recodings import RECODINGS, Recoding
 from bayesmix.data.recording import Recording
 
 Level = bool | int | float | str
 
-# The kind of every column that no keyword declares.
+# The kind of measurements, however they were recorded.
 CONTINUOUS = "continuous"
+SET_ASIDE, ROUNDED = "set aside", "read as rounded"
+
+
+class Decision(NamedTuple):
+    """What was chosen automatically for a column, why, and the argument that undoes it."""
+
+    what: str
+    column: str
+    why: str
+    override: str
 
 
 @dataclass(frozen=True)
@@ -60,8 +71,9 @@ class Schema:
     ----------
     kinds : tuple of Columns
         One for each kind that the table has, in the order of its values.
-    set_aside : dict
-        From unused column to the reason.
+    decisions : tuple of Decision
+    recodings : tuple of Recoding
+        The steps from the input's columns to these, in order.
     notes : tuple of str
         Other findings, as sentences.
     source_columns : tuple of str
@@ -69,7 +81,8 @@ class Schema:
     """
 
     kinds: tuple[Columns, ...] = ()
-    set_aside: dict[str, str] = field(default_factory=dict)
+    decisions: tuple[Decision, ...] = ()
+    recodings: tuple[Recoding, ...] = ()
     notes: tuple[str, ...] = ()
     source_columns: tuple[str, ...] = ()
 
@@ -91,6 +104,18 @@ class Schema:
     def columns(self) -> tuple[str, ...]:
         """The used columns, in the order of a table's values."""
         return tuple(name for each in self.kinds for name in each.names)
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The input's columns from which those are read, in its own order."""
+        made = {name: found for each in self.recodings for name, found in each.made.items()}
+        used = {source for name in self.columns for source in made.get(name, [name])}
+        return tuple(name for name in self.source_columns or self.columns if name in used)
+
+    @cached_property
+    def set_aside(self) -> dict[str, str]:
+        """From unused column to the reason."""
+        return {each.column: each.why for each in self.decisions if each.what == SET_ASIDE}
 
     @property
     def continuous(self) -> tuple[str, ...]:
@@ -117,12 +142,19 @@ class Schema:
         """The columns of counts."""
         return self.of("counts").names
 
+    def without(self, what: str) -> Self:
+        """With no record of one kind of decision, which an argument of the model has overruled."""
+        return replace(self, decisions=tuple(each for each in self.decisions if each.what != what))
+
     def to_json(self) -> str:
         """The stored form, in ASCII."""
         return json.dumps(
             {
                 "kinds": {each.kind: each.by_name() for each in self.kinds},
-                "set_aside": self.set_aside,
+                "decisions": self.decisions,
+                "recodings": [
+                    (type(each).__name__, *vars(each).values()) for each in self.recodings
+                ],
                 "notes": self.notes,
                 "source_columns": self.source_columns,
             }
@@ -132,7 +164,10 @@ class Schema:
     def from_json(cls, text: str) -> Self:
         """The inverse of `to_json`."""
         stored = json.loads(text)
-        return cls.build(stored.pop("kinds"), **{key: as_tuples(stored[key]) for key in stored})
+        found = {key: as_tuples(value) for key, value in stored.items()}
+        found["decisions"] = tuple(Decision(*each) for each in found["decisions"])
+        found["recodings"] = tuple(RECODINGS[name](*rest) for name, *rest in found["recodings"])
+        return cls.build(found.pop("kinds"), **found)
 
 
 def as_tuples(value: Any) -> Any:

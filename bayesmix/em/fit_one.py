@@ -68,8 +68,8 @@ def fit_em(
         Stop when a step gains less than this per row. With 0, exactly `max_iter` steps run.
     random_seed : int or numpy.random.Generator, optional
     progressbar : bool
-    **declared : sequence of column names
-        As in `fit`: under a family's keyword, such as `categorical`, the columns to model by it.
+    **declared
+        What columns hold, as in `fit`: `continuous`, `categorical`, `counts` and `missing`.
 
     Returns
     -------

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from bayesmix.data.declarations import OF_MEASUREMENTS, Arguments, is_given
 from bayesmix.data.reading import Reader, choose_columns
 from bayesmix.data.schema import CONTINUOUS, Schema
 from bayesmix.data.store import as_lazy
@@ -14,9 +14,14 @@ from bayesmix.families import FAMILIES, family_of
 from bayesmix.support.arrays import Floats
 
 
-def keywords() -> list[str]:
-    """The arguments that declare columns, such as `categorical`."""
+def family_keywords() -> list[str]:
+    """The arguments that give columns to a family other than that of measurements."""
     return [family.kind for family in FAMILIES if family.kind != CONTINUOUS]
+
+
+def keywords() -> list[str]:
+    """The arguments that say what columns hold."""
+    return [*OF_MEASUREMENTS, *family_keywords()]
 
 
 def pop_declared(options: dict[str, Any]) -> dict[str, Any]:
@@ -24,23 +29,26 @@ def pop_declared(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options.pop(name) for name in ("weights", *keywords()) if name in options}
 
 
-def as_table(data: Any, *, weights: Any = None, **declared: Any) -> Table:
+def as_table(
+    data: Any, automatic: bool = False, /, *, weights: Any = None, **declared: Any
+) -> Table:
     """Check a table and choose the columns to cluster on. No row is ever dropped.
 
-    `weights` is an array, a Series or a column name. Each family's keyword names the columns that
-    are its own, and the rest are screened as measurements. One `DataWarning` gives all findings.
+    `weights` is an array, a Series or a column name. The `keywords` declare what columns hold. With
+    `automatic`, the others get the kind that their values show; without, they are measurements or
+    are set aside. One `DataWarning` names what was left out.
     """
     if unknown := declared.keys() - set(keywords()):
         raise TypeError(f"{min(unknown)}= declares no kind of column: use one of {keywords()}.")
     if isinstance(data, Table):
         for name, given in {"weights": weights, **declared}.items():
-            if given is not None and np.size(given):
+            if is_given(given):
                 raise ValueError(f"A Table has its {name}= already.")
         return data
-    by_family = [(family, declared[family.kind]) for family in FAMILIES if family.kind in declared]
+    arguments = Arguments(declared, {family.kind: family for family in FAMILIES}, automatic)
     if lazy := as_lazy(data):
-        return lazy.table(weights, by_family)
-    return choose_columns(data, weights, by_family)
+        return lazy.table(weights, arguments)
+    return choose_columns(data, weights, arguments)
 
 
 def reader_of(schema: Schema) -> Reader:
@@ -73,11 +81,23 @@ def check_values(values: Floats, schema: Schema) -> None:
         family.check(name, numbers, detail)
 
 
+def confined(values: Floats, schema: Schema) -> Floats:
+    """Drawn or expected rows, changed in place so that no cell is past a value that bounds it."""
+    numbers = dict(zip(schema.columns, values.T, strict=True))
+    for recoding in schema.recodings:
+        recoding.confine(numbers)
+    return values
+
+
 def to_frame(values: Floats, schema: Schema, index: pd.Index) -> pd.DataFrame:
     """Rows as the user gave them: with their names and levels, in the input's column order."""
     written = {
         name: family.write(numbers, detail)
         for numbers, (name, family, detail) in zip(values.T, reader_of(schema), strict=True)
     }
-    order = schema.source_columns or schema.columns
-    return pd.DataFrame({name: written[name] for name in order if name in written}, index=index)
+    if schema.recodings:
+        written = {name: pd.Series(column) for name, column in written.items()}
+        for recoding in reversed(schema.recodings):
+            recoding.undo(written)
+        written = {name: column.array for name, column in written.items()}
+    return pd.DataFrame({name: written[name] for name in schema.inputs}, index=index)

@@ -3,6 +3,7 @@
 import json
 
 from bayesmix.data.schema import Schema
+from bayesmix.data.screening.findings import rounding, setting_aside
 from bayesmix.families import families_of
 from bayesmix.families.base.spec import Layout
 from bayesmix.families.manifest import Manifest
@@ -54,4 +55,7 @@ def _with_kinds(schema: str) -> str:
         "categorical": stored.pop("categorical"),
         "counts": dict.fromkeys(stored.pop("counts")),
     }
-    return json.dumps(stored)
+    steps = stored["kinds"]["continuous"].items()
+    decisions = [setting_aside(name, why, True) for name, why in stored.pop("set_aside").items()]
+    decisions += [rounding(name, step) for name, step in steps if step]
+    return json.dumps(stored | {"decisions": decisions, "recodings": []})

@@ -12,7 +12,7 @@ from bayesmix.data.schema import Schema
 from bayesmix.data.store import derive
 from bayesmix.data.table import Table
 from bayesmix.data.weights import apportion
-from bayesmix.families.tables import by_rows, to_frame
+from bayesmix.families.tables import by_rows, confined, to_frame
 from bayesmix.posterior.identify.identification import NOT_IDENTIFIED
 from bayesmix.posterior.mixtures import Mixtures, all_components, filled_components
 from bayesmix.posterior.predict import prediction, simulation
@@ -166,7 +166,7 @@ class Clustering(Printable):
     def simulate(self, n: int, random_seed: Any = None) -> pd.DataFrame:
         """`n` independent rows from the predictive distribution."""
         rows = simulation.simulate(all_components(self._clusters.draws), self.table, n, random_seed)
-        return to_frame(rows, self.schema, pd.RangeIndex(n))
+        return to_frame(confined(rows, self.schema), self.schema, pd.RangeIndex(n))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file for `bm.load`. If that fails, an existing file stays as it was."""

@@ -33,7 +33,13 @@ def find_collinear(rows: Floats, errors: Floats) -> dict[int, list[int]]:
     missing = np.isnan(rows)
     complete = rows[~missing.any(axis=1)]
     if len(complete) >= rows_needed(r):
-        return _sweep(complete, errors)
+        # The complete rows may be one group, and the relation that group's alone.
+        suspects = _sweep(complete, errors).items()
+        return {
+            j: sources
+            for j, sources in suspects
+            if len(complete) == len(rows) or _sources(rows, errors, [*sources, j])
+        }
     # Too few rows are complete, so try each column against a few partners on the rows they share.
     means = np.nansum(rows, axis=0) / np.maximum((~missing).sum(axis=0), 1)
     scores = _standardized(np.where(missing, means, rows))[0]
@@ -43,12 +49,18 @@ def find_collinear(rows: Floats, errors: Floats) -> dict[int, list[int]]:
         partners = [int(i) for i in np.argsort(-slopes[j, :j]) if i not in found]
         for size in (_PARTNERS, 2):
             group = [*sorted(partners[:size]), j]
-            shared = rows[:, group][~missing[:, group].any(axis=1)]
-            if len(shared) >= rows_needed(len(group)):
-                if sources := _sweep(shared, errors[group]).get(len(group) - 1):
-                    found[j] = [group[i] for i in sources]
+            if (~missing[:, group].any(axis=1)).sum() >= rows_needed(len(group)):
+                sources = _sources(rows, errors, group)
+                if sources and _sources(rows, errors, [*sources, j]):
+                    found[j] = sources
                 break
     return found
+
+
+def _sources(rows: Floats, errors: Floats, group: list[int]) -> list[int]:
+    """Those of a group of columns that determine its last, on all the rows that they share."""
+    shared = rows[:, group][~np.isnan(rows[:, group]).any(axis=1)]
+    return [group[i] for i in _sweep(shared, errors[group]).get(len(group) - 1, [])]
 
 
 def _standardized(rows: Floats) -> tuple[Floats, Floats]:

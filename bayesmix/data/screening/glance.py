@@ -29,6 +29,7 @@ class Glance:
     most_ties: Floats
     n_gaps: Floats  # between values that differ in more than their last bits
     is_whole: Booleans
+    total: Integers
 
 
 def is_worth_a_glance(n_rows: int, n_columns: int) -> bool:
@@ -71,4 +72,5 @@ def _of_block(cells: Floats, weights: Integers) -> tuple[Any, ...]:
     is_tame &= (most_ties <= 0.75 * total) & (span > 1e-6 * np.maximum(-lowest, highest))
     n_gaps = (gaps > 1e-8 * span[:, None]).sum(axis=1)
     is_whole = ~(np.abs(values - np.rint(values)) > 0).any(axis=1)
-    return is_tame, median, median + shift, variance, lowest, highest, most_ties, n_gaps, is_whole
+    statistics = median, median + shift, variance, lowest, highest
+    return is_tame, *statistics, most_ties, n_gaps, is_whole, total

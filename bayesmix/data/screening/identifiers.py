@@ -1,18 +1,33 @@
 """Whole numbers that name a row, a class or a day, and measure nothing."""
 
 import re
-from math import lgamma, log
+from math import exp, lgamma, log
 
 import numpy as np
+from scipy.special import chdtr, lambertw
 
 from bayesmix.data.screening.tally import Tally
+from bayesmix.support.arrays import Floats
 
 _THING = "row|obs|observation|case|record|sample|subject|patient|participant|serial|customer|user"
 _IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid|identifier)|unnamed 0( \d+)?")
 _MAYBE_IDENTIFIER = re.compile(
     rf"|index|idx|level 0|nr|key|id .*|({_THING}) ?(id|no|nr|num|number|key|code|names?)?"
 )
+_SUBJECT = re.compile(rf"({_THING}|household|person|respondent) ?(no|nr|num|number|key|code)?")
+_CODE = re.compile(
+    r"(.* )?(code|type|category|site|centre|center|region|group|batch|arm|cohort|clinic|hospital|"
+    r"school|store|country|state|district|zone|race|ethnicity)"
+)
+# After these words, a year or a date is what a measurement refers to: hours per year.
+_RELATIVE = re.compile(r"\b(per|a|each|every|to|by|in|since|this|last|next|prior|previous) $")
 _LABELS = ("label", "labels", "class", "cluster", "target")
+_TIME = re.compile(r"\b((?P<year>year|yr)|date|datetime|timestamp)\b")
+_YEARS = [(1500, 2100)]
+# A spreadsheet's days, digits such as 202401 and 240131, and Unix times in each of their units.
+_DATES = [(10_000, 991_231), (1_011_900, 31_122_100), (19e12, 21e12)]
+_DATES += [(1e8 * unit, 4.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
+_MOST_CATEGORIES, _MOST_AGES, _FEWEST_REPEATS, _CHANCE = 12, 120, 1.75, 1e-5
 
 
 def _words(name: str) -> str:
@@ -22,6 +37,21 @@ def _words(name: str) -> str:
 
 def has_identifier_name(name: str) -> bool:
     return bool(_IDENTIFIER.fullmatch(_words(name)))
+
+
+def has_code_name(name: str) -> bool:
+    words = _words(name)
+    found = _CODE.fullmatch(words)
+    return bool(found and not _RELATIVE.search(found[1] or ""))
+
+
+def has_label_name(name: str) -> bool:
+    """Whether it is named as known classes often are."""
+    return _words(name) in _LABELS
+
+
+def is_the_label(name: str) -> bool:
+    return _words(name) == "label"
 
 
 def is_whole(tally: Tally) -> bool:
@@ -34,9 +64,32 @@ def is_identifier(name: str, tally: Tally, one_per_row: bool) -> bool:
         return True
     if not one_per_row:
         return False
-    n, gaps = len(tally), np.diff(tally.values)
-    if n >= 5 and _MAYBE_IDENTIFIER.fullmatch(_words(name)):
+    return (len(tally) >= 5 and bool(_MAYBE_IDENTIFIER.fullmatch(_words(name)))) or _is_packed(
+        tally
+    )
+
+
+def is_repeated_identifier(name: str, tally: Tally, column: Floats, n_distinct_rows: int) -> bool:
+    """Whether whole numbers name subjects that have several rows each."""
+    n, mean = len(tally), tally.total / len(tally)
+    if n <= _MOST_CATEGORIES or n_distinct_rows < 1.5 * n or not is_whole(tally):
+        return False
+    if _SUBJECT.fullmatch(_words(name)):
         return True
+    if mean < _FEWEST_REPEATS or not _is_packed(tally):
+        return False
+    # Even a flat measurement gives its values uneven numbers of rows, and leaves some out.
+    rate = mean + lambertw(-mean * exp(-mean)).real  # of a Poisson whose zeros go unseen
+    if chdtr(n - 1, np.square(tally.counts - mean).sum() / (mean * (1 + rate - mean))) < _CHANCE:
+        return True
+    if tally.span >= n:
+        return False
+    is_in_order = n > _MOST_AGES and tally.values[0] % 100 <= 1 and not (np.diff(column) < 0).any()
+    return bool(is_in_order or (1 - exp(-mean)) ** n < _CHANCE)
+
+
+def _is_packed(tally: Tally) -> bool:
+    n, gaps = len(tally), np.diff(tally.values)
     if gaps.max() > 2**53:
         return False
     # Measurements collide, as birthdays do. Even spread evenly over these slots, they would all
@@ -50,17 +103,18 @@ def is_identifier(name: str, tally: Tally, one_per_row: bool) -> bool:
 
 def is_label(name: str, tally: Tally) -> bool:
     """Whether whole numbers are the codes of known classes."""
-    return _words(name) in _LABELS and tally.span <= 50
+    return has_label_name(name) and tally.span <= 50
 
 
 def is_date(name: str, tally: Tally) -> bool:
     """Whether whole numbers are calendar years, Unix times or dates written as 20240131."""
     lowest, highest = tally.values[[0, -1]]
-    words = set(_words(name).split())
-    if words & {"year", "yr"} and 1500 <= lowest <= highest <= 2200:
-        return True
-    if words & {"date", "datetime", "timestamp"} and lowest >= 10_000:
-        return True
+    words = _words(name)
+    for found in _TIME.finditer(words):
+        spans = _YEARS if found["year"] else _DATES
+        is_in_span = any(first <= lowest <= highest <= last for first, last in spans)
+        if is_in_span and not _RELATIVE.search(words[: found.start()]):
+            return True
     if not 19000101 <= lowest <= highest <= 21001231 or len(tally) < 5:
         return False
     month, day = np.divmod(tally.values % 10_000, 100)

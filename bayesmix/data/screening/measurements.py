@@ -1,206 +1,221 @@
-"""Which columns can be clustered as measurements, and why the others cannot."""
+"""The steps that sort columns of numbers, and say how each measurement was recorded."""
 
-import re
-from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from bayesmix.data import cells
+from bayesmix.data.declarations import CATEGORICAL, CIRCULAR, ORDINAL
 from bayesmix.data.frames import EXACT_INTEGERS, listed
-from bayesmix.data.screening import identifiers
+from bayesmix.data.recodings import MissingCodes, OwnValue
+from bayesmix.data.recording import Recording
+from bayesmix.data.screening import codes, few_values, identifiers, piles, unusable
 from bayesmix.data.screening.collinearity import find_collinear, rows_needed, storage_error
+from bayesmix.data.screening.findings import Findings, rounding
 from bayesmix.data.screening.glance import glance, is_worth_a_glance
+from bayesmix.data.screening.repeats import repeat_notes
 from bayesmix.data.screening.rounding import grid_step, is_coarse, is_surely_fine, uneven_step
 from bayesmix.data.screening.tally import Tally, distinct_rows
-from bayesmix.support.arrays import Floats, Integers
 from bayesmix.support.limits import MAX_CORRELATED
 
-_DATE = re.compile(r"\s*\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\s*\d{1,2}:\d\d")
 _FEW_ROWS = 8  # Below this, two values are a matter of chance.
-_FEW_MERGED = 0.01  # of the values that float64 rounds
-TOO_MANY_DIGITS = "too many digits"
-MAY_BE_CATEGORICAL = frozenset({"text", "categories", "only two values"})
+# More columns than this are summed into axes, where only a few large piles still show.
+_WIDE, _MOST_PILES_IF_WIDE, _LEAST_PILE_IF_WIDE = 40, 10, 0.1
 
 
-@dataclass
-class Screening:
-    """The usable columns with their resolutions, and the findings on the rest."""
-
-    numbers: dict[str, Floats] = field(default_factory=dict)
-    resolution: dict[str, float] = field(default_factory=dict)
-    set_aside: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-    def discard(self, name: str, reason: str) -> None:
-        self.numbers.pop(name, None)
-        self.set_aside[name] = reason
-
-
-def observed(name: str, numbers: Floats, weights: Integers | None) -> Tally:
-    """The column's tally, which must not be empty."""
-    tally = Tally.of(numbers, weights)
-    if not len(tally):
-        raise ValueError(f"Column {name!r} has no values: every cell is missing (NaN). Drop it.")
-    return tally
+def sort_numbers(found: Findings) -> None:
+    """Leave in `found.numbers` only measurements, each with its recording."""
+    numbers = _Numbers(found)
+    numbers.keep_measurements()
+    if not found.numbers:
+        return
+    numbers.set_aside_collinear()
+    limits = numbers.sort_piles() if found.automatic else {}
+    for name in found.numbers:
+        found.recordings[name] = numbers.recording(name, limits.get(name))
+    are_all_coarse = all(each.step or each.levels for each in found.recordings.values())
+    found.notes += repeat_notes(
+        [*found.numbers.values()], numbers.rows, numbers.repeats, are_all_coarse
+    )
 
 
-def screen(columns: dict[str, pd.Series], weights: Integers | None) -> Screening:
-    """Sort the columns that were not declared under a family's keyword."""
-    result = Screening()
-    for name, column in columns.items():
-        numbers = _numbers_or_reason(name, column)
-        if isinstance(numbers, str):
-            result.discard(name, numbers)
-        else:
-            result.numbers[name] = numbers
-    if not result.numbers:
-        return result
+class _Numbers:
+    def __init__(self, found: Findings) -> None:
+        self.found, self.candidates = found, dict(found.numbers)
+        self.is_wide = len(self.candidates) > _WIDE
+        self.rows, self.repeats = distinct_rows([*self.candidates.values()], found.weights)
+        self.n_distinct = len(self.rows)
+        # Of the columns that need a closer look than a glance.
+        self.tallies: dict[str, Tally] = {}
 
-    candidates = dict(result.numbers)
-    rows, repeats = distinct_rows(list(candidates.values()), weights)
-    result.resolution = dict.fromkeys(_plain(candidates, weights, len(rows)), 0.0)
-    summaries = {}
-    for name, numbers in candidates.items():
-        if name in result.resolution:
-            continue
-        tally = observed(name, numbers, weights)
-        inliers = tally.inliers()
-        n_rounded, n_merged = _digits_lost(columns[name], numbers)
-        if n_merged > _FEW_MERGED * n_rounded:
+    def keep_measurements(self) -> None:
+        found, plain = self.found, self._plain_at_a_glance()
+        for name in self.candidates:
+            if name in plain and found.is_free(name) and not identifiers.is_the_label(name):
+                continue
+            self.tallies[name] = found.tally(name)
+            if found.automatic and found.declared.kinds.get(name, ORDINAL) == ORDINAL:
+                self._drop_codes(name)
+            if reason := self._why_unusable(name):
+                found.set_aside(name, reason)
+            elif found.is_free(name):
+                self._sort_discrete(name)
+        if 0 < len(found.numbers) < len(self.candidates):
+            self.rows, self.repeats = distinct_rows([*found.numbers.values()], found.weights)
+
+    def _plain_at_a_glance(self) -> set[str]:
+        """Among many columns, those in which no rule can find anything."""
+        columns = self.candidates
+        if not is_worth_a_glance(len(next(iter(columns.values()))), len(columns)):
+            return set()
+        seen = glance(np.array([*columns.values()]), self.found.weights)
+        is_plain = seen.is_tame & ~seen.is_whole & is_surely_fine(seen, self.n_distinct)
+        is_plain &= (seen.n_gaps > 1) & (seen.highest - seen.lowest >= cells.SMALLEST)
+        is_plain &= np.maximum(-seen.lowest, seen.highest) < EXACT_INTEGERS
+        if self.found.automatic:
+            is_plain &= ~np.isin([seen.lowest, seen.highest], codes.CODES).any(axis=0)
+            is_plain &= seen.most_ties < _LEAST_PILE_IF_WIDE * seen.total + 1
+        return set(compress(columns, is_plain))
+
+    def _drop_codes(self, name: str) -> None:
+        if name in self.found.declared.codes or self.found.columns[name].dtype == "category":
+            return
+        if values := codes.find_codes(self.tallies[name]):
+            self._make_missing(name, values, "spelled as a code, and apart from the other values")
+        if not self.is_wide and (filling := codes.find_filling(self.tallies[name])):
+            value, centre = filling
+            if self._is_shared(name, value):
+                self._make_missing(name, [value], f"the other values' {centre}, as if filled in")
+
+    def _make_missing(self, name: str, values: list[float], why: str) -> None:
+        found, before = self.found, self.tallies[name]
+        found.recode(MissingCodes((name,), tuple(values)))
+        found.numbers[name][np.isin(found.numbers[name], values)] = np.nan
+        self.tallies[name] = before.without(values)
+        what = f"{', '.join(f'{value:.6g}' for value in values)} read as missing"
+        why = f"in {before.total - self.tallies[name].total:,} of the rows: {why}"
+        found.decide(what, name, why, f"missing={{{name!r}: []}}")
+
+    def _is_shared(self, name: str, value: float) -> bool:
+        """Whether different rows hold the value, and not the copies of one."""
+        numbers = self.found.numbers
+        if (numbers[name][self.rows] == value).sum() >= piles.FEWEST_ROWS:
+            return True
+        # Only a fine column can tell rows apart.
+        others = (column[self.rows[:500]] for other, column in numbers.items() if other != name)
+        return all(len(np.unique(column)) <= few_values.MOST_VALUES for column in others)
+
+    def _why_unusable(self, name: str) -> str | None:
+        found, tally = self.found, self.tallies[name]
+        is_rounded, is_merged = unusable.digits_lost(found.columns[name], found.numbers[name])
+        if is_merged and found.is_free(name):
             is_identifier = identifiers.has_identifier_name(name)
-            result.discard(name, "an identifier" if is_identifier else TOO_MANY_DIGITS)
-        elif inliers.is_constant():
-            result.discard(name, "constant")
-        elif reason := _what_it_names(name, tally, candidates, rows):
-            result.discard(name, reason)
-        elif len(inliers) == 2 and tally.total >= _FEW_ROWS:
-            result.discard(name, "only two values")
-        else:
-            summaries[name] = _summarize(name, inliers, len(candidates), len(rows), result)
-            if n_rounded:
-                result.notes.append(
-                    f"Column {name!r} has whole numbers beyond 2**53, rounded here to 16 digits."
-                )
-    if not result.numbers:
-        return result
-
-    if len(result.numbers) < len(candidates):
-        rows, repeats = distinct_rows(list(result.numbers.values()), weights)
-    if len(result.numbers) <= MAX_CORRELATED and len(rows) >= rows_needed(len(result.numbers)):
-        for name in result.numbers.keys() - summaries.keys():
-            tally = observed(name, candidates[name], weights)
-            summaries[name] = _summarize(name, tally, len(candidates), len(rows), result)
-        _discard_collinear(result, summaries, rows)
-    _note_repeated_row(result, rows, repeats, next(iter(columns.values())).index)
-    return result
-
-
-def _plain(columns: dict[str, Floats], weights: Integers | None, n_distinct_rows: int) -> list[str]:
-    """Among many columns, those that are surely measurements and not coarsely rounded."""
-    if not is_worth_a_glance(len(next(iter(columns.values()))), len(columns)):
-        return []
-    found = glance(np.array([*columns.values()]), weights)
-    is_plain = found.is_tame & ~found.is_whole & is_surely_fine(found, n_distinct_rows)
-    is_plain &= (found.n_gaps > 1) & (found.highest - found.lowest >= cells.SMALLEST)
-    is_plain &= np.maximum(-found.lowest, found.highest) < EXACT_INTEGERS
-    return list(compress(columns, is_plain))
-
-
-def _numbers_or_reason(name: str, column: pd.Series) -> Floats | str:
-    kind = column.dtype
-    if kind.kind in "mM" or isinstance(kind, pd.PeriodDtype):
-        return "a date or time"
-    if kind.kind == "b":
-        return "only two values"
-    if isinstance(kind, pd.CategoricalDtype):
-        return "categories"
-    if kind.kind in "iuf":
-        return cells.as_numbers(name, column)
-    # Parsing every cell of a long text column would cost more than all the other checks.
-    glimpse = column.dropna().iloc[:: len(column) // 1000 + 1]
-    numbers, words = cells.parse(name, glimpse)
-    if words.any() and identifiers.has_identifier_name(name):
-        return "an identifier"
-    if words.sum() > (~np.isnan(numbers)).sum():
-        return "a date or time" if _DATE.match(str(glimpse[words].iloc[0])) else "text"
-    if len(glimpse) < len(column):
-        numbers, words = cells.parse(name, column)
-    return cells.check_numbers(name, column, numbers, words)
-
-
-def _digits_lost(column: pd.Series, numbers: Floats) -> tuple[int, int]:
-    """How many different whole numbers float64 has rounded, and how many values that has cost."""
-    large = np.abs(numbers) >= EXACT_INTEGERS
-    if column.dtype.kind == "f" or not large.any():
-        return 0, 0
-    texts = (str(cell).strip().replace("\N{MINUS SIGN}", "-") for cell in column[large].unique())
-    whole = {int(text) for text in texts if text.lstrip("+-").isdecimal()}
-    return sum(cell != float(cell) for cell in whole), len(whole) - len(set(map(float, whole)))
-
-
-def _what_it_names(
-    name: str, tally: Tally, columns: dict[str, Floats], rows: NDArray[np.intp]
-) -> str | None:
-    """What a column of whole numbers stands for, if it is no measurement."""
-    if not identifiers.is_whole(tally):
+            return unusable.IDENTIFIER if is_identifier else unusable.TOO_MANY_DIGITS
+        if tally.inliers().is_constant():
+            return unusable.CONSTANT
+        if found.is_free(name):
+            if reason := unusable.what_it_names(name, tally, self.candidates, self.rows):
+                return reason
+            if found.automatic and identifiers.is_repeated_identifier(
+                name, tally, found.numbers[name], self.n_distinct
+            ):
+                return unusable.IDENTIFIER
+        if is_rounded:
+            found.notes.append(
+                f"Column {name!r} has whole numbers beyond 2**53, rounded here to 16 digits."
+            )
         return None
-    if identifiers.is_date(name, tally):
-        return "a date or time"
-    if identifiers.is_label(name, tally):
-        return "categories"
-    one_per_row = len(tally) == tally.total
-    if not one_per_row and len(tally) == len(rows) > 2:
-        # Among repeated rows an identifier repeats too, but so does a measurement that the other
-        # columns merely restate. Only along an identifier do they rise and fall freely.
-        order = rows[columns[name][rows].argsort()][:1000]
-        changes = (np.sign(np.diff(other[order])) for other in columns.values())
-        one_per_row = any((signs[1:] * signs[:-1] < 0).mean() > 0.2 for signs in changes)
-    return "an identifier" if identifiers.is_identifier(name, tally, one_per_row) else None
+
+    def _sort_discrete(self, name: str) -> None:
+        found, tally = self.found, self.tallies[name]
+        is_pair = len(tally.inliers()) == 2
+        is_pair &= tally.total >= _FEW_ROWS or found.columns[name].dtype.kind not in "iuf"
+        if is_pair and not (found.automatic or found.declared.takes_text):
+            found.set_aside(name, unusable.TWO_VALUES)
+        elif is_pair and len(tally) <= few_values.MOST_VALUES:
+            found.give(name, CATEGORICAL)
+            found.decide("categorical", name, "it has two values")
+        elif found.automatic and (why := few_values.why_codes(name, tally, self.n_distinct)):
+            found.give(name, CATEGORICAL)
+            found.decide("categorical", name, why)
+
+    def set_aside_collinear(self) -> None:
+        found, names = self.found, list(self.found.numbers)
+        if len(names) > MAX_CORRELATED or len(self.rows) < rows_needed(len(names)):
+            return
+        chosen = self.rows[: max(2000, 3 * len(names))]
+        sample = np.column_stack([numbers[chosen] for numbers in found.numbers.values()])
+        errors = np.empty(len(names))
+        for j, (name, column) in enumerate(zip(names, sample.T, strict=True)):
+            inliers = self.tallies[name].inliers() if name in self.tallies else found.tally(name)
+            column[(column < inliers.values[0]) | (column > inliers.values[-1])] = np.nan
+            errors[j] = storage_error(inliers, _grid_step(name, inliers))
+        for j, sources in find_collinear(sample, errors).items():
+            if found.is_free(names[j]):
+                others = listed([names[i] for i in sources], 6)
+                found.set_aside(names[j], f"collinear with {others}")
+
+    def sort_piles(self) -> dict[str, list[float | None]]:
+        """Recode the values with probability of their own, and return the limits."""
+        found, least = self.found, _LEAST_PILE_IF_WIDE * self.is_wide
+        piled = [
+            (name, pile)
+            for name, tally in self.tallies.items()
+            if name in found.numbers and found.is_free(name) and not self._is_rating(name)
+            for pile in piles.find_piles(tally, least)
+            if self._is_shared(name, pile.value)
+        ]
+        if self.is_wide and len(piled) > _MOST_PILES_IF_WIDE:
+            return {}
+        limits: dict[str, list[float | None]] = {}
+        for name, pile in piled:
+            held = f"{pile.share:.1%} of the rows hold it"
+            if pile.is_limit:
+                limits.setdefault(name, [None, None])[pile.side < 0] = pile.value
+                what = f"{'lower' if pile.side > 0 else 'upper'} limit at {pile.value:.6g}"
+                found.decide(what, name, f"{held}, and the other values run up to it")
+                continue
+            indicator = found.new_name(OwnValue.indicator_name(name, pile.value))
+            found.recode(OwnValue(name, pile.value, pile.side, indicator))
+            found.give(indicator, CATEGORICAL)
+            found.numbers[name][found.numbers[name] == pile.value] = np.nan
+            self.tallies[name] = self.tallies[name].without([pile.value])
+            what = f"{pile.value:.6g} has a probability of its own"
+            found.decide(what, name, f"{held}, far more than the other values explain")
+        return limits
+
+    def _is_rating(self, name: str) -> bool:
+        """A scale needs other columns to show its groups in: alone it has none."""
+        tally = self.tallies[name]
+        return self.n_distinct > 2 * len(tally) and few_values.is_rating(tally)
+
+    def recording(self, name: str, found_limits: list[float | None] | None) -> Recording:
+        if name not in self.tallies:
+            return Recording()
+        found, column, tally = self.found, self.found.columns[name], self.tallies[name]
+        kind = found.declared.kinds.get(name)
+        if kind is None and found.automatic and self._is_rating(name):
+            why = (
+                f"its values are the whole numbers from {tally.values[0]:g} to {tally.values[-1]:g}"
+            )
+            found.decide(kind := ORDINAL, name, why)
+        if kind == ORDINAL:
+            return Recording.ordinal(name, column, found.weights)
+        inliers = tally.inliers()
+        step = _grid_step(name, inliers) or uneven_step(inliers, self.n_distinct)
+        if step := step * is_coarse(inliers, step, len(self.candidates)):
+            found.decisions.append(rounding(name, step))
+        if kind == CIRCULAR:
+            return Recording.circular(name, column, found.declared.periods[name], step)
+        if name in found.declared.limits:
+            return Recording.limited(name, column, found.declared.limits[name], step)
+        return Recording(step, *found_limits or ())
 
 
-def _summarize(
-    name: str, inliers: Tally, n_variables: int, n_distinct_rows: int, result: Screening
-) -> tuple[float, float, float]:
-    """Record the column's resolution; return its inliers' bounds and its storage error."""
+def _grid_step(name: str, inliers: Tally) -> float:
     if inliers.span < cells.SMALLEST:
         raise ValueError(
             f"Column {name!r} varies by only {inliers.span:.3g}, too small to square in float64. "
             "Rescale the column."
         )
-    step = grid_step(inliers)
-    width = step or uneven_step(inliers, n_distinct_rows)
-    result.resolution[name] = width if is_coarse(inliers, width, n_variables) else 0.0
-    return inliers.values[0], inliers.values[-1], storage_error(inliers, step)
-
-
-def _discard_collinear(
-    result: Screening, summaries: dict[str, tuple[float, float, float]], rows: NDArray[np.intp]
-) -> None:
-    names = list(result.numbers)
-    chosen = rows[: max(2000, 3 * len(names))]
-    sample = np.column_stack([numbers[chosen] for numbers in result.numbers.values()])
-    lowest, highest, errors = np.array([summaries[name] for name in names]).T
-    sample[(sample < lowest) | (sample > highest)] = np.nan
-    for j, sources in find_collinear(sample, errors).items():
-        result.discard(names[j], f"collinear with {listed([names[i] for i in sources], 6)}")
-
-
-def _note_repeated_row(
-    result: Screening, rows: NDArray[np.intp], repeats: Integers, index: pd.Index
-) -> None:
-    if repeats.max() < 10 or len(rows) < 10:
-        return
-    # Rounding repeats many rows alike; a copied row stands far above the runners-up.
-    top = np.argpartition(-repeats, range(10))[:10]
-    # A very coarse grid puts most of each cluster in one cell.
-    usual = repeats[top[1 if all(result.resolution[name] for name in result.numbers) else -1]]
-    for row, count in zip(rows[top[:3]], repeats[top[:3]], strict=True):
-        values = np.array([numbers[row] for numbers in result.numbers.values()])
-        if count >= max(10, 10 * usual, 0.01 * repeats.sum()) and not np.isnan(values).all():
-            shown = listed([float(f"{value:.6g}") for value in values], 6)
-            result.notes.append(
-                f"The row ({shown}) is repeated {count:,} times, and may form a cluster of its own."
-            )
+    return grid_step(inliers)

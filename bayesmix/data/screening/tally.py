@@ -3,6 +3,7 @@
 Every decision and scale is a function of these, so weighted and repeated rows give the same.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -42,6 +43,14 @@ class Tally:
     @property
     def span(self) -> float:
         return float(self.values[-1] - self.values[0])
+
+    def without(self, values: Sequence[float]) -> Self:
+        kept = ~np.isin(self.values, values)
+        return type(self)(self.values[kept], self.counts[kept])
+
+    def mirrored(self) -> Self:
+        """Of the negated values, so that one rule serves both ends."""
+        return type(self)(-self.values[::-1], self.counts[::-1])
 
     def is_constant(self) -> bool:
         """Whether the values differ at most in their last bits, as sums of shares do."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.data import cells
+from bayesmix.data.recodings import level_name
 from bayesmix.data.schema import Level
 from bayesmix.families.base.spec import Dims, Family
 from bayesmix.support.arrays import Floats
@@ -39,7 +40,7 @@ class Categorical(Family):
 
     def coords(self) -> dict[str, Sequence[Any]]:
         columns = self.columns.by_name()
-        return {"level": [f"{name}={level}" for name in columns for level in columns[name]]}
+        return {"level": [level_name(name, level) for name in columns for level in columns[name]]}
 
     @classmethod
     def describe(cls, name: str, column: pd.Series) -> Levels:

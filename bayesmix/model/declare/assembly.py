@@ -1,6 +1,7 @@
 """Turns a hierarchy of roles into the variables of a PyMC model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.abstract import MeasurableOp
 
 from bayesmix.data import constant_data
+from bayesmix.data.schema import ROUNDED
 from bayesmix.data.table import Table
 from bayesmix.families.base.pymc import Hierarchy, Prior
 from bayesmix.families.base.spec import Layout
@@ -26,6 +28,8 @@ def assemble(
 ) -> pm.Model:
     """Add the mixture to the enclosing model, or to a new one, and return that model."""
     hierarchy = resolve(table, layout, weight_priors, choices)
+    if "resolution" in choices:
+        table = replace(table, schema=table.schema.without(ROUNDED))
     model = pm.Model.get_context(error_if_none=False) or pm.Model()
     _check_names(model, hierarchy, ["data", "y", *hierarchy, *likelihood_roles(layout)])
     for role, rule in hierarchy.items():

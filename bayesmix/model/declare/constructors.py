@@ -30,7 +30,7 @@ def sparse_mixture(
     tails: str = "gaussian",
     blur: Any = False,
     axes: int | str | None = None,
-    categorical: Sequence[Any] = (),
+    categorical: Sequence[Any] | bool = (),
     counts: Sequence[Any] = (),
     weights: Any = None,
     **hyperparameters: Any,
@@ -62,12 +62,14 @@ def sparse_mixture(
         Put the components on this many axes of the continuous columns, and take the rest as noise
         that all share. "auto" does so if the table is wide. See docs/wide-tables.md.
     categorical, counts : sequence of column names
-        Columns to model as categories and as Poisson counts.
+        Columns to model as categories and as Poisson counts. `categorical=True` takes every column
+        of text or of two values, but `label`.
     weights : array of int, optional
         How many times each row occurred.
     **hyperparameters
         Any hyperparameter of docs/models.md, as a value, a `.dist()` or a variable of the
-        enclosing model.
+        enclosing model. Also `continuous`, `ordinal`, `circular`, `limits` and `missing`, as in
+        `fit`. Here no column gets such a kind unless it is declared.
 
     Returns
     -------
@@ -98,7 +100,7 @@ def mixture_of_finite_mixtures(
     concentration: Any = None,
     shrinkage: Any = False,
     covariance: str = "full",
-    categorical: Sequence[Any] = (),
+    categorical: Sequence[Any] | bool = (),
     counts: Sequence[Any] = (),
     weights: Any = None,
     **hyperparameters: Any,
@@ -189,7 +191,7 @@ def mixture_of_mixtures(
         "between_share": None if between_share is None else _share("between_share", between_share),
         "within_share": _share("within_share", within_share),
     }
-    table = as_table(data, weights=weights)
+    table = as_table(data, weights=weights, **pop_declared(hyperparameters))
     if others := table.schema.columns[len(table.schema.continuous) :]:
         names = ", ".join(map(repr, others))
         raise ValueError(f"mixture_of_mixtures takes only continuous columns, not {names}.")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.data.table import Table
-from bayesmix.families.tables import to_frame
+from bayesmix.families.tables import confined, to_frame
 from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support.arrays import Floats
 
@@ -38,7 +38,8 @@ def cluster_log_density(scorers: list[Scorer], rows: Table) -> pd.DataFrame:
 
 
 def impute(scorer: Scorer, rows: Table) -> pd.DataFrame:
-    return to_frame(scorer.impute(rows.values), rows.schema, rows.index)
+    filled = confined(scorer.impute(rows.values), rows.schema)
+    return to_frame(np.where(np.isnan(rows.values), filled, rows.values), rows.schema, rows.index)
 
 
 def _by_cluster(values: Floats, index: pd.Index) -> pd.DataFrame:
