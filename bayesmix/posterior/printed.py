@@ -22,7 +22,7 @@ def panel(fit: Clustering, diagnostics: Diagnostics) -> Panel:
         model = f"joined from about {n_components} components; {model}"
     headline = (
         f"{count.phrase} in {counted(fit.table.total_weight, 'row')} of "
-        f"{counted(len(fit.schema.columns), 'variable')}: "
+        f"{counted(len(fit.schema.inputs), 'variable')}: "
         f"{model}{counted(draws.n_chains, 'chain')} of {counted(draws.n_draws, 'draw')}"
     )
     shares = count.shares[count.shares >= min(_SMALLEST_SHOWN, count.shares.max())]

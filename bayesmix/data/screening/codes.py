@@ -4,6 +4,7 @@ from math import log
 
 import numpy as np
 
+from bayesmix.data.screening.few_values import MOST_VALUES
 from bayesmix.data.screening.piles import FEWEST_ROWS, towers
 from bayesmix.data.screening.tally import Tally
 
@@ -14,61 +15,77 @@ _POSITIVE += [run + 0.9 for run in _RUNS[1:4]] + [run + 0.99 for run in _RUNS[1:
 _POSITIVE += [32767, 65535, 2**31 - 1]
 CODES = np.array([*_POSITIVE, *np.negative(_POSITIVE), -1, -2, -3, -999.25, -32768, -(2**31)])
 CODES = np.union1d(CODES, CODES.astype(np.float32))
+_SPELLED = frozenset(CODES.tolist())
 
 _MOST_CODES = 4  # at one end
-# So many usual gaps away, one cell is a code. Each further cell takes a root of that.
-_FAR = 30
+# So many times the widest gap in the tail away, one cell is a code. Two need the root of that.
+_FAR, _TAIL = 20, 8
 _MOST_IN_ONE_DIGIT = 0.15  # of the rows; more are a category of their own
+_MOST_FILLED = 0.3  # More rows hold a norm, such as a week of 40 hours.
 _SMALL_TABLE = 20  # rows
 
 
-def find_codes(tally: Tally) -> list[float]:
-    """The values at either end that are spelled as codes are, and stand apart from the rest."""
-    if tally.total < _SMALL_TABLE:
-        return []
-    high = _at_top(tally, 1)
-    low = _at_top(tally.without(high).mirrored(), -1)
-    return sorted([*high, *low])
+def find_codes(tallies: dict[str, Tally]) -> dict[str, list[float]]:
+    """By column, the values at either end that are spelled as codes and stand apart from the rest.
+
+    A code that one column shows clearly needs no more than a gap in the others.
+    """
+    suspects = {
+        name: tally
+        for name, tally in tallies.items()
+        if tally.total >= _SMALL_TABLE and not _SPELLED.isdisjoint(tally.values[[0, -1]].tolist())
+    }
+    known = {code for tally in suspects.values() for code in _at_ends(tally, set())}
+    found = {name: _at_ends(tally, known) for name, tally in suspects.items() if known}
+    return {name: codes for name, codes in found.items() if codes}
 
 
-def _at_top(tally: Tally, sign: int) -> list[float]:
+def _at_ends(tally: Tally, known: set[float]) -> list[float]:
+    high = _at_top(tally, 1, known)
+    return sorted([*high, *_at_top(tally.without(high).mirrored(), -1, known)])
+
+
+def _at_top(tally: Tally, sign: int, known: set[float]) -> list[float]:
     """`sign` times the tally's values are the column's."""
-    spelled = sign * tally.values[-_MOST_CODES:]
-    n_spelled = int(np.isin(spelled, CODES)[::-1].cumprod().sum())
-    for n_codes in range(min(n_spelled, len(tally) - 2), 0, -1):
-        if _stands_apart(tally, n_codes, sign):
-            return spelled[-n_codes:].tolist()
+    for n_codes in range(min(_MOST_CODES, len(tally) - 2), 0, -1):
+        codes = (sign * tally.values[-n_codes:]).tolist()
+        if _SPELLED.issuperset(codes) and _stands_apart(tally, n_codes, sign, codes[0] in known):
+            return codes
     return []
 
 
-def _stands_apart(tally: Tally, n_codes: int, sign: int) -> bool:
+def _stands_apart(tally: Tally, n_codes: int, sign: int, is_known: bool) -> bool:
     rest, first = tally.values[:-n_codes], tally.values[-n_codes]
     n_cells = tally.counts[-n_codes:].sum()
     if abs(first) < 10:
         # Small codes are those of answers and amounts, which are never negative.
         if (sign * rest[[0, -1]] < 0).any():
             return False
-        if sign * first > 0 and (len(rest) < 3 or n_cells > _MOST_IN_ONE_DIGIT * tally.total):
+        is_level = n_cells > _MOST_IN_ONE_DIGIT * tally.total or (len(rest) < 3 and not is_known)
+        if sign * first > 0 and is_level:
             return False
         if sign * first < 0 and n_codes == 1 and towers(tally, len(rest)):
             return True
+        is_known |= bool(sign * first < 0 and n_cells > 1)
     elif np.median(np.abs(rest) % 10) >= 9:  # Prices all end so.
         return False
-    tail = rest[-5:]
-    gaps = (first - rest[-1]) / ((tail[-1] - tail[0]) / (len(tail) - 1))
-    # Rows with the code must be many to outweigh a short gap, which coarse grids also leave.
-    is_far = gaps >= 2 and n_cells / n_codes * log(gaps) >= log(_FAR)
-    return bool(is_far and first > 0)
+    gaps = (first - rest[-1]) / np.diff(rest[-_TAIL:]).max()
+    if first < 0 or gaps < 2:
+        return False
+    # Rows with the code must be many to outweigh a short gap, which chance also leaves.
+    return is_known or bool(n_cells / n_codes * log(gaps - 0.5) >= log(_FAR))
 
 
 def find_filling(tally: Tally) -> tuple[float, str] | None:
     """A value that has replaced missing cells, and whether it is the others' mean or median."""
-    if len(tally) < 3 or tally.total < _SMALL_TABLE or tally.counts.max() < FEWEST_ROWS:
+    if len(tally) < 3 or tally.total < _SMALL_TABLE:
         return None
-    at = _with_more_digits(tally)
-    if at is None and not towers(tally, at := int(tally.counts.argmax())):
-        return None
-    if not (0 < at < len(tally) - 1 and FEWEST_ROWS <= tally.counts[at] < tally.total / 2):
+    is_scale = len(tally) <= MOST_VALUES  # One such cell spoils it, and its middle may well tower.
+    if (at := _with_more_digits(tally)) is None:
+        at = int(tally.counts.argmax())
+        if is_scale or tally.counts[at] > _MOST_FILLED * tally.total or not towers(tally, at):
+            return None
+    if not 0 < at < len(tally) - 1 or tally.counts[at] < (1 if is_scale else FEWEST_ROWS):
         return None
     value = float(tally.values[at])
     rest = tally.without([value])

@@ -84,8 +84,12 @@ def is_repeated_identifier(name: str, tally: Tally, column: Floats, n_distinct_r
         return True
     if tally.span >= n:
         return False
-    is_in_order = n > _MOST_AGES and tally.values[0] % 100 <= 1 and not (np.diff(column) < 0).any()
-    return bool(is_in_order or (1 - exp(-mean)) ** n < _CHANCE)
+    if (1 - exp(-mean)) ** n < _CHANCE:
+        return True
+    # A table may also be sorted by a count, whose rows thin out, or by ages, which start at 0.
+    is_numbering = tally.values[0] % 100 == 1 or (tally.values[0] % 100 == 0 and n > _MOST_AGES)
+    is_flat = min(tally.counts[: n // 4].mean(), tally.counts[-n // 4 :].mean()) > mean / 2
+    return bool(is_numbering and is_flat and not (np.diff(column) < 0).any())
 
 
 def _is_packed(tally: Tally) -> bool:

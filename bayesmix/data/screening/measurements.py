@@ -3,6 +3,7 @@
 from itertools import compress
 
 import numpy as np
+import pandas as pd
 
 from bayesmix.data import cells
 from bayesmix.data.declarations import CATEGORICAL, CIRCULAR, ORDINAL
@@ -51,11 +52,11 @@ class _Numbers:
     def keep_measurements(self) -> None:
         found, plain = self.found, self._plain_at_a_glance()
         for name in self.candidates:
-            if name in plain and found.is_free(name) and not identifiers.is_the_label(name):
-                continue
-            self.tallies[name] = found.tally(name)
-            if found.automatic and found.declared.kinds.get(name, ORDINAL) == ORDINAL:
-                self._drop_codes(name)
+            if name not in plain or not found.is_free(name) or identifiers.is_the_label(name):
+                self.tallies[name] = found.tally(name)
+        if found.automatic:
+            self._drop_codes()
+        for name in self.tallies:
             if reason := self._why_unusable(name):
                 found.set_aside(name, reason)
             elif found.is_free(name):
@@ -77,15 +78,23 @@ class _Numbers:
             is_plain &= seen.most_ties < _LEAST_PILE_IF_WIDE * seen.total + 1
         return set(compress(columns, is_plain))
 
-    def _drop_codes(self, name: str) -> None:
-        if name in self.found.declared.codes or self.found.columns[name].dtype == "category":
-            return
-        if values := codes.find_codes(self.tallies[name]):
+    def _drop_codes(self) -> None:
+        found, declared = self.found, self.found.declared
+        # To declare an item ordinal says nothing of how its missing answers are written.
+        names = [
+            name
+            for name in self.tallies
+            if name not in declared.codes
+            and declared.kinds.get(name, ORDINAL) == ORDINAL
+            and not isinstance(found.columns[name].dtype, pd.CategoricalDtype)
+        ]
+        for name, values in codes.find_codes({name: self.tallies[name] for name in names}).items():
             self._make_missing(name, values, "spelled as a code, and apart from the other values")
-        if not self.is_wide and (filling := codes.find_filling(self.tallies[name])):
-            value, centre = filling
-            if self._is_shared(name, value):
-                self._make_missing(name, [value], f"the other values' {centre}, as if filled in")
+        for name in () if self.is_wide else names:
+            filling = codes.find_filling(self.tallies[name])
+            if filling and self._is_shared(name, filling[0]):
+                why = f"the other values' {filling[1]}, as if filled in"
+                self._make_missing(name, [filling[0]], why)
 
     def _make_missing(self, name: str, values: list[float], why: str) -> None:
         found, before = self.found, self.tallies[name]
@@ -99,7 +108,9 @@ class _Numbers:
     def _is_shared(self, name: str, value: float) -> bool:
         """Whether different rows hold the value, and not the copies of one."""
         numbers = self.found.numbers
-        if (numbers[name][self.rows] == value).sum() >= piles.FEWEST_ROWS:
+        holds = numbers[name] == value
+        n_rows = holds.sum() if self.found.weights is None else self.found.weights @ holds
+        if holds[self.rows].sum() >= min(piles.FEWEST_ROWS, n_rows):
             return True
         # Only a fine column can tell rows apart.
         others = (column[self.rows[:500]] for other, column in numbers.items() if other != name)

@@ -15,7 +15,8 @@ _TIMES = 3  # the rows of any value that it is compared with
 _NEIGHBOURS = 5
 # The density beside an end is judged by this many rows, so to within about 30%.
 _ROWS_BESIDE = 12
-_WIDE_GAP, _THIN = 8, 2.2
+# A wide gap, in usual ones, and a thin density. Zero more often means "none" than "too little".
+_APART, _APART_FROM_ZERO = (8, 2.2), (5, 1.5)
 
 
 class Pile(NamedTuple):
@@ -63,11 +64,12 @@ def _continues(rising: Tally) -> bool:
     ends, step = counts.cumsum(), grid_step(rising)
     last = min(int(ends.searchsorted(_ROWS_BESIDE)), len(ends) - 1)
     spacing = (distances[last] - distances[0] + step) / ends[last]
-    if distances[0] - 1.5 * step > _WIDE_GAP * spacing:
+    wide, thin = _APART if rising.values[0] else _APART_FROM_ZERO
+    if distances[0] - 1.5 * step > wide * spacing:
         return False
     # The length that the pile would take up at that density, in units of the others' mean distance.
     length = rising.counts[0] * distances[last] / ends[last] / (counts @ distances / ends[-1])
     share = rising.counts[0] / rising.total
     z = ndtri(share)
     density = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
-    return bool(length < _THIN * share / density / (density / (1 - share) - z))
+    return bool(length < thin * share / density / (density / (1 - share) - z))

@@ -21,6 +21,7 @@ from bayesmix.families.base.spec import Layout
 from bayesmix.posterior.clustering import Clustering
 from bayesmix.posterior.mixtures import Mixtures, one_mixture
 from bayesmix.posterior.printed import cluster_tables
+from bayesmix.posterior.summarise.decisions import column_notes
 from bayesmix.support.arrays import Floats
 from bayesmix.support.fit_file import Groups
 from bayesmix.support.panels import Panel, counted
@@ -143,4 +144,4 @@ def without_evidence(fits: Iterable[EMFit]) -> list[str]:
 
 def findings(fit: EMFit) -> list[str]:
     aside = ", ".join(f"{name!r} ({reason})" for name, reason in fit.schema.set_aside.items())
-    return [f"Set aside: {aside}."] * bool(aside) + list(fit.schema.notes)
+    return [f"Set aside: {aside}."] * bool(aside) + [*column_notes(fit.schema), *fit.schema.notes]

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from bayesmix.em import EMFit, Selection
+from bayesmix.families.tables import to_frame
 from bayesmix.posterior.clustering import cluster_sizes
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.mixtures import FEWEST_ROWS
@@ -41,9 +43,11 @@ def describe_data(fit: Clustering) -> list[str]:
     schema, values = fit.schema, fit.table.values
     sentences = [
         f"The data have {counted(fit.table.total_weight, 'row')} of "
-        f"{counted(len(schema.columns), 'variable')}: {joined(map(repr, schema.columns), 12)}."
+        f"{counted(len(schema.inputs), 'variable')}: {joined(map(repr, schema.inputs), 12)}."
     ]
-    if n_missing := int(fit.table.row_weights @ np.isnan(values).sum(axis=1)):
+    # A value with probability of its own is missing only to the model.
+    given = to_frame(values, schema, fit.table.index) if schema.recodings else values
+    if n_missing := int(fit.table.row_weights @ np.asarray(pd.isna(given)).sum(axis=1)):
         sentences.append(f"Missing cells: {n_missing:,}. No row was dropped.")
     if schema.set_aside:
         unused = joined((f"{name!r} ({why})" for name, why in schema.set_aside.items()), 30)
