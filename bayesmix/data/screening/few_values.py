@@ -26,10 +26,14 @@ def why_codes(name: str, tally: Tally, n_distinct_rows: int) -> str | None:
         return None
     if np.median(tally.counts) < _ROWS_PER_CODE:
         return None
+    if len(tally) <= MOST_VALUES and _has_lone_value(tally):
+        return f"its {len(tally)} values repeat, and lie on no scale"
     if is_whole(tally) and has_code_name(name):
         return f"its {len(tally)} whole values repeat, and it is named as a code"
-    if len(tally) > MOST_VALUES:
-        return None
+    return None
+
+
+def _has_lone_value(tally: Tally) -> bool:
     gaps = np.diff(tally.values)
     if is_whole(tally) and tally.span < 2**53:
         is_hole = gaps > np.gcd.reduce(gaps.astype(np.int64))
@@ -39,4 +43,4 @@ def why_codes(name: str, tally: Tally, n_distinct_rows: int) -> str | None:
     runs = np.cumsum([0, *is_hole])
     is_alone = np.bincount(runs)[runs] <= 2
     is_alone &= tally.counts >= max(_ROWS_PER_CODE, 0.03 * tally.total)
-    return f"its {len(tally)} values repeat, and lie on no scale" if is_alone.any() else None
+    return bool(is_alone.any())

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 from scipy.special import softmax
 
+from bayesmix.data.recodings import level_name
 from bayesmix.families.base.spec import Dims, Family, Layout
 from bayesmix.support.arrays import Floats, Integers
 
@@ -111,7 +112,7 @@ class FamilyDraws:
         return [
             feature
             for column, name in enumerate(self.family.columns.names)
-            for feature in [f"{name}={level}" for level in self.levels(column)] or [name]
+            for feature in [level_name(name, level) for level in self.levels(column)] or [name]
         ]
 
     @cached_property
