@@ -13,6 +13,7 @@ from bayesmix.compiled.lanes import (
     bits,
     exp,
     load,
+    log,
     lowest_bit,
     row_uniforms,
     scramble,
@@ -21,8 +22,7 @@ from bayesmix.compiled.lanes import (
     total,
     where,
 )
-from bayesmix.compiled.rows import BATCH_STRIPS, Block, is_real, share_column
-from bayesmix.compiled.vectors import dot
+from bayesmix.compiled.rows import BATCH_STRIPS, Block, is_real, share_column, weight_of
 
 # Normalised masses lie between 1 and the number of components, so this many multiply safely.
 _STRIPS_PER_LOG = 64
@@ -41,7 +41,18 @@ def score_strip(block: Block, strip: int, first: int, last: int) -> None:
 
 
 @inline
-def _exponentiate(block: Block, count: int, column: int) -> tuple[Any, Any]:
+def score_further(block: Block, strip: int, count: int, peak: Any) -> int:
+    """Score twice as many positions past the eager ones as so far; return the new count."""
+    further = min(2 * count - block.mixture.n_eager + 1, block.mixture.n_active)
+    store(block.floors, 0, peak - _NEGLIGIBLE)
+    block.has_floors = True
+    score_strip(block, strip, count, further)
+    block.has_floors = False
+    return further
+
+
+@inline
+def exponentiate(block: Block, count: int, column: int) -> tuple[Any, Any]:
     """Set `shares` to exp(score - peak); return each row's peak score and its sum of shares."""
     scores, shares = block.scores, block.shares
     peak = load(scores, 0)
@@ -57,7 +68,8 @@ def _exponentiate(block: Block, count: int, column: int) -> tuple[Any, Any]:
 
 
 @kernel
-def add_row(block: Block, row: int, slot: int, weight: float) -> None:
+def add_row(block: Block, row: int, slot: int, sign: float) -> None:
+    weight = sign * weight_of(block.rows, row)
     block.tally[slot, 0] += weight
     for density in block.mixture.densities:
         if not density.tallies_itself:
@@ -98,11 +110,13 @@ def allocate_rows(block: Block) -> None:
     for strip in range(block.first_strip, block.last_strip):
         real = is_real(rows, strip)
         uniforms = row_uniforms(mixture.key, rows.first_row + strip * LANES)
-        scored, count = 0, mixture.n_eager
+        count = mixture.n_eager
+        score_strip(block, strip, 0, count)
         while True:
-            score_strip(block, strip, scored, count)
-            peak, mass = _exponentiate(block, count, 0)
-            if scored == 0:
+            peak, mass = exponentiate(block, count, 0)
+            if count == mixture.n_eager and len(rows.weights):
+                peaks += where(real, load(rows.weights, strip * LANES) * (peak + log(mass)), 0.0)
+            elif count == mixture.n_eager:
                 peaks += where(real, peak, 0.0)
                 masses *= where(real, mass, 1.0)
             low = uniforms * mass
@@ -115,10 +129,7 @@ def allocate_rows(block: Block) -> None:
                 margin = where(passed, cumulative, margin)
             if count == mixture.n_active or not bits(margin <= high) & bits(real):
                 break
-            store(block.floors, 0, peak - _NEGLIGIBLE)
-            block.has_floors = True
-            scored, count = count, min(2 * count - mixture.n_eager + 1, mixture.n_active)
-        block.has_floors = False
+            count = score_further(block, strip, count, peak)
         store(picks, 0, slots)
         moved = bits(slots != load(rows.labels, strip * LANES)) & bits(real)
         while moved:
@@ -161,21 +172,15 @@ def share_rows(block: Block, accumulate: int) -> None:
     for strip in range(block.first_strip, block.last_strip):
         real, column = is_real(rows, strip), share_column(block, strip)
         score_strip(block, strip, 0, count)
-        peak, mass = _exponentiate(block, count, column)
+        peak, mass = exponentiate(block, count, column)
         weights = load(rows.weights, strip * LANES) if weighted else where(real, 1.0, 0.0)
         scale = weights / mass
         for position in range(count):
             store(shares[position], column, load(shares[position], column) * scale)
         done, final = strip - block.first_strip + 1, strip == block.last_strip - 1
         if weighted or per_row:
-            logs, factors = block.scratch[0], block.scratch[1]
-            store(logs, 0, mass)
-            for lane in range(LANES):
-                logs[lane] = math.log(logs[lane])
-            log_density = where(real, peak + load(logs, 0), 0.0)
-            store(logs, 0, log_density)
-            store(factors, 0, weights)
-            log_likelihood += dot(logs, factors, LANES)
+            log_density = where(real, peak + log(mass), 0.0)
+            peaks += weights * log_density
             if per_row:
                 store(block.log_densities, strip * LANES, log_density)
         else:

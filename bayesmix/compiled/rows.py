@@ -24,6 +24,7 @@ from bayesmix.support.arrays import Floats
 BATCH_ROWS = 256
 BATCH_STRIPS = BATCH_ROWS // LANES
 NO_VALUES = np.empty(0)
+_NO_LABELS = np.empty(0, dtype=np.int32)
 _NO_STATE = np.empty((0, 0, LANES))
 
 
@@ -34,8 +35,12 @@ class Rows(Record):
     state: Cube = _NO_STATE  # laid out alike: what a chain draws for each row besides its cells
     n_rows: int
     labels: Labels  # each row's slot, or -1 for a row that no tally holds
-    weights: Vector = NO_VALUES  # for the soft pass alone; empty means all ones
+    weights: Vector = NO_VALUES  # each row's weight in a tally; empty means all ones
     first_row: int = 0  # where these rows start in a larger table
+    # Unless `copies` is empty, the rows are the parcels of `compiled.parcels`, with room for more.
+    copies: Vector = NO_VALUES  # per stored row
+    n_stored: int = 0
+    sources: Labels = _NO_LABELS  # per parcel, its stored row
 
 
 class Density(Record):
@@ -47,6 +52,7 @@ class Density(Record):
     score(strip, first, last)      add log densities to `scores` at positions first..last-1
     add_row(row, slot, weight)     add one row to a slot's tally
     add_batch(strip, n_strips)     add rows to every active slot's tally, weighted by `shares`
+    part_state(one, other)         two parts of a parcel both hold its mean state: draw their own
     """
 
     first_column: int = 0
@@ -60,6 +66,7 @@ class Density(Record):
     score: Callable[[Self, "Block", int, int, int], None]
     add_row: Callable[[Self, "Block", int, int, float], None] = NO_HOOK
     add_batch: Callable[[Self, "Block", int, int], None] = NO_HOOK
+    part_state: Callable[[Self, "Block", int, int], None] = NO_HOOK
 
     def load(self, parameters: Mapping[str, Floats]) -> Floats | float:
         """Fill the slots from each role's values, whose leading axes are (draw, component).
@@ -125,11 +132,13 @@ def to_strips(values: Matrix, origin: Vector | float = 0.0) -> Cube:
 
 def new_rows(strips: Cube, n_rows: int, weights: Vector | None = None, first_row: int = 0) -> Rows:
     padded = len(strips) * LANES
+    in_full = np.zeros(0 if weights is None else padded)
+    in_full[:n_rows] = 0.0 if weights is None else weights
     return Rows(
         values=strips,
         n_rows=n_rows,
         labels=np.full(padded, -1, dtype=np.int32),
-        weights=NO_VALUES if weights is None else np.append(weights, np.zeros(padded - n_rows)),
+        weights=in_full,
         first_row=first_row,
     )
 
@@ -188,6 +197,11 @@ def share_column(block: Block, strip: int) -> int:
 @inline
 def cell(rows: Rows, row: int, column: int) -> float:
     return rows.values[row // LANES, column, row % LANES]
+
+
+@inline
+def weight_of(rows: Rows, row: int) -> float:
+    return rows.weights[row] if len(rows.weights) else 1.0
 
 
 @inline

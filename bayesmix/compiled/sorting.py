@@ -49,6 +49,9 @@ def _hand_over(sorter: Sorter, slot: int) -> None:
     sorter.first_strip, sorter.n_strips = slot * BATCH_STRIPS, -(-sorter.n_rows // LANES)
     for start in range(0, sorter.n_rows, LANES):
         store(sorter.weights, start, where(lane_numbers() < sorter.n_rows - start, 1.0, 0.0))
+    if len(sorter.rows.weights):
+        for place in range(sorter.n_rows):
+            sorter.weights[place] = sorter.rows.weights[sorter.members[slot * BATCH_ROWS + place]]
 
 
 @kernel

@@ -24,6 +24,8 @@ from bayesmix.compiled.linalg import divide_right
 from bayesmix.compiled.records import Matrix, Record, Vector
 from bayesmix.compiled.vectors import fill
 
+_MOST_BY_INVERSION = 24.0
+
 
 class Stream(Record):
     state: int = 0
@@ -162,6 +164,37 @@ def log_gamma(stream: Stream, shape: float) -> float:
     if shape >= 1.0:
         return math.log(gamma(stream, shape))
     return math.log(gamma(stream, shape + 1.0)) + math.log(uniform(stream)) / shape
+
+
+@kernel
+def binomial(stream: Stream, n: float, p: float, u: float) -> float:
+    """The successes in n trials. There are none if the uniform draw `u` is at most 1 - n p.
+
+    While many are expected, it draws the order statistic of the trials' uniforms that lies nearest
+    to p, which settles those on one side (Devroye 1986, X.4.3). Then `u` is inverted.
+    """
+    if not u > 1.0 - n * p:
+        return 0.0
+    if n == 1.0:
+        return 1.0
+    result, sign = 0.0, 1.0
+    while True:
+        if p > 0.5:
+            result, sign, p = result + sign * n, -sign, max(1.0 - p, 0.0)
+        if n * p < _MOST_BY_INVERSION:
+            break
+        rank = float(int(n * p))
+        below = gamma(stream, rank)
+        place = below / (below + gamma(stream, n + 1.0 - rank))
+        if place <= p:
+            result, n, p = result + sign * rank, n - rank, (p - place) / (1.0 - place)
+        else:
+            n, p = rank - 1.0, p / place
+    count, mass, odds = 0.0, math.exp(n * math.log1p(-p)), p / (1.0 - p)
+    while u > mass and count < n and mass > 1e-30:
+        u, mass = u - mass, mass * odds * (n - count) / (count + 1.0)
+        count += 1.0
+    return result + sign * count
 
 
 @kernel

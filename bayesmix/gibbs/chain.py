@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from bayesmix.compiled import row_pass
+from bayesmix.compiled import parcels, row_pass
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.rows import new_block, new_mixture
 from bayesmix.compiled.sweep import Step, Sweep, Tap, run_and_record, run_sweeps, step
@@ -20,7 +20,7 @@ from bayesmix.families.base.roles import Role, scalar_role
 from bayesmix.families.base.rows import Components, new_densities
 from bayesmix.gibbs.packing import PackedRows, pack
 from bayesmix.gibbs.problem import Problem
-from bayesmix.gibbs.steps import allocation, mixing, slots, split_merge, telescoping
+from bayesmix.gibbs.steps import allocation, mixing, slots, split_merge, telescoping, weighted
 from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.exchange import exchange_steps
 from bayesmix.gibbs.steps.launch import Launch, new_launch
@@ -57,7 +57,10 @@ class Chain:
     @cached_property
     def launch(self) -> Launch:
         """It has room for a copy of the rows, so a chain without moves never makes one."""
-        return new_launch(self.allocation, max(512, 20 * self.problem.rows.shape[1]))
+        launch = new_launch(self.allocation, max(512, 20 * self.problem.rows.shape[1]))
+        if len(self.allocation.rows.weights):
+            launch.divide_weighted = weighted.divide_weighted
+        return launch
 
     @property
     def is_exchangeable(self) -> bool:
@@ -70,24 +73,30 @@ class Chain:
         seed = np.random.SeedSequence(self.rng.integers(2**63))
         return Chain(problem, seed) if problem else Chain(self.problem, seed, packed=self.packed)
 
-    def on_rows(self, rows: Integers) -> "Chain":
-        """A sibling on some of the rows, which bring their state columns along."""
-        values = self.packed.recorded_rows(rows)
-        sample = self.sibling(replace(self.problem, rows=values, row_weights=None))
-        places = np.arange(len(rows))
-        own = self.state_columns[rows // LANES, :, rows % LANES]
-        sample.state_columns[places // LANES, :, places % LANES] = own
+    def on_rows(self, rows: Integers, copies: Integers | None = None) -> "Chain":
+        """A sibling on some of the stored rows. Without `copies`, they bring their state along."""
+        packed = self.packed
+        powers = None if packed.powers is None else packed.powers[rows]
+        own = {"rows": packed.recorded_rows(rows), "row_weights": copies, "row_powers": powers}
+        sample = self.sibling(replace(self.problem, **own))
+        if copies is None:
+            places, state = np.arange(len(rows)), self.state_columns[rows // LANES, :, rows % LANES]
+            sample.state_columns[places // LANES, :, places % LANES] = state
         return sample
 
     @property
+    def cells(self) -> Floats:
+        """Of the stored rows, with the latent ones as last drawn, as (strip, column, lane)."""
+        return self.allocation.rows.values[: len(self.packed.strips)]
+
+    @property
     def state_columns(self) -> Floats:
-        """The row state that lies outside the table's own cells, as (strip, column, lane)."""
-        return self.allocation.rows.state
+        """The row state that lies outside the table's own cells, laid out as they are."""
+        return self.allocation.rows.state[: len(self.packed.strips)]
 
     def current_rows(self) -> Floats:
-        """Measured from the origin, and with the latent cells as last drawn."""
-        strips = self.allocation.rows.values
-        return strips.transpose(0, 2, 1).reshape(-1, strips.shape[1])[: self.packed.n_rows]
+        """The `cells` as a table, measured from the origin."""
+        return self.cells.transpose(0, 2, 1).reshape(-1, self.cells.shape[1])[: self.packed.n_rows]
 
     def filled_components(self) -> Components:
         """As one draw. Call it after `allocate`, when weights and labels belong together."""
@@ -186,10 +195,11 @@ class Chain:
             scales = packed.origin[family.columns.span], packed.spread[family.columns.span]
             model = family, layout, problem.given, problem.free
             parts.append(part_of(family)(Setting(*model, *scales, density, tally, stream, rows)))
-        weights, roles = mixing.new_weights(problem, n_rows, tally, stream)
+        weights, roles = mixing.new_weights(problem, rows.weights.sum() or n_rows, tally, stream)
         mixture = new_mixture(densities, layout.n_slots)
         n_blocks = min(2 ** (n_rows // (2 * _ROWS_PER_BLOCK)).bit_length(), _MOST_BLOCKS)
-        edges = np.linspace(0, len(rows.labels) // LANES, n_blocks + 1).astype(int)
+        n_blocks = 1 if len(rows.copies) else n_blocks  # Parcels are appended in one place.
+        edges = np.linspace(0, len(packed.strips), n_blocks + 1).astype(int)
         state = Allocation(
             stream=stream,
             rows=rows,
@@ -215,8 +225,13 @@ class Chain:
         self._row_draws: list[RowDraw] = []
         for block in state.blocks:
             draws = [s.new_step(state.mixture.densities[i], block) for i, s in self.packed.states]
-            seed = [step(row_pass.seed_block, block)] if draws else []
-            self._row_steps.append([step(row_pass.allocate_rows, block), *seed, *draws])
+            seed = step(row_pass.seed_block, block)
+            if len(state.rows.copies):
+                self._row_steps.append([seed, step(parcels.allocate_copies, block), *draws])
+            else:
+                self._row_steps.append(
+                    [step(row_pass.allocate_rows, block), *[seed] * bool(draws), *draws]
+                )
             self._row_draws += [cast(RowDraw, draw.subject) for draw in draws]
         before = [step(allocation.arrange, state)]
         on_rows = [s for steps in self._row_steps for s in steps]
@@ -234,7 +249,7 @@ class Chain:
             return []
         # Small tables leave the number of clusters in doubt and make attempts cheap. On large ones
         # an attempt costs much and is rarely accepted.
-        n_rows, n_cells = self.packed.n_rows, self.packed.n_rows * self.problem.rows.shape[1]
+        n_rows, n_cells = self.packed.n_copies, self.packed.n_rows * self.problem.rows.shape[1]
         rate = min(max(600 / n_rows, 1.0), 3.0, 50_000 / n_cells)
         move = SplitMerge(launch=self.launch, attempts_per_sweep=rate, attempt=split_merge.attempt)
         regrouping = [regroup_step(self.allocation)] if self.can_regroup else []
@@ -258,7 +273,7 @@ class Chain:
 def summarise(sizes: Floats, log_likelihood: Floats) -> dict[str, Any]:
     """The sample statistics of one draw, or of a trace."""
     return {
-        "sizes": sizes.astype(np.int64),
+        "sizes": np.ceil(sizes).astype(np.int64),
         "n_clusters": np.count_nonzero(sizes, axis=-1),
         "data_log_likelihood": log_likelihood,
     }

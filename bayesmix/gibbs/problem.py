@@ -22,7 +22,8 @@ class Problem:
     layout: Layout
     given: Mapping[str, Floats]
     free: frozenset[str]
-    row_weights: Integers | None = None
+    row_weights: Integers | None = None  # how many equal rows each stands for
     store: Store = IN_MEMORY
     # If `rows` were derived from the store's, the layout whose `to_sampled` did that.
     source: Layout | None = None
+    row_powers: Floats | None = None  # of each copy's likelihood, from survey weights

@@ -11,7 +11,7 @@ from bayesmix.compiled.variates import Stream
 
 # About 4.4 standard errors.
 LEAST_P_VALUE = 1e-5
-UNIFORM, INDEX, NORMAL, GAMMA, LOG_GAMMA, GIG = range(6)
+UNIFORM, INDEX, NORMAL, GAMMA, LOG_GAMMA, BINOMIAL, GIG = range(7)
 
 
 @entry
@@ -27,6 +27,8 @@ def _fill_scalars(stream, kind, p, a, b, out):
             out[i] = variates.gamma(stream, p)
         elif kind == LOG_GAMMA:
             out[i] = variates.log_gamma(stream, p)
+        elif kind == BINOMIAL:
+            out[i] = variates.binomial(stream, a, p, variates.uniform(stream))
         else:
             out[i] = variates.generalised_inverse_gaussian(stream, p, a, b)
 
@@ -117,6 +119,16 @@ def test_gammas_in_lanes_of_unlike_shapes():
     assert p_value(levels[:, 2]) > LEAST_P_VALUE
     assert p_value_of_pairs(levels[:, 0], levels[:, 1]) > LEAST_P_VALUE
     assert p_value_of_pairs(levels[: -LANES // 8, 0], levels[LANES // 8 :, 0]) > LEAST_P_VALUE
+
+
+@pytest.mark.parametrize(
+    ("n", "p"),
+    [(1, 0.8), (2, 0.9), (20, 0.01), (60, 0.45), (1000, 0.97), (1e6, 0.3), (1e12, 1e-10)],
+)
+def test_binomial(n, p):
+    counts, exact = draw(BINOMIAL, p, n, n=50_000), stats.binom(int(n), p)
+    within = np.random.default_rng(0).uniform(size=len(counts))
+    assert p_value(exact.cdf(counts) - within * exact.pmf(counts)) > LEAST_P_VALUE
 
 
 @pytest.mark.parametrize("shape", [1e-6, 0.001, 0.3, 1, 12])

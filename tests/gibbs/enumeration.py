@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special, stats
 
 from bayesmix.compiled.jit import entry
-from bayesmix.compiled.records import Matrix, Record
+from bayesmix.compiled.records import Indices, Matrix, Record
 from bayesmix.compiled.rows import Rows
 from bayesmix.compiled.sweep import Sweep, run_sweeps, step
 from bayesmix.gibbs.chain import Chain
@@ -174,23 +174,33 @@ def _sampled_evidence(story, rows, subsets, seed):
 class LabelLog(Record):
     rows: Rows
     out: Matrix
+    starts: Indices  # per stored row, its first copy
     count: int = 0
 
 
 @entry
 def _log_labels(log: LabelLog) -> None:
-    for row in range(log.out.shape[1]):
-        log.out[log.count, row] = log.rows.labels[row]
+    rows, out = log.rows, log.out[log.count]
+    for row in range(rows.n_rows):
+        place = log.starts[rows.sources[row]] if len(rows.copies) else row
+        while out[place] >= 0:
+            place += 1
+        for copy in range(int(rows.weights[row]) if len(rows.copies) else 1):
+            out[place + copy] = rows.labels[row]
     log.count += 1
 
 
 def sample_partitions(problem, steps=insides.whole_sweep, split_merge=True, n=100_000, seed=0):
     """The index in `partitions` of each of n draws."""
     chain, burn_in = Chain(problem, np.random.SeedSequence(seed), split_merge), 500
-    n_rows = chain.packed.n_rows
-    start_from_labels(chain, np.zeros(n_rows, dtype=np.int64))
-    log = LabelLog(rows=chain.allocation.rows, out=np.zeros((burn_in + n, n_rows)))
+    n_rows, copies = chain.packed.n_copies, chain.packed.copies
+    start_from_labels(chain, np.zeros(chain.packed.n_rows, dtype=np.int64))
+    ends = np.zeros(0, dtype=np.int64) if copies is None else copies.cumsum()
+    out = np.full((burn_in + n, n_rows), -1.0)
+    log = LabelLog(rows=chain.allocation.rows, out=out, starts=np.append(0, ends))
     run_sweeps(Sweep(steps=(*steps(chain).steps, step(_log_labels, log))), burn_in + n)
+    for own in np.split(out, ends, axis=1)[:-1]:  # A parcel does not say which copies it holds.
+        chain.rng.permuted(own, axis=1, out=own)
     known = _keys(partitions(n_rows))
     order = np.argsort(known)
     return order[np.searchsorted(known[order], _keys(log.out[burn_in:]))]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayesmix.compiled.lanes import LANES
+from bayesmix.compiled.parcels import allocate_copies
 from bayesmix.compiled.row_pass import allocate_rows
 from bayesmix.compiled.sweep import Sweep
 from bayesmix.families.gaussian.gibbs.latent import LatentCells
@@ -16,7 +17,7 @@ def is_student(problem):
 
 def _keeping_labels(chain, steps):
     chain.allocation.sweeps_to_recount = 2**62
-    return Sweep(steps=tuple(s for s in steps if s.run is not allocate_rows))
+    return Sweep(steps=tuple(s for s in steps if s.run not in (allocate_rows, allocate_copies)))
 
 
 def whole_sweep(chain):

@@ -15,7 +15,7 @@ from bayesmix.compiled.variates import Stream
 from bayesmix.compiled.vectors import add_scaled
 from bayesmix.families.base.roles import Role
 from bayesmix.families.base.spec import Family, Layout
-from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.arrays import Booleans, Floats, Integers
 
 Given = Mapping[str, Floats]
 
@@ -63,8 +63,8 @@ class RowDraw(Record):
     """The subject of the step that draws the state of one block's rows.
 
     The step follows the hard pass, draws from `block.stream`, and must keep `block.tally` in line
-    with each change. Of the parameters it may read only its density's arrays, since nothing else
-    reaches a Dask worker.
+    with each change, times the row's `weight_of`. Of the parameters it may read only its
+    density's arrays, since nothing else reaches a Dask worker.
     """
 
     block: Block
@@ -86,6 +86,10 @@ class RowState(ABC):
     # Whether any of it is wholly unobserved. The warm-up then puts NaN in its place and calls
     # `density.allow_missing`, to compare regions with it integrated out.
     has_missing: bool = False
+
+    def apart(self, n_rows: int) -> Booleans:
+        """The rows whose copies each need state of their own, and so are stored one by one."""
+        return np.ones(n_rows, dtype=bool)
 
     @abstractmethod
     def start(self, rows: Rows, density: Any, rng: np.random.Generator) -> None:

@@ -65,7 +65,7 @@ def arrange(allocation: Allocation) -> None:
     if allocation.sweeps_to_recount == 0:
         allocation.sweeps_to_recount = SWEEPS_PER_RECOUNT
         labels = allocation.rows.labels
-        for row in range(len(labels)):
+        for row in range(allocation.rows.n_rows):
             labels[row] = -1
         for slot in range(n_clusters * n_members):
             restart_tally(allocation.priors, slot)

@@ -118,7 +118,7 @@ def _carry_out(move: Exchange) -> None:
             for j in range(len(here)):
                 here[j], there[j] = there[j], here[j]
     labels = allocation.rows.labels
-    for row in range(len(labels)):
+    for row in range(allocation.rows.n_rows):
         if labels[row] >= 0:
             labels[row] = move.targets[labels[row] // width] * width + labels[row] % width
     count_sizes(allocation.weights)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 
 from bayesmix.compiled.jit import kernel
-from bayesmix.compiled.lanes import LANES
-from bayesmix.compiled.records import Labels, Record, aligned_zeros
+from bayesmix.compiled.lanes import LANES, scramble
+from bayesmix.compiled.records import NO_HOOK, Labels, Record, aligned_zeros
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import (
     Block,
@@ -18,6 +19,7 @@ from bayesmix.compiled.rows import (
     new_rows,
 )
 from bayesmix.compiled.variates import uniform
+from bayesmix.compiled.vectors import fill
 from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.slots import copy_slot, restart_tally
 
@@ -31,6 +33,7 @@ class Launch(Record):
     n_members: int = 0
     sample_size: int  # the two halves are fitted to about this many of them
     share_rows: Callable[[Block, int], None]
+    divide_weighted: Callable[[Self, int, int], float] = NO_HOOK
 
 
 def new_launch(allocation: Allocation, sample_size: int) -> Launch:
@@ -38,11 +41,16 @@ def new_launch(allocation: Allocation, sample_size: int) -> Launch:
     halves = new_mixture(allocation.mixture.densities, first_spare + 2)
     halves.order, halves.n_active = halves.order[first_spare:], 2
     union_rows = new_rows(aligned_zeros(*rows.values.shape), rows.n_rows)
-    union_rows.state = aligned_zeros(*rows.state.shape)
+    union_rows.state, union_rows.weights = (
+        aligned_zeros(*rows.state.shape),
+        np.zeros(len(rows.weights)),
+    )
+    union = new_block(union_rows, halves, allocation.tally, keep=True)
+    union.stream = allocation.stream
     return Launch(
         allocation=allocation,
-        union=new_block(union_rows, halves, allocation.tally, keep=True),
-        members=np.zeros(rows.n_rows, dtype=np.int32),
+        union=union,
+        members=np.zeros(len(rows.labels), dtype=np.int32),
         sample_size=sample_size,
         share_rows=share_rows,
     )
@@ -51,15 +59,23 @@ def new_launch(allocation: Allocation, sample_size: int) -> Launch:
 @kernel
 def list_members(launch: Launch, one: int, other: int) -> None:
     rows = launch.allocation.rows
-    launch.n_members = list_rows(rows, 0, len(rows.values), one, other, launch.members)
+    launch.n_members = list_rows(rows, 0, -(-rows.n_rows // LANES), one, other, launch.members)
 
 
 @kernel
 def _gather(launch: Launch, stride: int) -> None:
+    """About one member in `stride`. How parcels lie tells of the division, so their rows decide."""
     source, target, count = launch.allocation.rows, launch.union.rows, 0
-    for member in range(0, launch.n_members, stride):
-        copy_whole_row(source, launch.members[member], target, count)
-        count += 1
+    by_source = len(source.copies) > 0 and stride > 1
+    for member in range(0, launch.n_members, 1 if by_source else stride):
+        row = launch.members[member]
+        if not by_source or scramble(source.sources[row]) % stride == 0:
+            copy_whole_row(source, row, target, count)
+            if len(source.weights):
+                target.weights[count] = source.weights[row]
+            count += 1
+    if len(source.weights):
+        fill(target.weights[count:], 0.0, -count % LANES)
     launch.union.rows.n_rows, launch.union.last_strip = count, -(-count // LANES)
 
 
@@ -86,9 +102,20 @@ def estimate_halves(launch: Launch) -> None:
 
 
 @kernel
+def _count_members(launch: Launch) -> int:
+    """For parcels, the stored rows that their copies would be if all were equally heavy."""
+    rows, n_copies = launch.allocation.rows, 0.0
+    if not len(rows.copies):
+        return launch.n_members
+    for row in launch.members[: launch.n_members]:
+        n_copies += rows.weights[row]
+    return int(n_copies / launch.allocation.weights.n_rows * rows.n_stored)
+
+
+@kernel
 def share_out(launch: Launch, n_steps: int) -> None:
     """Run EM on a sample of the union, then leave every member's responsibilities in `shares`."""
-    stride = max(launch.n_members // launch.sample_size, 1) if n_steps else 1
+    stride = max(_count_members(launch) // launch.sample_size, 1) if n_steps else 1
     _gather(launch, stride)
     for done in range(n_steps + 1):
         for slot in launch.union.mixture.order:
@@ -108,6 +135,8 @@ def divide(launch: Launch, one_row: int, other_row: int) -> float:
     It is drawn if the two rows share a cluster, and otherwise is the current one. Those two rows
     are held on their own sides.
     """
+    if launch.divide_weighted:
+        return launch.divide_weighted(launch, one_row, other_row)
     labels, shares = launch.allocation.rows.labels, launch.union.shares
     drawn, stream = labels[one_row] == labels[other_row], launch.allocation.stream
     log_probability, probability = 0.0, 1.0

@@ -17,7 +17,7 @@ class Weights(Record):
 
     stream: Stream
     tally: Matrix
-    n_rows: int
+    n_rows: float  # the total of the tallies' counts
     sizes: Vector
     log_weights: Vector
     log_subweights: Matrix
@@ -31,7 +31,7 @@ class Weights(Record):
 
 
 def new_weights(
-    problem: Problem, n_rows: int, tally: Matrix, stream: Stream
+    problem: Problem, n_rows: float, tally: Matrix, stream: Stream
 ) -> tuple[Weights, dict[str, Role]]:
     n_clusters, n_members = problem.layout.max_clusters, problem.layout.n_subcomponents or 1
     weights = Weights(

@@ -25,6 +25,7 @@ from bayesmix.gibbs.steps.launch import (
 )
 from bayesmix.gibbs.steps.mixing import Weights, count_filled, count_sizes, dirichlet_parameter
 from bayesmix.gibbs.steps.slots import copy_slot, restart_tally
+from bayesmix.gibbs.steps.weighted import find_parcel, keep_parts
 
 _MOST_EM_STEPS = 5
 
@@ -103,6 +104,8 @@ def _finish_split(launch: Launch, whole: int, log_threshold: float) -> bool:
         vacant += 1
     copy_slot(allocation.priors, first, whole)
     copy_slot(allocation.priors, second, vacant)
+    if len(allocation.rows.copies):
+        keep_parts(launch, vacant)
     _relabel(launch, whole, vacant)
     return True
 
@@ -150,8 +153,12 @@ def attempt(launch: Launch, one_row: int, other_row: int, n_steps: int) -> float
 
 @entry
 def split_or_merge(move: SplitMerge) -> None:
-    stream, n_rows = move.launch.allocation.stream, move.launch.allocation.rows.n_rows
+    allocation = move.launch.allocation
+    stream, rows = allocation.stream, allocation.rows
+    n_rows = int(allocation.weights.n_rows) if len(rows.copies) else rows.n_rows
     for _ in range(int(move.attempts_per_sweep + uniform(stream)) * (n_rows > 1)):
         one_row = index_below(stream, n_rows)
         other_row = (one_row + 1 + index_below(stream, n_rows - 1)) % n_rows
+        if len(rows.copies):
+            one_row, other_row = find_parcel(rows, one_row), find_parcel(rows, other_row)
         move.attempt(move.launch, one_row, other_row, 1 + index_below(stream, _MOST_EM_STEPS))

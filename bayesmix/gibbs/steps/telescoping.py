@@ -19,7 +19,7 @@ def _pack_below(allocation: Allocation, n_components: int) -> None:
                 hole += 1
             copy_slot(allocation.priors, slot, hole)
             restart_tally(allocation.priors, slot)
-            for row in range(len(labels)):
+            for row in range(allocation.rows.n_rows):
                 if labels[row] == slot:
                     labels[row] = hole
     count_sizes(allocation.weights)

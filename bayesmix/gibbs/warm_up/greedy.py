@@ -37,7 +37,7 @@ def settle(chain: Chain) -> None:
 
 
 def _members(chain: Chain) -> dict[int, NDArray[np.intp]]:
-    labels = chain.allocation.rows.labels[: chain.packed.n_rows]
+    labels = chain.allocation.rows.labels[: chain.allocation.rows.n_rows]
     filled = np.flatnonzero(chain.allocation.weights.sizes)
     return {int(slot): np.flatnonzero(labels == slot) for slot in filled}
 

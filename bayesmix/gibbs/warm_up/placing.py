@@ -4,7 +4,9 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesmix.compiled.jit import entry
+from bayesmix.compiled.parcels import drop_parcels
 from bayesmix.compiled.records import Indices
+from bayesmix.compiled.rows import weight_of
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.mixing import count_sizes
@@ -19,11 +21,13 @@ def _assign(allocation: Allocation, slots: Indices) -> None:
     block = allocation.blocks[0]
     for slot in range(allocation.priors[0].n_slots):
         restart_tally(allocation.priors, slot)
+    drop_parcels(allocation.rows)
     for row in range(len(slots)):
+        weight = weight_of(allocation.rows, row)
         allocation.rows.labels[row] = slots[row]
-        block.tally[slots[row], 0] += 1.0
+        block.tally[slots[row], 0] += weight
         for density in allocation.mixture.densities:
-            density.add_row(density, block, row, slots[row], 1.0)
+            density.add_row(density, block, row, slots[row], weight)
 
 
 def start_from_labels(chain: Chain, slots: Integers) -> None:

@@ -25,7 +25,7 @@ def most_clusters(chain: Chain) -> int:
     allowed = int(weights.n_components[0])
     if "n_components" in chain.problem.free:
         allowed = int(np.flatnonzero(np.isfinite(weights.component_log_prior))[-1]) + 1
-    return min(allowed, chain.packed.n_rows)
+    return min(allowed, chain.packed.n_copies)
 
 
 def warm_up(chain: Chain, initial_clusters: int | None = None) -> None:
@@ -42,7 +42,7 @@ def warm_up(chain: Chain, initial_clusters: int | None = None) -> None:
     n_rows = max(2500, 60 * chain.problem.rows.shape[1], 40 * chain.problem.layout.n_slots)
     if chain.problem.layout.nested:
         n_rows = max(n_rows, _ROWS_FOR_NESTED_SEARCH)
-    sample = _on_sample(chain, n_rows)
+    sample = _on_sample(chain, n_rows, one_by_one=True)
     pilot = _search(sample, n_clusters, most)
     while True:
         # On a small sample, what looks surplus may be an overlapping cluster in the making.
@@ -78,14 +78,28 @@ def _start_from_loose(chain: Chain, n_clusters: int, most: int) -> None:
     loose.allocate()
     chain.state_columns[:] = loose.state_columns
     if chain.packed.has_drawn_cells:
-        chain.allocation.rows.values[:] = loose.allocation.rows.values
+        chain.cells[:] = loose.cells
     start_from_labels(chain, loose.allocation.rows.labels[: chain.packed.n_rows].astype(np.int64))
 
 
-def _on_sample(chain: Chain, n_rows: int) -> Chain:
-    """A chain on so many of the rows, or the chain itself if it has not many more."""
-    if chain.packed.n_rows <= 2 * n_rows:
+def _on_sample(chain: Chain, n_rows: int, one_by_one: bool = False) -> Chain:
+    """A chain on so many of the rows, or the chain itself if it has not many more.
+
+    Repeated rows stay together, unless they are wanted `one_by_one`, as the search wants them.
+    """
+    copies, is_whole = chain.packed.copies, chain.packed.n_copies <= 2 * n_rows
+    if is_whole and (copies is None or not one_by_one):
         return chain
+    if copies is not None:
+        kept = copies if is_whole else chain.rng.binomial(copies, n_rows / copies.sum())
+        if chain.problem.layout.nested:
+            kept = np.maximum(kept, np.isin(np.arange(len(kept)), nested.gross_outliers(chain)))
+        rows = np.flatnonzero(kept)
+        return (
+            chain.on_rows(rows.repeat(kept[rows]))
+            if one_by_one
+            else chain.on_rows(rows, kept[rows])
+        )
     chosen = np.sort(chain.rng.choice(chain.packed.n_rows, n_rows, replace=False))
     if chain.problem.layout.nested:
         chosen = np.union1d(chosen, nested.gross_outliers(chain))

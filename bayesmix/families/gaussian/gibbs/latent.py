@@ -9,7 +9,7 @@ from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.linalg import solve_transposed
 from bayesmix.compiled.records import Indices, Labels, Matrix, Vector
 from bayesmix.compiled.row_pass import add_row, score_strip
-from bayesmix.compiled.rows import Block, Mixture, Rows
+from bayesmix.compiled.rows import Block, Mixture, Rows, weight_of
 from bayesmix.compiled.sweep import Step, step
 from bayesmix.compiled.variates import Stream, normal, uniform
 from bayesmix.compiled.vectors import add_scaled, dot
@@ -18,6 +18,7 @@ from bayesmix.families.gaussian.gibbs.tails import draw_scale
 from bayesmix.families.gaussian.rows.incomplete import marginal_gain
 from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, GaussianDensity
 from bayesmix.families.gaussian.rows.student import row_distance
+from bayesmix.support.arrays import Booleans
 
 
 class Latent(RowDraw):
@@ -47,6 +48,9 @@ class LatentCells(RowState):
         self.has_missing = n_incomplete > 0
         # A jump costs about ten draws of a cell, so a large table takes them in turns.
         self.jump_rate = min(0.03 + 128 / n_incomplete, 1.0) if n_incomplete else 0.0
+
+    def apart(self, n_rows: int) -> Booleans:
+        return np.bincount(self.rows, minlength=n_rows) > 0
 
     def start(self, rows: Rows, density: GaussianDensity, rng: np.random.Generator) -> None:
         owners = np.repeat(self.rows, np.diff(self.starts))
@@ -201,10 +205,11 @@ def draw_cells(latent: Latent) -> None:
             d[j] += change
             if density.tallies_itself:
                 continue
-            out[j] += change
+            weighted = change * weight_of(block.rows, row)
+            out[j] += weighted
             if is_dense:
-                add_scaled(out[r * (j + 1) :], change, anchored, r)
-                out[r * (j + 1) + j] += change * (anchored[j] + change)
+                add_scaled(out[r * (j + 1) :], weighted, anchored, r)
+                out[r * (j + 1) + j] += weighted * (anchored[j] + change)
             else:
-                out[r + j] += change * (2.0 * anchored[j] + change)
+                out[r + j] += weighted * (2.0 * anchored[j] + change)
             anchored[j] += change

@@ -7,7 +7,7 @@ import numpy as np
 from bayesmix.compiled.jit import entry, inline, kernel
 from bayesmix.compiled.lanes import LANES, load, log, splat, store, total, where
 from bayesmix.compiled.records import Record, Vector
-from bayesmix.compiled.rows import Block, Rows, cell, state_of
+from bayesmix.compiled.rows import Block, Rows, cell, count_strips, state_of, weight_of
 from bayesmix.compiled.sorting import (
     Sorter,
     new_sorter,
@@ -21,6 +21,7 @@ from bayesmix.families.base.gibbs import RowDraw, RowState
 from bayesmix.families.gaussian.gibbs.prior import GaussianPrior
 from bayesmix.families.gaussian.rows import student
 from bayesmix.families.gaussian.rows.record import GaussianDensity
+from bayesmix.support.arrays import Booleans
 
 LEAST_DEGREES = 2.0  # so that a component has a covariance
 _GROSS_DISTANCE = 1e4  # squared, from the median and in robust spreads
@@ -41,18 +42,28 @@ class Scales(RowDraw):
 
 
 class RowScales(RowState):
+    """A parcel holds the mean of its copies' u, which is all that the other steps need."""
+
     n_columns = 1
 
     def __init__(self, spread: Vector) -> None:
         self.spread = spread
 
+    def apart(self, n_rows: int) -> Booleans:
+        return np.zeros(n_rows, dtype=bool)
+
     def start(self, rows: Rows, density: GaussianDensity, rng: np.random.Generator) -> None:
         """At 1, but for a gross outlier, which would stretch the first covariances to reach it."""
-        cells = rows.values[:, : density.n_columns]
+        n_strips = count_strips(rows.n_rows)
+        cells = rows.values[:n_strips, : density.n_columns]
         distances = np.einsum("sjl,sjl,j->sl", cells, cells, self.spread**-2.0)
-        rows.state[:, density.state_column] = 1 / np.maximum(distances / _GROSS_DISTANCE, 1.0)
+        rows.state[:n_strips, density.state_column] = 1 / np.maximum(
+            distances / _GROSS_DISTANCE, 1.0
+        )
 
     def new_step(self, density: GaussianDensity, block: Block) -> Step:
+        if len(block.rows.copies):
+            density.part_state = part_scales
         sorter = new_sorter(block.rows, len(density.means), density.n_columns)
         return step(draw_scales, Scales(block=block, density=density, sorter=sorter))
 
@@ -70,12 +81,29 @@ def draw_scales(scales: Scales) -> None:
             rates = 0.5 * (nu + student.distances(density, slot, batch[strip]))
             store(batch[strip], r * LANES, rates)
         for strip in range(len(batch)):
-            drawn = gammas(block.stream, splat(0.5 * (nu + r)))
-            store(batch[strip], r * LANES, drawn / load(batch[strip], r * LANES))
+            copies = load(sorter.weights, strip * LANES) if len(block.rows.copies) else splat(1.0)
+            copies = where(copies > 0.0, copies, 1.0)
+            drawn = gammas(block.stream, copies * (0.5 * (nu + r)))
+            store(batch[strip], r * LANES, drawn / (copies * load(batch[strip], r * LANES)))
         for place in range(sorter.n_rows):
             row = np.uint32(members[place])
             state[row // LANES, column, row % LANES] = batch[place // LANES, r, place % LANES]
         student.add_scaled_strips(density, block, slot, batch, batch, r, sorter.weights)
+
+
+@entry
+def part_scales(density: GaussianDensity, block: Block, one: int, other: int) -> None:
+    """Given their sum, the copies' u are Dirichlet, whatever the parameters."""
+    rows, column, shape = (
+        block.rows,
+        density.state_column,
+        0.5 * (density.degrees[0] + density.n_columns),
+    )
+    n_one, n_other = rows.weights[one], rows.weights[other]
+    first, second = gamma(block.stream, n_one * shape), gamma(block.stream, n_other * shape)
+    factor = state_of(rows, one, column) * (n_one + n_other) / (first + second)
+    rows.state[one // LANES, column, one % LANES] = factor * first / n_one
+    rows.state[other // LANES, column, other % LANES] = factor * second / n_other
 
 
 class Degrees(Record):
@@ -86,17 +114,20 @@ class Degrees(Record):
     rate: Vector
     sorter: Sorter
     distances: Vector
+    weights: Vector  # beside the distances, unless the rows have none
+    n_measured: int = 0
     sweeps_to_wait: int = 0
 
 
 def new_degrees(prior: GaussianPrior, rows: Rows) -> Degrees:
-    n_rows = rows.n_rows if prior.density.state_column >= 0 else 0
+    room = len(rows.labels) + 2 * LANES if prior.density.state_column >= 0 else 0
     return Degrees(
         prior=prior,
         shape=np.ones(1),
         rate=np.ones(1),
         sorter=new_sorter(rows, prior.n_slots, prior.density.n_columns),
-        distances=np.zeros(n_rows and n_rows + LANES),
+        distances=np.zeros(room),
+        weights=np.zeros(room if len(rows.weights) else 0),
     )
 
 
@@ -107,10 +138,14 @@ def _measure_rows(degrees: Degrees) -> None:
     while next_batch(sorter):
         batch = sorter.batches[sorter.first_strip :]
         for strip in range(sorter.n_strips):
-            is_row = load(sorter.weights, strip * LANES) > 0.0
+            weights, start = load(sorter.weights, strip * LANES), done + strip * LANES
             distances = student.distances(density, sorter.slot, batch[strip])
-            store(degrees.distances, done + strip * LANES, where(is_row, distances, 0.0))
+            store(degrees.distances, start, where(weights > 0.0, distances, 0.0))
+            if len(degrees.weights):
+                store(degrees.weights, start, weights)
         done += sorter.n_rows
+    store(degrees.distances, done, splat(0.0))
+    degrees.n_measured = done
 
 
 @kernel
@@ -119,9 +154,12 @@ def _log_degrees_target(degrees: Degrees, nu: float) -> float:
     density, tally, excess = degrees.prior.density, degrees.prior.tally, nu - LEAST_DEGREES
     result = degrees.shape[0] * math.log(excess) - degrees.rate[0] * excess
     if len(degrees.distances):
-        r, n_rows, decays = density.n_columns, degrees.sorter.rows.n_rows, splat(0.0)
-        for start in range(0, n_rows, LANES):
-            decays += log(1.0 + load(degrees.distances, start) * (1.0 / nu))
+        r, n_rows, decays = density.n_columns, 0.0, splat(0.0)
+        for slot in range(degrees.prior.n_slots):
+            n_rows += tally[slot, 0]
+        for start in range(0, degrees.n_measured, LANES):
+            decay = log(1.0 + load(degrees.distances, start) * (1.0 / nu))
+            decays += decay * load(degrees.weights, start) if len(degrees.weights) else decay
         return result + n_rows * student.log_kernel(nu, r, 0.0) - 0.5 * (nu + r) * total(decays)
     half, end = 0.5 * nu, density.offset + density.n_statistics
     for slot in range(degrees.prior.n_slots):
@@ -154,7 +192,7 @@ def draw_degrees(degrees: Degrees) -> None:
         degrees.sweeps_to_wait -= 1
         return
     if len(degrees.distances):
-        degrees.sweeps_to_wait = min(len(degrees.distances) // _ROWS_PER_WAIT, _LONGEST_WAIT)
+        degrees.sweeps_to_wait = min(degrees.sorter.rows.n_rows // _ROWS_PER_WAIT, _LONGEST_WAIT)
         _measure_rows(degrees)
     nu = _slice_degrees(degrees, density.degrees[0])
     fill(density.degrees, nu, len(density.degrees))
@@ -172,6 +210,7 @@ def scales_gain(prior: GaussianPrior, rows: Rows) -> float:
         for j in range(density.n_columns):
             offsets[j] = cell(rows, row, j) - density.means[slot, j]
         distance = student.row_distance(density, slot, offsets)
-        result += student.log_kernel(density.degrees[slot], density.n_columns, distance)
-        result += 0.5 * state_of(rows, row, density.state_column) * distance
+        gain = student.log_kernel(density.degrees[slot], density.n_columns, distance)
+        gain += 0.5 * state_of(rows, row, density.state_column) * distance
+        result += weight_of(rows, row) * gain
     return result
