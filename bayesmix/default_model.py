@@ -27,6 +27,7 @@ _TRIAL: dict[str, Any] = {"chains": 1, "tune": 30, "draws": 20, "thin": 1, "prog
 # Under this Dirichlet parameter every component has rows.
 _FILLING_CONCENTRATION = 4.0
 _GROSS = 10
+_MOST_DRAWN_COPIES = 10_000
 _MOST_PER_CLUSTER = 4
 # With this many rows to a cluster, one of a row or two holds strays.
 _AMPLE_ROWS = 10
@@ -124,8 +125,19 @@ def _choose_components(plan: Plan) -> None:
             _leave_out_gross_rows(plan)
         plan.choose("tails", "student", "a few far rows should not make a cluster")
         plan.choose("blur", True, "nor should ties, copies or a direction of almost no variance")
+        if plan.declaring["blur"] is True and _is_large_histogram(plan):
+            why = "the rows are bins with large counts, so each is blurred by its width"
+            plan.choose("resolution", 0, why)
     if not is_given("mean"):
         plan.choose("shrinkage", True, "idle columns should not hide clusters")
+
+
+def _is_large_histogram(plan: Plan) -> bool:
+    """Whether rounding alone would have the sweep draw cells for very many copies of the rows."""
+    table, recordings = plan.table, plan.table.schema.recordings.values()
+    is_rounded = any(each.step for each in recordings) and all(each.is_plain for each in recordings)
+    is_heavy = table.total_weight > max(2 * table.n_rows, table.n_rows + _MOST_DRAWN_COPIES)
+    return is_rounded and is_heavy and not plan.declaring.get("axes")
 
 
 def _leave_out_gross_rows(plan: Plan) -> None:

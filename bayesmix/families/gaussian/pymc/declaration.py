@@ -64,7 +64,8 @@ class Declaration(base.Declaration[Gaussian]):
             hierarchy |= pooling.student_tails()
         if self.family.blurred:
             is_default = choices.get("blur") is True and choices.pop("blur")
-            hierarchy["blur"] = default_blur(table, scales) if is_default else 0.0
+            is_exact = isinstance(step := choices.get("resolution"), Real) and step == 0
+            hierarchy["blur"] = default_blur(table, scales, not is_exact) if is_default else 0.0
         return hierarchy | {"resolution": self.family.resolution}
 
     def _precisions(self, scales: Scales, c0: float, g0: float) -> Hierarchy:
