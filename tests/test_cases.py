@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr
 from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
@@ -211,9 +212,37 @@ def test_groups_with_one_mean_are_identified_by_spread():
 def test_weights_are_repeated_rows():
     weights = np.random.default_rng(8).integers(0, 4, size=300)
     weighted, repeated = fit(X, weights=weights), fit(np.repeat(X, weights, axis=0))
-    pd.testing.assert_series_equal(weighted.n_clusters_probs, repeated.n_clusters_probs)
-    pd.testing.assert_frame_equal(weighted.summary(), repeated.summary())
+    assert weighted.n_clusters == repeated.n_clusters == 3
+    one, other = weighted.summary(), repeated.summary()
+    errors = other["sd"] * np.sqrt(2 / 1000)  # Groups this far apart give near independent draws.
+    assert ((one["mean"] - other["mean"]).abs() < 4 * errors).all()
+    assert ((one["sd"] - other["sd"]).abs() < 4 * errors).all()
     assert len(weighted.labels) == 300
+
+
+@pytest.mark.parametrize(
+    ("edges", "total", "is_blurred"),
+    [
+        (np.linspace(0, 30, 101), 10**12, True),
+        (np.linspace(0, 30, 1001), 10**6, False),
+        (np.geomspace(4, 30, 60), 10**6, False),
+    ],
+    ids=["empty bins", "fine bins", "widening bins"],
+)
+def test_a_histogram_of_any_size(edges, total, is_blurred):
+    shares = [0.6, 0.4] @ np.diff(ndtr((edges - [[10], [16]]) / [[1], [1.5]]))
+    counts = np.random.default_rng(0).multinomial(total, shares / shares.sum())
+    result = fit((edges[1:] + edges[:-1]) / 2, weights=counts, chains=2, draws=300)
+    assert result.weights.to_numpy() == pytest.approx([0.6, 0.4], abs=0.01)
+    assert result.means["x0"].to_numpy() == pytest.approx([10, 16], abs=0.05)
+    assert ("resolution" in result.decisions["override"].tolist()) == is_blurred
+
+
+@pytest.mark.filterwarnings("ignore::bayesmix.fitting.FitWarning")  # It names the copies.
+def test_heavy_rows_keep_their_groups():
+    weights = np.random.default_rng(0).integers(1, 2000, size=300)
+    result = fit(X, weights=weights, chains=2, draws=200)
+    assert result.n_clusters == 3 and agreement(result) >= 0.95
 
 
 def test_as_many_clusters_as_variables():
