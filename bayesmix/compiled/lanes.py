@@ -214,6 +214,18 @@ _EXP_LIMIT = 300.0
 
 
 @inline
+def rint(x: Any) -> Any:
+    """The nearest whole numbers, below 2^51."""
+    return (x + _ROUNDER) - _ROUNDER
+
+
+@inline
+def clip(x: Any, low: Any, high: Any) -> Any:
+    """NaN becomes `low`."""
+    return where(x > low, where(x < high, x, high), low)
+
+
+@inline
 def exp(x: Any) -> Any:
     """exp(x) to 3e-13 relative, zero below -300 and level above 300."""
     bounded = where(x < _EXP_LIMIT, x, _EXP_LIMIT)

@@ -102,6 +102,18 @@ class Recording(NamedTuple):
         return not (self.levels or self.period or self.is_limited)
 
     @property
+    def keyword(self) -> str:
+        """The argument that declares such a column."""
+        if self.is_plain:
+            return "continuous"
+        return "ordinal" if self.levels else "circular" if self.period else "limits"
+
+    @property
+    def spacing(self) -> float:
+        """The usual distance between possible cells, if they are few enough to pile up; else 0."""
+        return float(np.median(np.diff(self.numbers))) if self.cuts else self.step
+
+    @property
     def limits(self) -> tuple[float, float]:
         """Infinite where there is none."""
         lower, upper = self.lower, self.upper

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from bayesmix.data.schema import CONTINUOUS
 from bayesmix.data.screening.glance import glance, is_worth_a_glance
 from bayesmix.data.screening.rounding import FEWEST_IN_A_SPIKE, grid_step, has_spike
 from bayesmix.data.screening.tally import Tally, distinct_rows
@@ -80,7 +81,7 @@ class Scales:
         squares = (scores - scores[distances.argmin(axis=1)]) ** 2
         typical = np.minimum(squares, np.quantile(squares, 0.9, axis=0)).mean(axis=0)
         is_sparse = np.median(squares, axis=0) > (2.5 * self.step / self.range) ** 2
-        is_sparse &= np.logical_not(table.schema.resolution)
+        is_sparse &= np.logical_not([each.spacing for each in table.schema.recordings.values()])
         return np.where(is_sparse, typical * self.range**2 * n_copies / len(rows), 0)
 
     def _correlation(self) -> Floats:
@@ -122,4 +123,7 @@ def measure(table: Table) -> Scales:
 
 
 def _inliers(table: Table, column: int) -> Tally:
-    return Tally.of(np.ascontiguousarray(table.values[:, column]), table.weights).inliers()
+    """No answer is a gross outlier, nor is any angle."""
+    tally = Tally.of(np.ascontiguousarray(table.values[:, column]), table.weights)
+    recording = table.schema.of(CONTINUOUS).details[column]
+    return tally if recording.levels or recording.period else tally.inliers()

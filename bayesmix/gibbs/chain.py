@@ -237,7 +237,13 @@ class Chain:
         on_rows = [s for steps in self._row_steps for s in steps]
         collect = [step(allocation.collect, state), step(mixing.count_sizes, state.weights)]
         exchanges = exchange_steps(self.problem, state, self.parts, self.roles)
-        moves, parameters = [*self._split_merge_steps(), *exchanges], self._parameter_steps()
+        moves = [
+            m for i, s in self.packed.states for m in s.joint_steps(state.priors[i], state.rows)
+        ]
+        moves, parameters = (
+            [*moves, *self._split_merge_steps(), *exchanges],
+            self._parameter_steps(),
+        )
         self._sweep = Sweep(steps=(*before, *on_rows, *collect, *moves, *parameters))
         self._before_rows = Sweep(steps=tuple(before))
         self._after_rows = Sweep(steps=(*collect, *moves, *parameters))

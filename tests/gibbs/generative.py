@@ -5,6 +5,7 @@ matrices are whole (r, r) ones whatever the structure.
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from scipy import special, stats
@@ -38,6 +39,7 @@ class Story:
     dynamic: bool = False
     missing: float = 0.0  # the share of cells
     resolution: tuple | None = None
+    recordings: tuple = ()  # of the first columns, if they are ordinal, limited or circular
     fixed: dict = field(default_factory=dict)
     held: tuple = ()
     tails: str = "gaussian"
@@ -117,7 +119,9 @@ class Story:
     @property
     def layout(self):
         levels = {f"c{j}": tuple(range(n)) for j, n in enumerate(self.n_levels)}
-        columns = {"continuous": {f"x{j}": 0.0 for j in range(self.r)}, "categorical": levels}
+        details = (*self.recordings, *[0.0] * self.r)
+        continuous = {f"x{j}": details[j] for j in range(self.r)}
+        columns = {"continuous": continuous, "categorical": levels}
         schema = Schema.build(columns | {"counts": {f"n{j}": None for j in range(self.n_counts)}})
         options = {"covariance": self.covariance, "tails": self.tails}
         families = families_of(schema, blurred="blur" in self.fixed, **options)
@@ -298,12 +302,30 @@ def draw_rows(story, rng, parameters):
     return labels, np.concatenate(columns, axis=-1).astype(float)
 
 
+def intervals(story, recorded):
+    """Between which ends each continuous cell's value lies, up to whole turns of an angle."""
+    cells = recorded[..., : story.r]
+    half = np.divide(story.resolution or 0, 2)
+    lows, highs = cells - half, cells + half
+    for j, how in enumerate(story.recordings):
+        lows[..., j][cells[..., j] == how.lower] = -np.inf
+        highs[..., j][cells[..., j] == how.upper] = np.inf
+        for level, ends in zip(how.levels, pairwise((-np.inf, *how.cuts, np.inf)), strict=False):
+            lows[..., j][cells[..., j] == level], highs[..., j][cells[..., j] == level] = ends
+    return np.where(np.isnan(cells), -np.inf, lows), np.where(np.isnan(cells), np.inf, highs)
+
+
 def record(story, rng, rows):
     """What an observer writes down. The same cells are missing in every replicate."""
     recorded = rows.copy()
     for j, step in enumerate(story.resolution or ()):
         if step:
             recorded[..., j] = step * np.round(rows[..., j] / step)
+    for j, how in enumerate(story.recordings):
+        cells = recorded[..., j]
+        if how.levels:
+            cells[:] = np.array(how.levels)[(cells[..., None] > how.cuts).sum(axis=-1)]
+        cells[:] = cells % how.period if how.period else cells.clip(*how.limits)
     lost = rng.permutation(rows[0].size).reshape(rows[0].shape) < story.missing * rows[0].size
     lost[-1] |= story.missing > 0
     recorded[:, lost] = np.nan

@@ -44,7 +44,7 @@ def geweke(story, steps=insides.whole_sweep, split_merge=True, n=6000, n_sweeps=
     before = State(parameters, *generative.draw_rows(story, rng, parameters))
     recorded = generative.record(story, rng, before.rows)
     chain = Chain(story.problem(recorded[0]), np.random.SeedSequence(seed), split_merge)
-    after = _advance(chain, steps(chain), n_sweeps, before, recorded)
+    after = _advance(chain, steps(chain), n_sweeps, before, recorded, story)
     old, new = (features(story, state, recorded) for state in (before, after))
     changed = {role: _share_changed(parameters[role], v) for role, v in after.parameters.items()}
     changed["partition"] = _share_changed(_pairs(before.labels), _pairs(after.labels))
@@ -52,8 +52,9 @@ def geweke(story, steps=insides.whole_sweep, split_merge=True, n=6000, n_sweeps=
     return Outcome(_compare(old, new), changed, recorded, before, after)
 
 
-def _advance(chain, sweep, n_sweeps, state, recorded):
-    inputs = insides.row_state(chain, state.labels, state.rows, recorded)
+def _advance(chain, sweep, n_sweeps, state, recorded, story):
+    intervals = generative.intervals(story, recorded)
+    inputs = insides.row_state(chain, state.labels, state.rows, recorded, intervals)
     sources = {role: chain.roles[role].storage for role in state.parameters}
     sources |= {"labels": insides.labels_of(chain), "strips": chain.allocation.rows.values}
     traces = {name: np.empty((len(recorded), *a.shape), a.dtype) for name, a in sources.items()}

@@ -6,7 +6,8 @@ from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.parcels import allocate_copies
 from bayesmix.compiled.row_pass import allocate_rows
 from bayesmix.compiled.sweep import Sweep
-from bayesmix.families.gaussian.gibbs.latent import LatentCells
+from bayesmix.families.gaussian.gibbs.latent.intervals import IntervalCells
+from bayesmix.families.gaussian.gibbs.latent.moves import Shift
 from bayesmix.families.gaussian.gibbs.tails import Degrees
 
 
@@ -34,6 +35,12 @@ def without_row_pass(chain):
 def jumps_alone(chain):
     """No hard pass and no split-merge, so that only an incomplete row's jump can relabel it."""
     return _keeping_labels(chain, (*chain._allocate.steps, *chain._draw_parameters.steps))
+
+
+def shifts_alone(chain):
+    """The rows' state, and the move of the means with their cells; no other parameter changes."""
+    shifts = (s for s in chain._sweep.steps if isinstance(s.subject, Shift))
+    return _keeping_labels(chain, (*chain._allocate.steps, *shifts))
 
 
 def without_hard_pass(chain):
@@ -112,7 +119,7 @@ def folded(problem, tally):
     return tally
 
 
-def row_state(chain, labels, rows, recorded):
+def row_state(chain, labels, rows, recorded, intervals):
     """Pairs of an array in the chain and, for each replicate, what to write to it."""
     problem, state, r = chain.problem, chain.allocation, shape_of(chain.problem)[0]
     rows = np.concatenate([rows[..., :r], recorded[..., r:]], axis=-1)
@@ -126,9 +133,8 @@ def row_state(chain, labels, rows, recorded):
         (anchors_of(chain), np.zeros(len(rows))),
         (state.weights.sizes, sizes),
     ]
-    for cells in (s for _, s in chain.packed.states if isinstance(s, LatentCells)):
-        cell_rows = np.repeat(cells.rows, np.diff(cells.starts))
-        pairs.append(
-            (cells.recorded, (recorded - chain.packed.origin)[:, cell_rows, cells.columns])
-        )
+    for cells in (s for _, s in chain.packed.states if isinstance(s, IntervalCells)):
+        for target, ends in zip((cells.lows, cells.highs), intervals, strict=True):
+            ends = np.concatenate([ends, recorded[..., r:]], axis=-1)
+            pairs.append((target, shifted_strips(chain, ends)[:, :, cells.columns]))
     return pairs

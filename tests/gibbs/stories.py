@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bayesmix.data.recording import Recording
 from tests.gibbs.generative import Story
 
 F_PRIOR = {"concentration_prior": [3.0, 0.0, 4.5, 0.5]}  # F(6, 3)
@@ -11,6 +12,8 @@ ON_K = Story(prior_on_k=True, max_clusters=6)
 POOLED = Story("pooled")
 STUDENT = Story(tails="student")
 BOTH = Story("pooled", tails="student")
+ITEM, ANGLE = Recording(levels=(1, 2, 5), cuts=(-1.6, 0.3)), Recording(period=2.5)
+INTERVALS = Story(r=3, recordings=(ITEM, Recording(lower=-3.0, upper=-1.5), ANGLE))
 
 STORIES = {
     "standard": Story(),
@@ -40,6 +43,7 @@ STORIES = {
     "coarse": Story(resolution=(1.5, 2.5)),
     "coarse and missing": Story("tied", r=3, resolution=(1.5, 0, 1.0), missing=0.2),
     "coarse, spherical": Story("spherical", resolution=(0, 2.0), missing=0.1),
+    "every interval": INTERVALS,
     "means held": Story(shrinkage=True, held=("means",)),
     "precisions held": Story(held=("precisions",)),
     "weights held": Story(held=("log_weights",)),
@@ -65,6 +69,12 @@ STORIES = {
 
 # Further combinations of the same steps, which only the slow tests run.
 VARIANTS = {
+    "Student, every interval": replace(
+        INTERVALS, covariance="pooled", tails="student", shrinkage=True, n_levels=(3,)
+    ),
+    "intervals, coarse and missing": replace(
+        INTERVALS, covariance="diagonal", resolution=(0, 0.5, 1.25), missing=0.2
+    ),
     "pooled, one variable": replace(POOLED, r=1),
     "variations fixed": replace(POOLED, fixed={"variations": [0.2, 0.5, 0.4]}),
     "volumes fixed": replace(POOLED, fixed={"volumes": [1.7] * 4}),

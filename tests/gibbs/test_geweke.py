@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.gibbs import insides
-from tests.gibbs.generative import Story
+from tests.gibbs.generative import Story, intervals
 from tests.gibbs.geweke import geweke
 from tests.gibbs.scores import LIMIT
 from tests.gibbs.stories import EVERY_STORY, STORIES, VARIANTS
@@ -22,12 +22,16 @@ def test_the_sweep_keeps_the_joint_distribution(name):
     # Doing nothing would also keep the distribution.
     for part, share in outcome.changed.items():
         assert share == 0 if part in story.held else share > 0.05, part
-    seen = ~np.isnan(outcome.recorded)
-    reach = np.zeros(seen.shape[-1])
-    reach[: story.r] = np.divide(story.resolution or 0, 2)
-    assert (np.abs(outcome.after.rows - outcome.recorded) <= reach + 1e-9)[seen].all()
-    latent = (~seen | (reach > 0))[..., : story.r]
-    assert (outcome.after.rows != outcome.before.rows)[..., : story.r][latent].all()
+    lows, highs = intervals(story, outcome.recorded)
+    before, after = (state.rows[..., : story.r] for state in (outcome.before, outcome.after))
+    assert (after != before)[lows < highs].all()
+    for j, how in enumerate(story.recordings):
+        if how.period:
+            turns = np.nan_to_num(np.rint((after - outcome.recorded[..., : story.r]) / how.period))
+            after[..., j] -= how.period * turns[..., j]
+    assert ((lows - 1e-9 <= after) & (after <= highs + 1e-9)).all()
+    others = (rows[..., story.r :] for rows in (outcome.after.rows, outcome.recorded))
+    assert not (np.abs(np.subtract(*others)) > 1e-9).any()
 
 
 @pytest.mark.parametrize(
@@ -47,14 +51,21 @@ def test_split_merge_alone_keeps_the_joint_distribution(name):
     "name",
     [
         *("missing", "missing, diagonal", "mixed", "coarse and missing"),
-        *("nested, floor and missing", "Student, missing and coarse"),
-        *cases(["tied Student", "Student, one variable missing"]),
+        *("nested, floor and missing", "Student, missing and coarse", "every interval"),
+        *cases(["tied Student", "Student, one variable missing", "Student, every interval"]),
     ],
 )
 def test_jumps_alone_keep_the_joint_distribution(name):
     outcome = geweke(EVERY_STORY[name], steps=insides.jumps_alone, n_sweeps=20)
     assert outcome.scores.worst < LIMIT, outcome.scores
     assert outcome.changed["partition"] > 0.1
+
+
+@pytest.mark.parametrize("name", cases(["every interval", "Student, every interval"]))
+def test_shifts_of_the_means_alone_keep_the_joint_distribution(name):
+    outcome = geweke(EVERY_STORY[name], steps=insides.shifts_alone, n_sweeps=20)
+    assert outcome.scores.worst < LIMIT, outcome.scores
+    assert outcome.changed["means"] > 0.5
 
 
 def test_degrees_of_freedom_drawn_from_the_tallies_alone_are_exact():

@@ -12,7 +12,7 @@ from tests.gibbs.stories import EVERY_STORY
 from tests.gibbs.twins import check_hard_pass, started_chain
 
 GAUSSIAN, STEPS = "families.gaussian.gibbs", "gibbs.steps"
-POOLED, TAILS = f"{GAUSSIAN}.pooled", f"{GAUSSIAN}.tails"
+POOLED, TAILS, LATENT = f"{GAUSSIAN}.pooled", f"{GAUSSIAN}.tails", f"{GAUSSIAN}.latent"
 # Name: the model that exposes it, then the arguments of `plant`.
 IN_CONDITIONALS = {
     "Wishart shape": (
@@ -41,12 +41,12 @@ IN_CONDITIONALS = {
         "prior.is_free != 0", "True",
     ),
     "missing cell's conditional": (
-        "missing", f"{GAUSSIAN}.latent.draw_cells",
+        "missing", f"{LATENT}.missing.draw_cells",
         "spread * dot(precision[j], d, r) if is_dense", "d[j] / spread if is_dense",
     ),
     "coarse cell's interval": (
-        "coarse", f"{GAUSSIAN}.latent.draw_cells",
-        "half_widths[j] / spread", "half_widths[j] / spread * 0.9",
+        "coarse", f"{LATENT}.intervals._draw_strip",
+        "(high - low) * uniforms", "0.9 * (high - low) * uniforms", ["_redraw", "draw_intervals"],
     ),
     "centre's correlations": (
         "nested", f"{GAUSSIAN}.prior.draw_centres",
@@ -109,7 +109,7 @@ IN_CONDITIONALS = {
         ["_slice_degrees", "draw_degrees"],
     ),
     "u behind a missing cell": (
-        "Student, missing and coarse", f"{GAUSSIAN}.latent.draw_cells",
+        "Student, missing and coarse", f"{LATENT}.missing.draw_cells",
         "if density.is_student:", "if False:",
     ),
 }  # fmt: skip
@@ -209,7 +209,7 @@ def test_exchanges_alone_expose(name, monkeypatch):
 @pytest.mark.parametrize("name", cases(IN_JUMPS))
 def test_jumps_alone_expose(name, monkeypatch):
     story, target, right, wrong, callers = IN_JUMPS[name]
-    plant(monkeypatch, f"{GAUSSIAN}.latent.{target}", right, wrong, [*callers, "draw_cells"])
+    plant(monkeypatch, f"{LATENT}.missing.{target}", right, wrong, [*callers, "draw_cells"])
     scores = geweke(EVERY_STORY[story], steps=insides.jumps_alone, n_sweeps=20).scores
     assert scores.worst > LIMIT, scores
 

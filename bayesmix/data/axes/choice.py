@@ -37,6 +37,8 @@ def choose_axes(table: Table) -> AxisChoice:
     r = len(table.schema.continuous)
     if r <= _NEVER_WIDE:
         return AxisChoice(None, "the continuous columns are few")
+    if any(recording.period for recording in table.schema.recordings.values()):
+        return AxisChoice(None, "an angle cannot be mixed with other columns")
     search = _search(table)
     if r <= min(_MOST_AXES, search.n_distinct // _ROWS_PER_COLUMN):
         return AxisChoice(None, "there are rows enough for every column")
@@ -70,7 +72,8 @@ class _Search:
     def __init__(self, table: Table) -> None:
         cells = table.values[:, table.schema.of(CONTINUOUS).span]
         rows, repeats = distinct_rows(list(cells.T), table.weights)
-        self.n_distinct, self._resolution = len(rows), np.array(table.schema.resolution)
+        self.n_distinct = len(rows)
+        self._resolution = np.array([each.spacing for each in table.schema.recordings.values()])
         chosen = slice(max(_SAMPLE_ROWS, _SAMPLE_CELLS // cells.shape[1]))
         what = f"Finding the axes of {cells.shape[1]:,} columns"
         require_memory(56.0 * len(rows[chosen]) * cells.shape[1], what, "Use fewer columns.")

@@ -49,11 +49,22 @@ Coordinates = Callable[[Clusters], Floats]
 
 
 class Moments(NamedTuple):
-    """Of a run of a family's columns, over (draw, cluster, feature)."""
+    """Of a run of a family's columns, over (draw, cluster, feature).
+
+    An angle's mean is complex: that of its point on the unit circle.
+    """
 
     columns: slice
     means: Floats
     variances: Floats
+
+
+class Parameter(NamedTuple):
+    """Rows of `summary()`."""
+
+    name: str
+    variables: list[str]
+    values: Floats  # (draw, cluster, variable)
 
 
 class FamilyDraws:
@@ -150,9 +161,18 @@ class FamilyDraws:
         means = self.means(clusters)
         return means - clusters.average(means)[:, :, None]
 
+    def across_draws(self, means: Floats) -> Floats:
+        """Cluster means in a form that can be averaged over the draws, as angles may not be."""
+        return means
+
     def further_summaries(self, clusters: Clusters) -> dict[str, Floats]:
         """What `summary()` shows of each feature besides its mean."""
         return {}
+
+    def further_parameters(self, clusters: Clusters) -> Iterator[Parameter]:
+        """Those, and whatever it shows of only some features. With axes, the means too."""
+        for name, values in self.further_summaries(clusters).items():
+            yield Parameter(name, self.features, values)
 
     def exported(self, clusters: Clusters) -> dict[str, tuple[Dims, Floats]]:
         """The variables of `fit.idata`, each with its dimensions after the cluster."""

@@ -99,6 +99,10 @@ class RowState(ABC):
     def new_step(self, density: Any, block: Block) -> Step:
         """Its subject is a `RowDraw`."""
 
+    def joint_steps(self, prior: Any, rows: Rows) -> list[Step]:
+        """Moves of the state together with the parameters, which run if one chain has all rows."""
+        return []
+
 
 class Footprint(NamedTuple):
     """How many numbers a run holds for a family, and how the user could make them fewer."""

@@ -48,6 +48,11 @@ class Gaussian(Family):
                 f"{'blur' if self.blurred else 'tails'} needs pooled, full or tied covariances, "
                 f"not {self.covariance} ones."
             )
+        if self.n_axes and (angles := [j for j, each in self.indirect.items() if each.period]):
+            raise ValueError(
+                f"axes cannot hold the circular column {self.columns.names[angles[0]]!r}. Use "
+                "axes=False, or give its sine and cosine instead."
+            )
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -78,6 +83,16 @@ class Gaussian(Family):
     def indirect(self) -> dict[int, Recording]:
         """By position, the columns that are ordinal, limited or circular."""
         return {j: each for j, each in enumerate(self.columns.details) if not each.is_plain}
+
+    def with_steps(self, steps: Any) -> Self:
+        """With the rounding steps that a model holds, which a user may have changed."""
+        details = tuple(
+            recording._replace(step=0.0 if recording.levels else float(step))
+            for recording, step in zip(
+                self.columns.details, np.broadcast_to(steps, len(self.columns)), strict=True
+            )
+        )
+        return replace(self, columns=replace(self.columns, details=details))
 
     @cached_property
     def sampled(self) -> "Gaussian":

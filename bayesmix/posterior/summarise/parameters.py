@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesmix.families.base.draws import FamilyDraws
+from bayesmix.families.base.draws import FamilyDraws, Parameter
 from bayesmix.families.base.spec import Dims
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.support.arrays import Floats
@@ -15,12 +15,6 @@ from bayesmix.support.limits import require_memory, require_square
 
 _SPREAD_DRAWS = 1000
 _INDEX = ["cluster", "parameter", "variable"]
-
-
-class Parameter(NamedTuple):
-    name: str
-    variables: list[str]
-    values: Floats  # (draw, cluster, variable)
 
 
 def cluster_parameters(clusters: Mixtures, further: bool = False) -> Iterator[Parameter]:
@@ -31,20 +25,16 @@ def cluster_parameters(clusters: Mixtures, further: bool = False) -> Iterator[Pa
     """
     yield Parameter("weight", [""], clusters.weights[..., None])
     for part in clusters.draws.parts:
-        if further and part.sampled is not part:
-            for columns, means, variances in part.moments(clusters.for_columns(_SPREAD_DRAWS)):
-                yield Parameter(part.mean_name, part.features[columns], means)
-                yield Parameter("spread", part.features[columns], np.sqrt(variances))
-            continue
-        yield Parameter(part.mean_name, part.sampled.features, _means(part.sampled, clusters))
+        if part.sampled is part or not further:
+            yield Parameter(part.mean_name, part.sampled.features, _means(part.sampled, clusters))
         if further:
-            some = clusters.for_variances(_SPREAD_DRAWS)
-            for name, values in part.further_summaries(some).items():
-                yield Parameter(name, part.features, values)
+            thin = clusters.for_variances if part.sampled is part else clusters.for_columns
+            yield from part.further_parameters(thin(_SPREAD_DRAWS))
 
 
 def _means(part: FamilyDraws, clusters: Mixtures) -> Floats:
-    return _in_turn([part.cluster_means(some) for some in clusters.in_stretches()])
+    means = _in_turn([part.cluster_means(some) for some in clusters.in_stretches()])
+    return part.across_draws(means)
 
 
 def _in_turn(stretches: list[Floats]) -> Floats:
@@ -58,7 +48,8 @@ def exported(clusters: Mixtures) -> dict[str, tuple[Dims, Floats]]:
     for part in clusters.draws.parts:
         stretches = [part.exported(some) for some in clusters.in_stretches()]
         for name, (dims, _) in stretches[0].items():
-            found[name] = dims, _in_turn([each[name][1] for each in stretches])
+            values = _in_turn([each[name][1] for each in stretches])
+            found[name] = dims, part.across_draws(values) if name == "means" else values
     return found
 
 
@@ -111,8 +102,9 @@ def mean_weights(clusters: Mixtures) -> pd.Series:
 def mean_means(clusters: Mixtures) -> pd.DataFrame:
     means, names = np.empty((clusters.n_clusters, 0)), []
     if gaussian := clusters.draws.gaussian:
-        sampled = _means(gaussian.sampled, clusters).mean(axis=0)
-        means, names = gaussian.means({"means": sampled}), gaussian.features
+        means, names = _means(gaussian.sampled, clusters).mean(axis=0), gaussian.features
+        if gaussian.sampled is not gaussian:
+            means = gaussian.means({"means": means})
     return pd.DataFrame(means, columns=pd.Index(names, name="variable")).rename_axis("cluster")
 
 

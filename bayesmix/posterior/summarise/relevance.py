@@ -31,7 +31,7 @@ def relevance(mixtures: Mixtures) -> pd.DataFrame:
         for columns, means, variances in part.moments(mixtures):
             spans = part.spans[columns]
             starts = [span.start - spans[0].start for span in spans]
-            squares = np.square(means - average(means)[:, None])
+            squares = np.square(np.abs(means - average(means)[:, None]))
             between = np.add.reduceat(average(squares), starts, 1)
             total = between + np.add.reduceat(average(variances), starts, 1)
             shares.append(pd.DataFrame(describe(between / np.where(total > 0, total, 1), 0.95)))

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import beta, chdtri, fdtri
+from scipy.special import chdtri, fdtri
 
 from bayesmix.families.base.draws import Clusters, Coordinates, FamilyDraws, Parameters
 from bayesmix.families.base.spec import Dims
 from bayesmix.families.gaussian.draws.matrices import diagonals, invert, matrix_root, widened
+from bayesmix.families.gaussian.draws.recorded import Latent, rounded
 from bayesmix.families.gaussian.draws.regression import conditional_means
 from bayesmix.families.gaussian.spec import Gaussian
 from bayesmix.support.arrays import Booleans, Floats, Integers
@@ -46,13 +47,10 @@ class GaussianDraws(FamilyDraws):
         return diagonals(covariances) if self.structure.dense else covariances
 
     def densities(self, parameters: Parameters, column: int, grid: Floats) -> Floats:
-        variances = self.marginal_covariances(parameters, [column])[..., 0]
-        spreads = np.sqrt(variances / self._inflation(parameters)[..., 0])
-        scores = (grid - parameters["means"][..., column, None]) / spreads
-        if self.family.is_student:
-            nu = parameters["degrees_of_freedom"][..., None]
-            return (1 + scores**2 / nu) ** (-(nu + 1) / 2) / (spreads * nu**0.5 * beta(0.5, nu / 2))
-        return np.exp(-0.5 * scores**2) / (spreads * np.sqrt(2 * np.pi))
+        variances = self.marginal_covariances(parameters, [column]) / self._inflation(parameters)
+        degrees = parameters["degrees_of_freedom"] if self.family.is_student else None
+        centres = parameters["means"][..., column]
+        return Latent(centres, np.sqrt(variances[..., 0, 0]), degrees).densities(grid)
 
     def simulate(self, parameters: Parameters, sizes: Integers, rng: np.random.Generator) -> Floats:
         precisions = self._precisions(parameters)
@@ -137,11 +135,12 @@ class GaussianDraws(FamilyDraws):
         return parameters["means"], self._scales(parameters)
 
     def with_rounding(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
-        """A column rounded to a step h gets h^2 / 12 more variance.
+        """A column rounded to a step h gets h^2 / 12 more variance, unless it has limits.
 
         A spherical member then has a precision for each column, as a diagonal one has.
         """
-        extra, precisions = np.square(self.family.resolution) / 12, self._precisions(parameters)
+        steps = [each.step * (not each.is_limited) for each in self.family.columns.details]
+        extra, precisions = np.square(steps) / 12, self._precisions(parameters)
         if not extra.any():
             return parameters
         if self.structure.dense:
@@ -156,14 +155,12 @@ class GaussianDraws(FamilyDraws):
 
     def as_recorded(self, rows: Floats, observed: Floats) -> Floats:
         for column in np.flatnonzero(self.family.resolution):
-            step, origin = self.family.resolution[column], np.nanmin(observed[:, column])
-            rows[:, column] = origin + step * np.rint((rows[:, column] - origin) / step)
+            recording = self.family.columns.details[column]
+            rows[:, column] = rounded(rows[:, column], observed[:, column], recording)
         return rows
 
     def impute(self, parameters: Parameters, rows: Floats, shares: Floats) -> Floats:
-        if self.order == 1:
-            return super().impute(parameters, rows, shares)
-        return conditional_means(rows, shares, parameters["means"], parameters["precisions"])
+        return self._regressed(parameters, rows, shares)
 
     def is_far(self, members: Parameters, rows: Floats, level: float) -> Booleans:
         """Whether a row's observed cells lie in the outer `level` of each one of these members."""
@@ -172,11 +169,12 @@ class GaussianDraws(FamilyDraws):
         for m, (mean, precision) in enumerate(
             zip(members["means"], self._precisions(members), strict=True)
         ):
-            offsets = rows[far] - mean
+            offsets = self._differences(rows[far], mean)
             if (missing := np.isnan(offsets)).any():
                 # At their conditional means, missing cells add nothing to the distance.
                 one = {"means": np.zeros((1, len(mean))), "precisions": precision[None]}
-                offsets[missing] = self.impute(one, offsets, np.ones((len(offsets), 1)))[missing]
+                filled = self._regressed(one, offsets, np.ones((len(offsets), 1)))
+                offsets[missing] = filled[missing]
             pulled = offsets @ precision if self.structure.dense else offsets * precision
             seen, which = np.unique(n_seen[far], return_inverse=True)
             if self.family.is_student:
@@ -186,6 +184,14 @@ class GaussianDraws(FamilyDraws):
                 limits = chdtri(seen, level)
             far[far] = np.einsum("nj,nj->n", pulled, offsets) > limits[which]
         return far
+
+    def _regressed(self, parameters: Parameters, rows: Floats, shares: Floats) -> Floats:
+        if self.order == 1:
+            return shares @ parameters["means"]
+        return conditional_means(rows, shares, parameters["means"], parameters["precisions"])
+
+    def _differences(self, cells: Floats, means: Floats) -> Floats:
+        return cells - means
 
     def _precisions(self, parameters: Parameters) -> Floats:
         """Matrices if dense, and otherwise one for each column."""

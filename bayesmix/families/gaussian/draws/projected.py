@@ -6,9 +6,17 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from bayesmix.families.base.draws import Clusters, Coordinates, FamilyDraws, Moments, Parameters
+from bayesmix.families.base.draws import (
+    Clusters,
+    Coordinates,
+    FamilyDraws,
+    Moments,
+    Parameter,
+    Parameters,
+)
 from bayesmix.families.base.spec import Dims
 from bayesmix.families.gaussian.draws.moments import GaussianDraws
+from bayesmix.families.gaussian.draws.recorded import Latent, answer_names
 from bayesmix.families.gaussian.spec import Gaussian
 from bayesmix.support.arrays import Booleans, Floats, Integers
 from bayesmix.support.limits import require_square
@@ -17,7 +25,10 @@ _ENTRIES_AT_ONCE = 500_000
 
 
 class ProjectedDraws(FamilyDraws):
-    """Relabelling, joining and scoring happen on the axes, which `sampled` describes."""
+    """Relabelling, joining and scoring happen on the axes, which `sampled` describes.
+
+    There, answers and cells at a limit count as plain numbers.
+    """
 
     priors = GaussianDraws.priors
     step, as_recorded = GaussianDraws.step, GaussianDraws.as_recorded
@@ -88,14 +99,28 @@ class ProjectedDraws(FamilyDraws):
 
     def densities(self, parameters: Parameters, column: int, grid: Floats) -> Floats:
         """A column that mixes axes and noise is taken as Gaussian, whatever the axes' tails."""
-        if not self.projection.noise_variances([column])[0]:
+        recording = self.family.columns.details[column]
+        if not (self.projection.noise_variances([column])[0] or recording.levels):
             axis = int(np.abs(self.projection.loadings[column]).argmax())
             slope = self.projection.slopes([column])[0, axis]
             scores = (grid - self.projection.column_centres[column]) / slope
             return self.sampled.densities(parameters, axis, scores) / abs(slope)
-        spreads = np.sqrt(self.marginal_covariances(parameters, [column])[..., 0])
-        scores = (grid - self.some_means(parameters, [column])) / spreads
-        return np.exp(-0.5 * scores**2) / (spreads * np.sqrt(2 * np.pi))
+        spreads = np.sqrt(self.marginal_covariances(parameters, [column])[..., 0, 0])
+        latent = Latent(self.some_means(parameters, [column])[..., 0], spreads)
+        if recording.levels:
+            return latent.answers(recording)[..., grid.astype(int)]
+        return latent.densities(grid)
+
+    def further_parameters(self, clusters: Clusters) -> Iterator[Parameter]:
+        names, recordings = self.family.columns.names, self.family.columns.details
+        for block, means, variances in self.moments(clusters):
+            spreads = np.sqrt(variances)
+            yield Parameter(self.mean_name, self.features[block], means)
+            yield Parameter("spread", self.features[block], spreads)
+            for j, (name, item) in enumerate(zip(names[block], recordings[block], strict=True)):
+                if item.levels:
+                    shares = Latent(means[..., j], spreads[..., j]).answers(item)
+                    yield Parameter("probability", answer_names(name, item), shares)
 
     def moments(self, clusters: Clusters) -> Iterator[Moments]:
         """With the error of each column's regression on the scores, which the model holds fixed.
@@ -123,12 +148,18 @@ class ProjectedDraws(FamilyDraws):
 
     def simulate(self, parameters: Parameters, sizes: Integers, rng: np.random.Generator) -> Floats:
         scores = self.sampled.simulate(parameters, sizes, rng)
-        return self.projection.cells(scores) + self.projection.noise(len(scores), rng)
+        rows = self.projection.cells(scores) + self.projection.noise(len(scores), rng)
+        for j, recording in self.family.indirect.items():
+            rows[:, j] = recording.record(rows[:, j])
+        return rows
 
     def impute(self, parameters: Parameters, rows: Floats, shares: Floats) -> Floats:
         scores = self.projection.scores(rows)[0]
         expected = self.sampled.impute(parameters, scores, shares)
-        return self.projection.cells(np.where(np.isnan(scores), expected, scores))
+        filled = self.projection.cells(np.where(np.isnan(scores), expected, scores))
+        for j, recording in self.family.indirect.items():
+            filled[:, j] = recording.nearest(filled[:, j])
+        return filled
 
     def _covariances(self, clusters: Clusters) -> Floats:
         """On the axes, as matrices. A group's members have correlations between their means."""

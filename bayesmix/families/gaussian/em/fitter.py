@@ -40,6 +40,11 @@ class GaussianFitter(Fitter):
     def measure(cls, family: Family, table: Table) -> Self:
         """It then serves any simpler structure too."""
         assert isinstance(family, Gaussian)
+        for j, recording in family.indirect.items():
+            raise ValueError(
+                f"EM does not take {recording.keyword}=, as for {family.columns.names[j]!r}. Use "
+                "bm.fit, or leave the argument out to fit the column as plain numbers."
+            )
         if family.structure.dense:
             require_square(len(family.columns), "The covariances", 'Use covariance="diagonal".')
         found = scales.measure(table)

@@ -3,12 +3,15 @@
 import numpy as np
 
 from bayesmix.compiled.sweep import step
+from bayesmix.data.recording import Recording
 from bayesmix.families.base.gibbs import Footprint, Given, Part, RowState, Setting
 from bayesmix.families.base.roles import Role, scalar_role
 from bayesmix.families.gaussian.gibbs import pooled, tails, wiring
 from bayesmix.families.gaussian.gibbs.fixed import moved_fit
-from bayesmix.families.gaussian.gibbs.latent import LatentCells
+from bayesmix.families.gaussian.gibbs.latent.intervals import IntervalCells
+from bayesmix.families.gaussian.gibbs.latent.missing import MissingCells
 from bayesmix.families.gaussian.gibbs.prior import GaussianPrior
+from bayesmix.families.gaussian.rows.filters import new_filter
 from bayesmix.families.gaussian.spec import Gaussian
 from bayesmix.families.gaussian.structures import Structure
 from bayesmix.support.arrays import Floats, Integers
@@ -23,6 +26,9 @@ class GaussianPart(Part):
         self.roles = wiring.named_roles(setting, self.prior)
         self.shared_steps = wiring.shared_steps(setting, self.prior)
         self.anchors = [self.prior.density.anchors]
+        if setting.family.indirect:
+            family = setting.family.with_steps(setting.given.get("resolution", 0.0))
+            self.prior.density.filter = new_filter(family, setting.origin, is_latent=True)
         if isinstance(self.prior, pooled.PooledPrior):
             self.roles |= wiring.pooled_roles(self.prior)
         if setting.family.is_student:
@@ -59,15 +65,16 @@ class GaussianPart(Part):
     def row_states(
         family: Gaussian, given: Given, values: Floats, origin: Floats, spread: Floats
     ) -> list[RowState]:
-        resolution = np.broadcast_to(given.get("resolution", 0.0), len(origin))
-        states: list[RowState] = [tails.RowScales(spread)] * family.is_student
-        if resolution.any() or np.isnan(values).any():
-            states.insert(0, LatentCells(values, origin, spread, resolution))
-        return states
+        states: list[RowState] = []
+        if (missing := np.isnan(values)).any():
+            states.append(MissingCells(missing, spread))
+        if recordings := _in_intervals(family, given):
+            states.append(IntervalCells(recordings, values, origin, spread))
+        return states + [tails.RowScales(spread)] * family.is_student
 
     @staticmethod
     def footprint(family: Gaussian, given: Given) -> Footprint:
-        r, is_coarse = len(family.columns), bool(np.any(given.get("resolution", 0.0)))
+        r, is_coarse = len(family.columns), bool(_in_intervals(family, given))
         per_slot = 12 * r * family.structure.block_shape(r)[0]
         advice = "covariance='diagonal'" if family.structure.dense else ""
         per_chain = (1 + is_coarse) * r + 3 * family.is_student
@@ -138,6 +145,12 @@ class GaussianPart(Part):
 
 
 PART = GaussianPart
+
+
+def _in_intervals(family: Gaussian, given: Given) -> dict[int, Recording]:
+    """By position, the columns whose cells are not their values."""
+    recordings = family.with_steps(given.get("resolution", 0.0)).columns.details
+    return {j: each for j, each in enumerate(recordings) if each.step or not each.is_plain}
 
 
 def _diagonal(structure: Structure, entries: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -12,7 +11,7 @@ from bayesmix.data.scales import Scales, measure
 from bayesmix.data.table import Table
 from bayesmix.families.base import pymc as base
 from bayesmix.families.base.pymc import Gamma, Hierarchy, Prior
-from bayesmix.families.gaussian.pymc import pooling, row_densities
+from bayesmix.families.gaussian.pymc import indirect, pooling, row_densities
 from bayesmix.families.gaussian.pymc.between_share import default_between_share
 from bayesmix.families.gaussian.pymc.blur import default_blur
 from bayesmix.families.gaussian.pymc.distributions import CorrelatedNormal, Normal, Wishart
@@ -89,6 +88,8 @@ class Declaration(base.Declaration[Gaussian]):
         return float(chosen) if is_valid else excess + self._least_shape
 
     def log_densities(self, cells: Any, seen: Any, given: Mapping[str, Any]) -> Any:
+        if self.family.indirect:
+            return indirect.log_densities(self.family, cells, seen, given)
         structure, precisions = self.family.structure, given["precisions"]
         if structure.shared:
             precisions = precisions[None]
@@ -104,12 +105,7 @@ class Declaration(base.Declaration[Gaussian]):
         return log_peaks - 0.5 * distances
 
     def with_constants(self, given: Mapping[str, Floats]) -> Gaussian:
-        columns, steps = self.family.columns, given.get("resolution", self.family.resolution)
-        details = tuple(
-            recording._replace(step=0.0 if recording.levels else float(step))
-            for recording, step in zip(columns.details, steps, strict=True)
-        )
-        return replace(self.family, columns=replace(columns, details=details))
+        return self.family.with_steps(given.get("resolution", self.family.resolution))
 
     def requirement(self, role: str, value: Floats) -> str | None:
         if role in ("precision_shape", "precision_hypershape") and value <= self._least_shape:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
 from bayesmix.compiled.jit import entry
-from bayesmix.families.gaussian.rows import dense, diagonal, incomplete, student
+from bayesmix.families.gaussian.rows import dense, diagonal, incomplete, indirect, student
+from bayesmix.families.gaussian.rows.filters import new_filter
 from bayesmix.families.gaussian.rows.record import GaussianDensity
 from bayesmix.families.gaussian.spec import Gaussian
 from bayesmix.support.arrays import Floats
@@ -25,12 +27,19 @@ class _WithKernels(GaussianDensity):
 
     is_dense: bool
 
+    def __init__(self, family: Gaussian, **fields: Any) -> None:
+        super().__init__(filter=new_filter(family, np.zeros(len(family.columns))), **fields)
+        self.family, self._is_loaded = family, False
+
     def load(self, parameters: Mapping[str, Floats]) -> Floats:
         means, log_weights = parameters["means"], parameters["log_weights"]
         origin = means[np.unravel_index(log_weights.argmax(), log_weights.shape)]
         self.means.reshape(means.shape)[:] = means - origin
         self.precisions.reshape(*means.shape[:2], -1, self.n_columns)[:] = parameters["precisions"]
         self.degrees.reshape(log_weights.shape)[:] = parameters.get("degrees_of_freedom", 0.0)
+        if self.family.indirect:
+            self.filter, self._is_loaded = new_filter(self.family, origin), True
+            self.blur[:] = np.square(parameters.get("blur", 0.0))
         _factorise_all(self)
         return origin
 
@@ -40,6 +49,8 @@ class _WithKernels(GaussianDensity):
 
     def allow_missing(self, allowed: bool) -> None:
         marginal = incomplete.score if self.is_dense else diagonal.score_incomplete
+        if self.family.indirect:  # Only a chain has the values behind such cells.
+            marginal, allowed = indirect.score, allowed or self._is_loaded
         self.score = marginal if allowed else _kernels(self.is_dense, self.is_student).score
 
 
@@ -51,6 +62,7 @@ def new_density(family: Gaussian, n_slots: int) -> GaussianDensity:
     r, kernels = len(family.columns), _kernels(family.structure.dense, family.is_student)
     block = family.structure.block_shape(r)
     return _WithKernels(
+        family,
         n_columns=r,
         n_statistics=r * (1 + block[0]) + 2 * family.is_student,
         tallies_itself=family.is_student,

@@ -5,10 +5,36 @@ from collections.abc import Callable
 from typing import Self
 
 from bayesmix.compiled.jit import inline
-from bayesmix.compiled.records import Cube, Matrix, Vector
+from bayesmix.compiled.records import Cube, Indices, Matrix, Record, Vector
 from bayesmix.compiled.rows import Density
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+
+
+class Filter(Record):
+    """What `rows.indirect` works with. Columns go by their *place* in `order`.
+
+    The first `n_plain` are plain, and the first `n_exact` may have exact cells.
+    """
+
+    order: Indices
+    n_plain: int
+    n_exact: int
+    limits: Matrix  # (place, side): a cell here or beyond is at the limit
+    ends: Matrix  # of such a cell's interval
+    steps: Vector
+    periods: Vector
+    starts: Indices  # where each place's entries start in the next two
+    edges: Vector  # between the cells of one answer and the next
+    cuts: Vector
+    stride: int  # between the rows of the covariance; 0 if it is diagonal
+    inverse: Matrix  # of a root
+    # As lanes.
+    means: Matrix
+    covariances: Matrix
+    column: Matrix
+    news: Matrix
+    totals: Matrix
 
 
 class GaussianDensity(Density):
@@ -28,6 +54,7 @@ class GaussianDensity(Density):
     blur: Vector  # per column, a variance: a row's log density is its mean over that much noise
     blur_distances: Vector  # per slot, tr(Q blur), which that adds to every squared distance
     degrees: Vector  # per slot, of Student tails
+    filter: Filter  # without columns, unless some are ordinal, limited or circular
     is_blurred: bool
     is_student: bool
     prepare: Callable[[Self, int], None]  # derive a slot's `shifts` and `log_peaks` from its root

@@ -1,19 +1,20 @@
-"""Cells whose value the sweep draws: missing ones, and coarse ones within their interval."""
+"""Missing cells. They are few and scattered, so they are drawn row by row."""
 
 import math
 
 import numpy as np
 
-from bayesmix.compiled.jit import entry, inline, kernel
+from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.linalg import solve_transposed
-from bayesmix.compiled.records import Indices, Labels, Matrix, Vector
+from bayesmix.compiled.records import Indices, Labels, Vector
 from bayesmix.compiled.row_pass import add_row, score_strip
 from bayesmix.compiled.rows import Block, Mixture, Rows, weight_of
 from bayesmix.compiled.sweep import Step, step
 from bayesmix.compiled.variates import Stream, normal, uniform
-from bayesmix.compiled.vectors import add_scaled, dot
+from bayesmix.compiled.vectors import dot
 from bayesmix.families.base.gibbs import RowDraw, RowState
+from bayesmix.families.gaussian.gibbs.latent.cells import tally_change
 from bayesmix.families.gaussian.gibbs.tails import draw_scale
 from bayesmix.families.gaussian.rows.incomplete import marginal_gain
 from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, GaussianDensity
@@ -28,38 +29,28 @@ class Latent(RowDraw):
     rows: Indices
     starts: Indices
     columns: Labels
-    recorded: Vector  # the middle of the interval, or NaN
-    half_widths: Vector  # per column
 
 
-class LatentCells(RowState):
+class MissingCells(RowState):
     """Those of all the rows, listed as in `Latent`."""
 
-    def __init__(self, values: Matrix, origin: Vector, spread: Vector, resolution: Vector) -> None:
-        missing = np.isnan(values)
-        latent = missing | (resolution > 0)
-        per_row, self.columns = latent.sum(axis=1), np.nonzero(latent)[1].astype(np.int32)
-        self.rows = np.flatnonzero(per_row)
+    has_missing = True
+
+    def __init__(self, missing: Booleans, spread: Vector) -> None:
+        per_row, self.columns = missing.sum(axis=1), np.nonzero(missing)[1].astype(np.int32)
+        self.rows, self.spread = np.flatnonzero(per_row), spread
         self.starts = np.append(0, per_row[self.rows].cumsum())
-        self.recorded = values[latent] - origin[self.columns]
-        self.half_widths, self.spread = resolution / 2, spread
-        self.nbytes = 12 * len(self.columns) + 16 * len(self.rows)
-        n_incomplete = int(missing.any(axis=1).sum())
-        self.has_missing = n_incomplete > 0
+        self.nbytes = 4 * len(self.columns) + 16 * len(self.rows)
         # A jump costs about ten draws of a cell, so a large table takes them in turns.
-        self.jump_rate = min(0.03 + 128 / n_incomplete, 1.0) if n_incomplete else 0.0
+        self.jump_rate = min(0.03 + 128 / len(self.rows), 1.0)
 
     def apart(self, n_rows: int) -> Booleans:
         return np.bincount(self.rows, minlength=n_rows) > 0
 
     def start(self, rows: Rows, density: GaussianDensity, rng: np.random.Generator) -> None:
         owners = np.repeat(self.rows, np.diff(self.starts))
-        noise = rng.uniform(-1, 1, len(self.columns))
-        rows.values[owners // LANES, self.columns, owners % LANES] = np.where(
-            np.isnan(self.recorded),
-            0.1 * self.spread[self.columns] * noise,
-            self.recorded + self.half_widths[self.columns] * noise,
-        )
+        drawn = 0.1 * self.spread[self.columns] * rng.uniform(-1, 1, len(self.columns))
+        rows.values[owners // LANES, self.columns, owners % LANES] = drawn
 
     def new_step(self, density: GaussianDensity, block: Block) -> Step:
         first, last = self.rows.searchsorted([block.first_strip * LANES, block.last_strip * LANES])
@@ -70,18 +61,8 @@ class LatentCells(RowState):
             rows=self.rows[first:last],
             starts=self.starts[first : last + 1],
             columns=self.columns,
-            recorded=self.recorded,
-            half_widths=self.half_widths,
         )
         return step(draw_cells, latent)
-
-
-@inline
-def _slice_step(stream: Stream, x: float, low: float, high: float) -> float:
-    """One slice-sampling step for a standard normal held between two limits."""
-    radius = math.sqrt(x * x - 2.0 * math.log(uniform(stream)))
-    low, high = max(low, -radius), min(high, radius)
-    return low + (high - low) * uniform(stream)
 
 
 @kernel
@@ -134,12 +115,9 @@ def _jump(latent: Latent, index: int) -> None:
     """
     block, density, row = latent.block, latent.density, latent.rows[index]
     mixture, missing, count = block.mixture, block.indices, 0
-    for place in range(latent.starts[index], latent.starts[index + 1]):
-        if math.isnan(latent.recorded[place]):
-            missing[count] = latent.columns[place]
-            count += 1
-    if count == 0:
-        return
+    for j in latent.columns[latent.starts[index] : latent.starts[index + 1]]:
+        missing[count] = j
+        count += 1
     current, log_threshold = 0, -math.inf
     while mixture.order[current] != block.rows.labels[row]:
         current += 1
@@ -175,7 +153,7 @@ def _jump(latent: Latent, index: int) -> None:
 
 @entry
 def draw_cells(latent: Latent) -> None:
-    """Draw each latent cell given its row's other cells and slot, and update the tally."""
+    """Draw each missing cell given its row's other cells and slot, and update the tally."""
     block, density, stream = latent.block, latent.density, latent.block.stream
     r, is_dense = density.n_columns, density.precisions.shape[1] > 1
     d, anchored = block.scratch[0], block.scratch[1]
@@ -191,25 +169,11 @@ def draw_cells(latent: Latent) -> None:
         scale = 1.0
         if density.is_student:
             scale = draw_scale(stream, density.degrees[slot], r, row_distance(density, slot, d))
-        for place in range(latent.starts[index], latent.starts[index + 1]):
-            j, value = latent.columns[place], latent.recorded[place]
+        for j in latent.columns[latent.starts[index] : latent.starts[index + 1]]:
             spread = 1.0 / math.sqrt(scale * precision[j if is_dense else 0, j])
             x = scale * spread * dot(precision[j], d, r) if is_dense else d[j] / spread
-            if math.isnan(value):
-                change = spread * (normal(stream) - x)
-            else:
-                middle = x + (value - columns[j, lane]) / spread
-                reach = latent.half_widths[j] / spread
-                change = spread * (_slice_step(stream, x, middle - reach, middle + reach) - x)
+            change = spread * (normal(stream) - x)
             columns[j, lane] += change
             d[j] += change
-            if density.tallies_itself:
-                continue
-            weighted = change * weight_of(block.rows, row)
-            out[j] += weighted
-            if is_dense:
-                add_scaled(out[r * (j + 1) :], weighted, anchored, r)
-                out[r * (j + 1) + j] += weighted * (anchored[j] + change)
-            else:
-                out[r + j] += weighted * (2.0 * anchored[j] + change)
-            anchored[j] += change
+            if not density.tallies_itself:
+                tally_change(density, out, anchored, j, change, weight_of(block.rows, row))
