@@ -26,6 +26,7 @@ _CELLS_WORTH_A_TRIAL = 20_000
 _TRIAL: dict[str, Any] = {"chains": 1, "tune": 30, "draws": 20, "thin": 1, "progressbar": False}
 # Under this Dirichlet parameter every component has rows.
 _FILLING_CONCENTRATION = 4.0
+_OF_POISSON = {"rates", "count_shape", "count_rate", "count_hypershape", "count_hyperrate"}
 _GROSS = 10
 _MOST_DRAWN_COPIES = 10_000
 _MOST_PER_CLUSTER = 4
@@ -76,12 +77,13 @@ def sample_table(
     n_clusters, most, cap = _checked_counts(
         table, n_clusters=n_clusters, max_clusters=most, max_components=cap
     )
-    plan = Plan(table, declaring, sampling, bool(table.schema.continuous if join is None else join))
+    plan = Plan(table, declaring, sampling, join is None or bool(join))
     if table.schema.continuous:
         _choose_components(plan)
+    _choose_for_discrete_columns(plan)
     if join is None:
-        why = "a skewed or bent group needs several" if plan.join else "no column is continuous"
-        plan.record(f"components are {'' if plan.join else 'not '}joined into groups", why, "join")
+        why = "a group needs several if it is skewed or bent, or its items depend on each other"
+        plan.record("components are joined into groups", why, "join")
 
     raw: Any = None
     if plan.join or n_clusters is None:
@@ -138,6 +140,18 @@ def _is_large_histogram(plan: Plan) -> bool:
     is_rounded = any(each.step for each in recordings) and all(each.is_plain for each in recordings)
     is_heavy = table.total_weight > max(2 * table.n_rows, table.n_rows + _MOST_DRAWN_COPIES)
     return is_rounded and is_heavy and not plan.declaring.get("axes")
+
+
+def _choose_for_discrete_columns(plan: Plan) -> None:
+    schema, given = plan.table.schema, plan.declaring.keys()
+    if schema.categorical:
+        if given & {"category_concentration", "probabilities"}:
+            plan.choose("pooled_categories", False, "the values given are those of a flat prior")
+        plan.choose("pooled_categories", True, "idle columns should not divide or hide clusters")
+    if schema.counts:
+        if given & _OF_POISSON:
+            plan.choose("overdispersed", False, "the values given are those of Poisson counts")
+        plan.choose("overdispersed", True, "counts that vary widely should not make clusters")
 
 
 def _leave_out_gross_rows(plan: Plan) -> None:

@@ -28,6 +28,8 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         As in `bm.fit`.
     covariance, tails, blur, axes, resolution, concentration, shrinkage, subcomponents : optional
         As in the model's constructor. None leaves the choice to `bm.fit` or the constructor.
+    pooled_categories, overdispersed : bool, optional
+        As in `sparse_mixture`.
     continuous, ordinal, categorical, counts, circular, limits, missing : optional
         As in `bm.fit`. A column may also be given by its position.
     draws, tune, chains, cores : int, optional
@@ -63,6 +65,8 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         concentration: Any = None,
         shrinkage: bool | None = None,
         subcomponents: int | None = None,
+        pooled_categories: bool | None = None,
+        overdispersed: bool | None = None,
         continuous: Any = None,
         ordinal: Any = None,
         categorical: Any = None,
@@ -89,6 +93,8 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         self.concentration = concentration
         self.shrinkage = shrinkage
         self.subcomponents = subcomponents
+        self.pooled_categories = pooled_categories
+        self.overdispersed = overdispersed
         self.continuous = continuous
         self.ordinal = ordinal
         self.categorical = categorical

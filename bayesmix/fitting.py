@@ -19,7 +19,7 @@ _CONSTRUCTORS: dict[str, Any] = {
     "finite": mixture_of_finite_mixtures,
 }
 _PRESETS = ("sparse", *_CONSTRUCTORS)
-_ONLY_SPARSE = ("tails", "blur", "max_components")
+_ONLY_SPARSE = ("tails", "blur", "max_components", "pooled_categories", "overdispersed")
 
 
 class FitWarning(UserWarning):

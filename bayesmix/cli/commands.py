@@ -22,6 +22,8 @@ _MODEL_OPTIONS = (
     "axes",
     "resolution",
     "shrinkage",
+    "pooled_categories",
+    "overdispersed",
     "subcomponents",
 )
 _SAMPLER_OPTIONS = ("draws", "tune", "thin", "chains", "cores")

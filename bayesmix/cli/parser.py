@@ -109,6 +109,8 @@ def _add_model(parser: argparse.ArgumentParser, flag: str, *others: str, **choic
     add("--axes", type=_axes, metavar="N", help="reduce the columns to so many axes; 0 for none")
     add("--resolution", type=float, metavar="STEP", help="the rounding step; 0 for exact values")
     add("--shrinkage", action=switch, help="discount irrelevant variables")
+    add("--pooled-categories", action=switch, help="discount irrelevant categories")
+    add("--overdispersed", action=switch, help="negative binomial counts, not Poisson")
     add("--subcomponents", type=_positive, metavar="N", help="Gaussians in a nested cluster")
     add("--seed", type=_natural, metavar="N", help="makes the result repeatable")
     add("--draws", type=_positive, metavar="N", help="draws to keep from each chain")

@@ -30,11 +30,17 @@ def run_chains(work: Work, hold: Callable[..., Workers], n_rows: int) -> int:
     plan = segments.Plan(problem, first.packed.blank(problem.layout.n_slots), seeds)
     workers = hold(plan.segment, first.packed.bytes_per_row(len(seeds)), work.cores)
     pilots = _warm_pilots(work, workers, n_rows)
+    censuses = [segments.Segment(plan, plan.stand_ins, 0).census()]
+    if any(censuses[0]):  # Most families need none, and a round trip is dear.
+        censuses = workers.ask(segments.Segment.census)
     for _ in range(_MOST_ATTEMPTS):
         halves = [
             ParameterHalf(pilot, plan.stand_ins, seed, n_rows)
             for pilot, seed in zip(pilots, seeds, strict=True)
         ]
+        for half in halves:
+            for part, *pieces in zip(half.parts, *censuses, strict=True):
+                part.take_census(pieces)
         try:
             return _sweep_all(halves, workers, work)
         except _RowStateLost:

@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesmix.compiled.rows import NO_VALUES
 from bayesmix.dask.half_sweeps import Request, RowHalf
+from bayesmix.families.base.gibbs import part_of
 from bayesmix.gibbs.packing import PackedRows, pack
 from bayesmix.gibbs.problem import Problem
 from bayesmix.support.arrays import Floats
@@ -72,6 +74,13 @@ class Segment:
     def _answer(self, requests: Sequence[Request], is_first: bool = False) -> None:
         for chain, request in zip(self.chains, requests, strict=True):
             chain.answer(request, is_first)
+
+    def census(self) -> list[Any]:
+        """Each family's."""
+        return [
+            part_of(family).census(family, self.packed.strips[:, family.columns.span], NO_VALUES)
+            for family in self.plan.problem.layout.families
+        ]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Segment, (self.plan, self.packed, self.first_row)

@@ -261,5 +261,5 @@ def identify(
 
 
 def _joined(run: Run, n_clusters: int | None = None, max_clusters: int | None = None) -> Grouping:
-    trees = grow_trees(run.draws, run.posterior.attrs.get("cores"))
+    trees = grow_trees(run.draws, run.table, run.posterior.attrs.get("cores"))
     return Grouping(run.draws, trees, n_clusters, max_clusters)

@@ -1,5 +1,7 @@
 """A small instance of every model, and its joint density written with SciPy alone."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -54,6 +56,9 @@ MODELS = {
     ),
     "tied, blur": lambda: _sparse(frame(missing=True), covariance="tied", blur=True),
     "discrete": lambda: _sparse(frame(EVERYTHING[3:]), **MIXED),
+    "discrete, pooled": lambda: _sparse(
+        frame(EVERYTHING[3:], missing=True), pooled_categories=True, overdispersed=True, **MIXED
+    ),
     "nested": lambda: mixture_of_mixtures(
         frame(), max_clusters=K, subcomponents=2, concentration=0.3
     ),
@@ -95,10 +100,9 @@ def random_point(model, rng):
             value = np.full(shape, -np.inf)
             n = n_used or shape[-1]
             value[..., :n] = np.log(rng.dirichlet(np.full(n, 2), size=shape[:-1]))
-        elif name == "probabilities":
-            value = np.hstack(
-                [rng.dirichlet(np.ones(n), shape[0]) for n in layout.family("categorical").n_levels]
-            )
+        elif name.endswith("probabilities"):
+            n_levels = layout.family("categorical").n_levels
+            value = np.hstack([rng.dirichlet(np.ones(n), shape[:-1]) for n in n_levels])
         elif layout.is_matrix(name):
             root = rng.normal(size=(*shape[:-1], 8))
             value = root @ root.swapaxes(-1, -2) / 8
@@ -193,11 +197,30 @@ def scores(v, layout):
             result[i, k] += (
                 0 if np.isnan(code) else np.log(v["probabilities"][k, levels][int(code)])
             )
-        if n_columns(layout, "counts"):
-            result[i, k] += np.nansum(
-                stats.poisson.logpmf(row[-n_columns(layout, "counts") :], v["rates"][k])
-            )
+        if n := n_columns(layout, "counts"):
+            result[i, k] += np.nansum(count_distribution(v, k).logpmf(row[-n:]))
     return result
+
+
+def count_distribution(v, k):
+    if "dispersions" not in v:
+        return stats.poisson(v["rates"][k])
+    r = 1 / (v["dispersions"] + 1e-8)
+    return stats.nbinom(r, r / (r + v["rates"][k]))
+
+
+def pooled_rates(v):
+    rows, r = np.expm1(v["count_pooling"]), 1 / (v["dispersions"] + 1e-8)
+    return stats.betaprime(rows * v["common_rates"], rows * r + 1, scale=r)
+
+
+def dirichlets_logpdf(values, alphas, layout):
+    alphas = np.broadcast_to(alphas, values.shape[-1:])
+    return sum(
+        stats.dirichlet.logpdf(p[at], alphas[at])
+        for p in np.atleast_2d(values)
+        for at in level_slices(layout)
+    )
 
 
 def scipy_terms(v, layout):
@@ -239,6 +262,13 @@ def scipy_terms(v, layout):
         means = np.linalg.inv(v["volumes"][:, None, None] * v["pooled_covariance"])
         return sum(about(x, 0, mean) for x, mean in zip(v["precisions"], means, strict=True))
 
+    def probabilities():
+        alphas = v["category_concentration"]
+        if "category_pooling" in v:
+            rows = np.expm1(v["category_pooling"]).repeat(layout.family("categorical").n_levels)
+            alphas = rows * v["common_probabilities"]
+        return dirichlets_logpdf(v["probabilities"], alphas, layout)
+
     return {
         "concentration": concentration,
         "n_components": lambda: v["component_log_prior"][n - 1],
@@ -268,12 +298,22 @@ def scipy_terms(v, layout):
         "precision_rate": lambda: wishart_logpdf(
             v["precision_rate"], v["precision_hypershape"], v["precision_hyperrate"], layout
         ),
-        "probabilities": lambda: sum(
-            stats.dirichlet.logpdf(p[at], np.full(len(p[at]), v["category_concentration"]))
-            for p in v["probabilities"]
-            for at in level_slices(layout)
+        "probabilities": probabilities,
+        "common_probabilities": lambda: dirichlets_logpdf(
+            v["common_probabilities"], v["category_concentration"], layout
         ),
-        "rates": lambda: gamma("rates", "count_shape", "count_rate"),
+        **{
+            name + own: partial(gamma, name + own, f"{name}_{above}shape", f"{name}_{above}rate")
+            for name in ("category_pooling", "count_pooling")
+            for own, above in (("", ""), ("_rate", "hyper"))
+        },
+        "rates": lambda: (
+            pooled_rates(v).logpdf(v["rates"]).sum()
+            if "dispersions" in v
+            else gamma("rates", "count_shape", "count_rate")
+        ),
+        "common_rates": lambda: gamma("common_rates", "count_hypershape", "count_hyperrate"),
+        "dispersions": lambda: gamma("dispersions", "dispersion_shape", "dispersion_rate"),
         "count_rate": lambda: gamma("count_rate", "count_hypershape", "count_hyperrate"),
         "y": lambda: logsumexp(scores(v, layout), axis=1) * v.get("row_weights", 1),
     }

@@ -17,6 +17,9 @@ from bayesmix.gibbs.problem import Problem
 
 MATRIX_ROLES = ("precisions", "precision_rate")
 POOLED_ROLES = {"volumes", "pooled_covariance", "pooled_precisions", "variations"}
+POOLED_CATEGORY_ROLES = {"common_probabilities", "category_pooling", "category_pooling_rate"}
+POOLED_COUNT_ROLES = {"common_rates", "count_pooling", "count_pooling_rate"}
+SHARED_BY_POOLING = POOLED_CATEGORY_ROLES | POOLED_COUNT_ROLES | {"dispersions"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Story:
     fixed: dict = field(default_factory=dict)
     held: tuple = ()
     tails: str = "gaussian"
+    pools: bool = False  # pooled categories and overdispersed counts
 
     @property
     def is_dense(self):
@@ -65,7 +69,13 @@ class Story:
         roles |= {"log_subweights"} if nested else set()
         roles |= {"n_components"} if self.prior_on_k else set()
         roles |= {"probabilities"} if self.n_levels else set()
-        roles |= {"rates", "count_rate"} if self.n_counts else set()
+        roles |= {"rates"} if self.n_counts else set()
+        if self.pools:
+            roles |= POOLED_CATEGORY_ROLES if self.n_levels else set()
+            roles |= {"dispersions"} if self.n_counts else set()
+            roles |= POOLED_COUNT_ROLES if self.n_counts and "rates" not in self.fixed else set()
+        elif self.n_counts:
+            roles |= {"count_rate"}
         return frozenset(roles - self.fixed.keys())
 
     @property
@@ -83,9 +93,22 @@ class Story:
             steps = 1 + np.arange(self.n_counts) / 2
             given |= {"count_shape": 0.8 * steps, "count_hypershape": 3 * steps}
             given["count_hyperrate"] = 9.0 * steps
+        if self.pools:
+            given |= self._pooling_constants()
+            given.pop("count_shape", None)
         if self.r:
             given |= self._gaussian_constants()
         return {role: np.asarray(value, float) for role, value in (given | self.fixed).items()}
+
+    def _pooling_constants(self):
+        given, priors = {}, {"shape": 1.8, "hypershape": 3.0, "hyperrate": 2.6}
+        for name in ["category"] * bool(self.n_levels) + ["count"] * bool(self.n_counts):
+            given |= {f"{name}_pooling_{word}": value for word, value in priors.items()}
+        if self.n_levels:
+            given["category_concentration"] = np.linspace(1.4, 2.9, sum(self.n_levels))
+        if self.n_counts:
+            given |= {"count_hyperrate": 0.7, "dispersion_shape": 0.8, "dispersion_rate": 1.3}
+        return given
 
     def _gaussian_constants(self):
         steps = 1 + np.arange(self.r) / 2
@@ -124,6 +147,7 @@ class Story:
         columns = {"continuous": continuous, "categorical": levels}
         schema = Schema.build(columns | {"counts": {f"n{j}": None for j in range(self.n_counts)}})
         options = {"covariance": self.covariance, "tails": self.tails}
+        options |= {"pooled_categories": self.pools, "overdispersed": self.pools}
         families = families_of(schema, blurred="blur" in self.fixed, **options)
         return Layout(families, self.max_clusters, self.n_subcomponents, self.dynamic)
 
@@ -214,10 +238,12 @@ def draw_parameters(story, rng, n):
     if story.n_subcomponents:
         parameters = np.full(slots, values["subconcentration"])
         drawn["log_subweights"] = draw_log_dirichlet(rng, parameters)
-    if story.n_levels:
+    if story.pools:
+        drawn |= _draw_pooled_discrete(story, rng, slots)
+    if story.n_levels and not story.pools:
         columns = np.split(values["category_concentration"], np.cumsum(story.n_levels)[:-1])
         drawn["probabilities"] = np.concatenate([rng.dirichlet(c, slots) for c in columns], -1)
-    if story.n_counts:
+    if story.n_counts and not story.pools:
         size = (n, 1, story.n_counts)
         rate = rng.gamma(values["count_hypershape"], 1 / values["count_hyperrate"], size)
         drawn["count_rate"], rate = rate[:, 0], values.get("count_rate", rate)
@@ -228,6 +254,36 @@ def draw_parameters(story, rng, n):
         excess = rng.gamma(values["degrees_shape"], 1 / values["degrees_rate"], n)
         drawn["degrees_of_freedom"] = 2 + excess
     return {role: (values | drawn)[role] for role in sorted(free)}
+
+
+def _draw_pooled_discrete(story, rng, slots):
+    given, n, drawn = story.given, slots[0], {}
+
+    def gamma(role, a, b, *size):
+        a, b = given[a], (given | drawn)[b]
+        drawn[role] = rng.gamma(a, 1 / (b[:, None] if b.shape == (n,) else b), (n, *size))
+        return drawn[role]
+
+    def prior_rows(name, n_columns):
+        gamma(f"{name}_rate", f"{name}_hypershape", f"{name}_hyperrate")
+        return np.expm1(np.minimum(gamma(name, f"{name}_shape", f"{name}_rate", n_columns), 16))
+
+    if story.n_levels:
+        rows = prior_rows("category_pooling", len(story.n_levels))
+        columns = np.split(given["category_concentration"], np.cumsum(story.n_levels)[:-1])
+        common = [rng.dirichlet(c, n) for c in columns]
+        alphas = [(rows[:, [j]] * m)[:, None].repeat(slots[1], 1) for j, m in enumerate(common)]
+        logs = np.concatenate([draw_log_dirichlet(rng, each) for each in alphas], -1)
+        drawn["probabilities"] = np.maximum(np.exp(logs), np.finfo(float).tiny)
+        drawn["common_probabilities"] = np.concatenate(common, -1)
+    if story.n_counts:
+        rows = prior_rows("count_pooling", story.n_counts)[:, None]
+        m = gamma("common_rates", "count_hypershape", "count_hyperrate", story.n_counts)[:, None]
+        r = 1 / (gamma("dispersions", "dispersion_shape", "dispersion_rate", story.n_counts) + 1e-8)
+        a, b, size = rows * m, rows * r[:, None] + 1, (*slots, story.n_counts)
+        odds = stats.betaprime.rvs(a, b, size=size, random_state=rng)
+        drawn["rates"] = np.maximum(r[:, None] * odds, 1e-300)
+    return drawn
 
 
 def _draw_gaussians(story, rng, slots):
@@ -263,7 +319,7 @@ def by_slot(story, parameters):
     values = {role: np.broadcast_to(v, (n, *v.shape)) for role, v in story.given.items()}
     values |= parameters
     shared = {"mean_centre", "shrinkage", "precision_rate", "count_rate", "degrees_of_freedom"}
-    shared |= POOLED_ROLES - {"volumes"}
+    shared |= POOLED_ROLES - {"volumes"} | SHARED_BY_POOLING
     shared |= {"precisions"} if story.covariance == "tied" else set()
     own = {"log_subweights", "means", "precisions", "volumes", "probabilities", "rates"} - shared
     result = {}
@@ -297,7 +353,10 @@ def draw_rows(story, rng, parameters):
         noisy = np.log(own["probabilities"]) + rng.gumbel(size=own["probabilities"].shape)
         for column in np.split(noisy, np.cumsum(story.n_levels)[:-1], axis=-1):
             columns.append(column.argmax(axis=-1, keepdims=True))
-    if story.n_counts:
+    if story.n_counts and story.pools:
+        r = 1 / (own["dispersions"] + 1e-8)
+        columns.append(rng.negative_binomial(r, r / (r + own["rates"])))
+    elif story.n_counts:
         columns.append(rng.poisson(own["rates"]))
     return labels, np.concatenate(columns, axis=-1).astype(float)
 

@@ -61,6 +61,7 @@ def _advance(chain, sweep, n_sweeps, state, recorded, story):
     for i in range(len(recorded)):
         for target, values in inputs:
             target[...] = values[i]
+        insides.retake_census(chain)
         chain.update({role: values[i] for role, values in state.parameters.items()})
         run_sweeps(sweep, n_sweeps)
         for name, source in sources.items():
@@ -121,12 +122,26 @@ def _slot_features(story, slots):
             result[f"det {role}"] = np.linalg.slogdet(slots[role])[1]
             result[f"{role}[0, -1]"] = slots[role][..., 0, -1]
             result[f"{role}[-1, -1]"] = slots[role][..., -1, -1]
-    if story.n_counts:
+    if story.pools:
+        result |= _pooling_features(story, slots)
+    elif story.n_counts:
         result["scaled rates"] = (slots["rates"] * slots["count_rate"]).sum(axis=-1)
     vectors = {"means", "mean_centre", "shrinkage", "probabilities", "rates", "count_rate"}
     vectors |= {"pooled_precisions", "variations"}
     for role in sorted(vectors & story.free):
         result[f"{role}[0]"], result[f"{role}[-1]"] = slots[role][..., 0], slots[role][..., -1]
+    return result
+
+
+def _pooling_features(story, slots):
+    result = {}
+    for role in sorted(generative.SHARED_BY_POOLING & story.free):
+        values = slots[role].reshape(*slots[role].shape[:2], -1)
+        result |= {f"{role}[0]": values[..., 0], f"{role}[-1]": values[..., -1]}
+    for role in ("probabilities", "rates"):
+        if f"common_{role}" in slots:
+            offsets = np.sqrt(slots[role]) - np.sqrt(slots[f"common_{role}"])
+            result[f"offset of {role}"] = np.abs(offsets[..., 0])
     return result
 
 

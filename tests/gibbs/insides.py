@@ -66,6 +66,14 @@ def shape_of(problem):
     )
 
 
+def retake_census(chain):
+    """After its rows were replaced."""
+    rows = chain.allocation.rows
+    for part in chain.parts:
+        family = part.setting.family
+        part.take_census([part.census(family, rows.values[:, family.columns.span], rows.weights)])
+
+
 def labels_of(chain):
     return chain.allocation.rows.labels[: chain.packed.n_rows]
 

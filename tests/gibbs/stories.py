@@ -75,6 +75,11 @@ VARIANTS = {
     "intervals, coarse and missing": replace(
         INTERVALS, covariance="diagonal", resolution=(0, 0.5, 1.25), missing=0.2
     ),
+    "pooled categories": Story(r=0, n_levels=(3, 2, 4), missing=0.15, pools=True, n_rows=12),
+    "overdispersed counts": Story(r=0, n_counts=2, missing=0.15, pools=True, n_rows=12),
+    "overdispersed, rates fixed": Story(
+        r=0, n_counts=1, pools=True, fixed={"rates": [[0.4], [2.0], [5.0], [40.0]]}
+    ),
     "pooled, one variable": replace(POOLED, r=1),
     "variations fixed": replace(POOLED, fixed={"variations": [0.2, 0.5, 0.4]}),
     "volumes fixed": replace(POOLED, fixed={"volumes": [1.7] * 4}),

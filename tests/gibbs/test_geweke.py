@@ -39,6 +39,7 @@ def test_the_sweep_keeps_the_joint_distribution(name):
     [
         *("three variables", "tied", "diagonal", "mixed", "dynamic K", "a cap that binds"),
         *cases(["pooled Student", "volumes fixed", "pooled, dynamic K", "Student, two strips"]),
+        *cases(["pooled categories", "overdispersed counts"]),
     ],
 )
 def test_split_merge_alone_keeps_the_joint_distribution(name):

@@ -56,8 +56,24 @@ IN_CONDITIONALS = {
         "nested", f"{STEPS}.mixing.draw_subweights", "[0] + size", "[0] + 0.8 * size",
     ),
     "count rate's shape": (
-        "counts", "families.counts.gibbs.draw_count_rate",
+        "counts", "families.counts.poisson.draw_count_rate",
         "shape += prior.count_shape[j]", "shape += 1",
+    ),
+    "common probabilities' Jacobian": (
+        "pooled categories", "families.categorical.pooled._log_level_target",
+        "concentration[level] *", "concentration[level] * 0.5 *", ["draw_common"],
+    ),
+    "pooling's proposal from the prior": (
+        "pooled categories", "families.base.pooling.draw_pooling",
+        "pooling.shape[0])", "pooling.shape[0] + 0.5)",
+    ),
+    "negative binomial's coefficients": (
+        "overdispersed counts", "families.counts.overdispersed.log_whole_marginal",
+        "+ log_coefficients", "+ 0.95 * log_coefficients",
+    ),
+    "overdispersed rate's exposure": (
+        "overdispersed counts", "families.counts.overdispersed.draw",
+        "b + exposure", "b + exposure + 0.5", ["redraw_filled"],
     ),
     "pooled precision's shape": (
         "pooled", f"{POOLED}.draw_covariances", "c0 + 0.5 * prior", "c0 - 0.5 + 0.5 * prior",
@@ -126,7 +142,8 @@ IN_MOVES = {
         "full", f"{GAUSSIAN}.wishart_moves.evidence", "0.5 * (size - 1.0)", "0.5 * size",
     ),
     "categorical evidence": (
-        "categorical", "families.categorical.gibbs.evidence", " - math.lgamma(concentration)", "",
+        "categorical", "families.categorical.dirichlet.column_evidence",
+        "log_rising(prior_total, total)", "math.lgamma(prior_total + total)", ["evidence"],
     ),
     "volume's proposal density": (
         "pooled", f"{POOLED}_moves._weigh_volume", " - math.log(spread)", "", ["evidence"],

@@ -120,7 +120,7 @@ def test_joining_is_linear_in_uncorrelated_columns():
     raw = run(data, components, structure="diagonal", slots=4, draws=4)
     fit = bm.identify(raw, n_clusters=2, join=True)
     tracemalloc.start()
-    grow_trees(fit._run.draws)
+    grow_trees(fit._run.draws, fit.table)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (fit.labels == groups).all() and peak < 8 * r * r / 4

@@ -13,9 +13,10 @@ from scipy.special import softmax
 
 from bayesmix.data.recodings import level_name
 from bayesmix.families.base.spec import Dims, Family, Layout
-from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.arrays import Booleans, Floats, Integers
 
 _MEMBER_DIMS = ("component", "subcomponent")
+_NEXT_TO_ZERO = 0.25
 
 
 class Parameters(Protocol):
@@ -156,6 +157,10 @@ class FamilyDraws:
         """The means and variances of as many columns at a time as memory allows."""
         yield Moments(slice(None), self.cluster_means(clusters), self.cluster_variances(clusters))
 
+    def even_moments(self, clusters: Clusters) -> Iterator[Moments]:
+        """On a scale where the spread does not depend on the mean."""
+        return self.moments(clusters)
+
     def offsets(self, clusters: Clusters) -> Floats:
         """Of each member's mean from its cluster's."""
         means = self.means(clusters)
@@ -237,13 +242,37 @@ class DiscreteDraws(FamilyDraws):
     def scaled_locations(self, pivot: Clusters) -> Coordinates:
         return self.locations
 
-    def ellipsoids(self, parameters: Parameters) -> tuple[Floats, Floats]:
-        centres = 2 * np.sqrt(self.means(parameters))
-        return centres, np.ones_like(centres)
+    def even_moments(self, clusters: Clusters) -> Iterator[Moments]:
+        centres = self.centres(clusters)
+        means = clusters.average(centres)
+        offsets = centres - means[:, :, None]
+        yield Moments(slice(None), means, 1 + clusters.average(np.square(offsets)))
+
+    # What members are joined by, in place of ellipsoids.
+
+    def centres(self, parameters: Parameters) -> Floats:
+        """The features' means, in coordinates where one row has unit variance."""
+        return 2 * np.sqrt(self.means(parameters))
+
+    def residuals(self, parameters: Parameters, cells: Floats) -> Floats:
+        """Each row's offset in those coordinates, to first order, from a member of its own."""
+        return (cells - self.means(parameters)) / np.sqrt(self.variances(parameters) + 1e-12)
+
+    def is_item(self, parameters: Parameters) -> Booleans:
+        """Over (..., column): whether a member could stand for a mere value of that column."""
+        return self.means(parameters) < _NEXT_TO_ZERO
 
     def scorable(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
         """Above zero, so that every cell has a finite score."""
         return {role: np.maximum(x, np.finfo(float).tiny) for role, x in parameters.items()}
+
+
+def pooling_forms(name: str) -> dict[str, str]:
+    """For `FamilyDraws.priors`, those of `families.base.pooling`."""
+    return {
+        name: f"Gamma({{{name}_shape}}, {{{name}_rate}})",
+        f"{name}_rate": f"Gamma({{{name}_hypershape}}, {{{name}_hyperrate}})",
+    }
 
 
 def draws_part(family: Family) -> FamilyDraws:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bayesmix.compiled.jit import entry
-from bayesmix.compiled.records import Matrix, Record
+from bayesmix.compiled.records import Cube, Matrix, Record, Vector
 from bayesmix.compiled.rows import Block, Density, Rows
 from bayesmix.compiled.sweep import Step
 from bayesmix.compiled.variates import Stream
@@ -172,8 +172,16 @@ class Part(ABC):
         return {}
 
     def state_gain(self) -> float:
-        """For the warm-up: what integrating out its state columns adds to the slots' evidence."""
+        """For the warm-up: what integrating out row state or shared roles adds to the evidence."""
         return 0.0
+
+    @staticmethod
+    def census(family: Any, cells: Cube, weights: Vector) -> Any:
+        """What its steps must know of some strips of its columns, whichever slots they are in."""
+        return None
+
+    def take_census(self, pieces: list[Any]) -> None:  # noqa: B027
+        """In place of the census of the chain's own rows, where those are not all of them."""
 
     def parameters(self, slots: Integers) -> dict[str, Floats]:
         """Of some slots, as `Density.load` takes them."""

@@ -20,7 +20,7 @@ from pytensor.tensor.random.utils import normalize_size_param
 from scipy.special import log_softmax
 
 from bayesmix.data.table import Table
-from bayesmix.families.base.spec import Family, Layout
+from bayesmix.families.base.spec import MOST_POOLING, Family, Layout
 from bayesmix.support.arrays import Floats
 
 Shape = tuple[int, ...]
@@ -200,6 +200,22 @@ def gamma_log_density(value: Any, a: Any, b: Any) -> Any:
     density = a * pt.log(b) - pt.gammaln(a) + (a - 1) * pt.log(value) - b * value
     density = pt.where(value > 0, density, -np.inf).sum()
     return check_parameters(density, a > 0, b > 0, msg="shape > 0, rate > 0")
+
+
+def pooling_priors(name: str) -> Hierarchy:
+    """The defaults for the roles of `families.base.pooling`."""
+    return {
+        name: Prior(Gamma, a=f"{name}_shape", rate=f"{name}_rate"),
+        f"{name}_shape": 1.0,
+        f"{name}_rate": Prior(Gamma, a=f"{name}_hypershape", rate=f"{name}_hyperrate"),
+        f"{name}_hypershape": 1.0,
+        f"{name}_hyperrate": 1.0,
+    }
+
+
+def prior_rows(pooling: Any, library: Any = np) -> Any:
+    """How many rows from the common distribution a component's prior is worth."""
+    return library.expm1(library.minimum(pooling, MOST_POOLING))
 
 
 def log_dirichlet(rng: np.random.Generator, a: Any, shape: Shape, used: ArrayLike = True) -> Floats:

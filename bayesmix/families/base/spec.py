@@ -15,6 +15,9 @@ from bayesmix.support.arrays import Floats
 
 Dims = tuple[str, ...]
 
+# Beyond this, components are as good as equal, and sums of log gammas would lose their digits.
+MOST_POOLING = 16.0
+
 
 @dataclass(frozen=True)
 class Family(Kind):
@@ -35,6 +38,11 @@ class Family(Kind):
     def slowness(self) -> int:
         """By how much to shorten a default run, if its options make a sweep dear."""
         return 1
+
+    @property
+    def pulls_together(self) -> bool:
+        """Whether its prior can learn that all components are alike."""
+        return False
 
     def roles(self, nested: bool) -> dict[str, Dims]:
         """The dimensions of each of its roles: parameters, and those of their priors."""
@@ -166,6 +174,12 @@ class Layout:
     def to_json(self) -> str:
         """The stored form, which `families.layout_from_json` reads."""
         return json.dumps(self, default=_compared_fields)
+
+
+def pooling_roles(name: str, dim: str) -> dict[str, Dims]:
+    """Those of `families.base.pooling`, for a family whose columns lie along `dim`."""
+    words = ("shape", "rate", "hypershape", "hyperrate")
+    return {name: (dim,)} | {f"{name}_{word}": () for word in words}
 
 
 def _compared_fields(record: Any) -> dict[str, Any]:

@@ -4,13 +4,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bayesmix.families.base.draws import DiscreteDraws, Parameters
-from bayesmix.support.arrays import Floats, Integers
+from bayesmix.families.base.draws import DiscreteDraws, Parameters, pooling_forms
+from bayesmix.support.arrays import Booleans, Floats, Integers
 
 
 class CategoricalDraws(DiscreteDraws):
     mean_name = "probability"
-    priors: ClassVar = {"probabilities": "Dirichlet({category_concentration})"}
+    priors: ClassVar = {
+        "probabilities": "Dirichlet({category_concentration})",
+        "probabilities, pooled": "Dirichlet((exp({category_pooling}) - 1) {common_probabilities})",
+        "common_probabilities": "Dirichlet({category_concentration})",
+    } | pooling_forms("category_pooling")
 
     def means(self, parameters: Parameters) -> Floats:
         return parameters["probabilities"]
@@ -35,6 +39,15 @@ class CategoricalDraws(DiscreteDraws):
     @property
     def n_entries(self) -> int:
         return len(self.features)
+
+    def residuals(self, parameters: Parameters, cells: Floats) -> Floats:
+        probabilities, n = parameters["probabilities"], self.family.n_levels
+        codes = cells.repeat(n, axis=1)
+        seen = np.where(np.isnan(codes), np.nan, codes == np.concatenate(list(map(np.arange, n))))
+        return (seen - probabilities) / np.sqrt(probabilities + 1e-12)
+
+    def is_item(self, parameters: Parameters) -> Booleans:
+        return np.ones((*parameters["probabilities"].shape[:-1], len(self.spans)), bool)
 
     def impute(self, parameters: Parameters, rows: Floats, shares: Floats) -> Floats:
         """The most probable level."""

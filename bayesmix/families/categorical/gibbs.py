@@ -1,117 +1,86 @@
-"""Categorical columns, with a Dirichlet prior on each component's probabilities."""
+"""Categorical columns in the sweep, under a flat prior or a pooled one."""
 
-import math
+from typing import Any
 
 import numpy as np
 
-from bayesmix.compiled.jit import entry, kernel
-from bayesmix.compiled.records import Vector
-from bayesmix.compiled.rows import Rows, cell
-from bayesmix.compiled.variates import log_dirichlet
-from bayesmix.families.base.gibbs import Part, Prior, Setting, absorb_sums
+from bayesmix.compiled.sweep import step
+from bayesmix.families.base.gibbs import Part, Setting, absorb_sums
+from bayesmix.families.base.pooling import effective_rows, wire_pooling
 from bayesmix.families.base.roles import Role
-from bayesmix.families.categorical.rows import CategoricalDensity
-from bayesmix.support.arrays import Floats
-
-
-class CategoricalPrior(Prior):
-    density: CategoricalDensity
-    concentration: Vector  # per level
+from bayesmix.families.categorical import dirichlet, pooled
+from bayesmix.support.arrays import Floats, Integers
 
 
 class CategoricalPart(Part):
-    prior: CategoricalPrior
+    prior: dirichlet.CategoricalPrior
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        self.prior = prior = CategoricalPrior(
-            **setting.prior_fields(),
-            draw=draw,
-            estimate=estimate,
-            seed=seed,
-            evidence=evidence,
-            absorb=absorb_sums,
-            concentration=np.ones(setting.density.n_statistics),
-        )
-        self.roles = {
-            "probabilities": Role(prior.density.log_probabilities[: prior.n_slots], np.exp, np.log),
-            "category_concentration": Role(prior.concentration),
+        fields = setting.prior_fields() | {
+            "draw": dirichlet.draw,
+            "estimate": dirichlet.estimate,
+            "seed": dirichlet.seed,
+            "evidence": dirichlet.evidence,
+            "absorb": absorb_sums,
+            "concentration": np.ones(setting.density.n_statistics),
         }
+        logs = setting.density.log_probabilities[: setting.layout.n_slots]
+        self.roles = {"probabilities": Role(logs, _positive_exp, np.log)}
+        if setting.family.pooled_categories:
+            self._pool(fields)
+        else:
+            self.prior = dirichlet.CategoricalPrior(**fields)
+            self.roles["category_concentration"] = Role(self.prior.concentration)
+
+    def _pool(self, fields: dict[str, Any]) -> None:
+        setting, n = self.setting, np.array(self.setting.family.n_levels)
+        self.prior = prior = pooled.PooledPrior(
+            **fields,
+            derive=pooled.derive,
+            common=np.repeat(1 / n, n),
+            common_concentration=np.ones(n.sum()),
+            pooling=np.log1p(n),
+        )
+        roles, steps = wire_pooling(
+            "category_pooling", setting, prior, prior.pooling, pooled.log_marginal
+        )
+        self.roles |= roles
+        self.roles["common_probabilities"] = Role(prior.common)
+        self.roles["category_concentration"] = Role(prior.common_concentration)
+        if "common_probabilities" in setting.free:
+            steps.append(step(pooled.draw_common, prior))
+        if steps:
+            self.shared_steps += [*steps, step(pooled.redraw_filled, prior)]
 
     def coordinates(self, values: Floats, whiten: bool) -> Floats:
         n_levels = self.setting.family.n_levels
         return np.hstack([values[:, [j]] == np.arange(n) for j, n in enumerate(n_levels)]) * 1.0
 
+    def guesses(self, values: Floats, slots: Integers) -> dict[str, Floats]:
+        seen = [
+            1 + np.bincount(codes[~np.isnan(codes)].astype(int), minlength=n)
+            for codes, n in zip(values.T, self.setting.family.n_levels, strict=True)
+        ]
+        return {"common_probabilities": np.concatenate([each / each.sum() for each in seen])}
+
+    def state_gain(self) -> float:
+        """Laplace's charge for the common probabilities, which are fitted to these very rows."""
+        if "common_probabilities" not in self.setting.free:
+            return 0.0
+        prior, n = self.prior, np.array(self.setting.family.n_levels)
+        rows = effective_rows(
+            self.roles["category_pooling"].get(), prior.tally[: prior.n_slots, :1]
+        )
+        return -0.5 * (n - 1) @ np.log1p(rows / n)
+
     def allow_exchange(self) -> None:
-        self.prior.moved_fit = moved_fit
+        self.prior.moved_fit = dirichlet.moved_fit
 
 
 PART = CategoricalPart
 
 
-@kernel
-def _set_posterior_counts(prior: CategoricalPrior, slot: int) -> None:
-    density = prior.density
-    for level in range(density.n_statistics):
-        count = max(prior.tally[slot, density.offset + level], 0.0)
-        density.log_probabilities[slot, level] = prior.concentration[level] + count
-
-
-@entry
-def draw(prior: CategoricalPrior, slot: int) -> None:
-    if prior.is_free:
-        _set_posterior_counts(prior, slot)
-        starts, values = prior.density.level_starts, prior.density.log_probabilities[slot]
-        for j in range(len(starts) - 1):
-            log_dirichlet(prior.stream, values[starts[j] : starts[j + 1]])
-
-
-@entry
-def estimate(prior: CategoricalPrior, slot: int) -> None:
-    _set_posterior_counts(prior, slot)
-    starts, values = prior.density.level_starts, prior.density.log_probabilities[slot]
-    for j in range(len(starts) - 1):
-        total = 0.0
-        for level in range(starts[j], starts[j + 1]):
-            total += values[level]
-        for level in range(starts[j], starts[j + 1]):
-            values[level] = math.log(values[level] / total)
-
-
-@entry
-def seed(prior: CategoricalPrior, slot: int, rows: Rows, row: int, choice: float) -> None:
-    """Halfway between the union's probabilities and certainty of the row's own levels."""
-    estimate(prior, slot)
-    density = prior.density
-    starts, values = density.level_starts, density.log_probabilities[slot]
-    for j in range(density.n_columns):
-        code = cell(rows, row, density.first_column + j)
-        if not math.isnan(code):
-            for level in range(starts[j], starts[j + 1]):
-                own = level - starts[j] == code
-                values[level] = math.log(0.5 * (math.exp(values[level]) + own))
-
-
-@entry
-def evidence(prior: CategoricalPrior, slot: int, propose: int) -> float:
-    """The Dirichlet-multinomial: the probabilities are integrated out."""
-    starts, counts = prior.density.level_starts, prior.tally[slot, prior.density.offset :]
-    result = 0.0
-    for j in range(len(starts) - 1):
-        prior_total = total = 0.0
-        for level in range(starts[j], starts[j + 1]):
-            concentration = prior.concentration[level]
-            result += math.lgamma(concentration + counts[level]) - math.lgamma(concentration)
-            prior_total += concentration
-            total += concentration + counts[level]
-        result += math.lgamma(prior_total) - math.lgamma(total)
-    return result
-
-
-@entry
-def moved_fit(prior: CategoricalPrior, source: int, target: int) -> float:
-    counts, result = prior.tally[source, prior.density.offset :], 0.0
-    for level in range(prior.density.n_statistics):
-        if counts[level] > 0.0:
-            result += counts[level] * prior.density.log_probabilities[target, level]
-    return result
+def _positive_exp(logs: Floats) -> Floats:
+    """A level that a component never sees can have a probability below the least float."""
+    return np.maximum(np.exp(logs), np.finfo(float).tiny)

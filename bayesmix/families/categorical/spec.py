@@ -11,7 +11,7 @@ import pandas as pd
 from bayesmix.data import cells
 from bayesmix.data.recodings import level_name
 from bayesmix.data.schema import Level
-from bayesmix.families.base.spec import Dims, Family
+from bayesmix.families.base.spec import Dims, Family, pooling_roles
 from bayesmix.support.arrays import Floats
 from bayesmix.support.limits import MAX_LEVELS
 
@@ -22,9 +22,15 @@ Levels = tuple[Level, ...]
 class Categorical(Family):
     """A column's detail is its levels, and a cell's number is its position among them."""
 
+    pooled_categories: bool = False
+
     kind = "categorical"
     parameters = ("probabilities",)
     has_levels = True
+
+    @property
+    def pulls_together(self) -> bool:
+        return self.pooled_categories
 
     @property
     def n_levels(self) -> tuple[int, ...]:
@@ -36,11 +42,16 @@ class Categorical(Family):
         return [slice(*ends) for ends in pairwise(accumulate(self.n_levels, initial=0))]
 
     def roles(self, nested: bool) -> dict[str, Dims]:
-        return {"probabilities": ("component", "level"), "category_concentration": ()}
+        return {
+            "probabilities": ("component", "level"),
+            "category_concentration": (),
+            "common_probabilities": ("level",),
+        } | pooling_roles("category_pooling", "category_feature")
 
     def coords(self) -> dict[str, Sequence[Any]]:
         columns = self.columns.by_name()
-        return {"level": [level_name(name, level) for name in columns for level in columns[name]]}
+        levels = [level_name(name, level) for name in columns for level in columns[name]]
+        return {"level": levels, "category_feature": self.columns.names}
 
     @classmethod
     def describe(cls, name: str, column: pd.Series) -> Levels:

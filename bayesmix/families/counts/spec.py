@@ -1,4 +1,4 @@
-"""Columns of counts, each Poisson within a component."""
+"""Columns of counts, each Poisson or negative binomial within a component."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +9,31 @@ import pandas as pd
 
 from bayesmix.data import cells
 from bayesmix.data.frames import EXACT_INTEGERS
-from bayesmix.families.base.spec import Dims, Family
+from bayesmix.families.base.spec import Dims, Family, pooling_roles
 from bayesmix.support.arrays import Floats
+
+# Added to every dispersion, so that a negative binomial's log gammas keep their digits.
+LEAST_DISPERSION = 1e-8
+
+
+def size_of(dispersion: Any) -> Any:
+    """The negative binomial's usual parameter r, with variance mean + mean^2 / r."""
+    return 1 / (dispersion + LEAST_DISPERSION)
 
 
 @dataclass(frozen=True)
 class Counts(Family):
+    overdispersed: bool = False
+
     kind = "counts"
-    parameters = ("rates",)
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return ("rates", *["dispersions"] * self.overdispersed)
+
+    @property
+    def pulls_together(self) -> bool:
+        return self.overdispersed
 
     def roles(self, nested: bool) -> dict[str, Dims]:
         return {
@@ -25,7 +42,11 @@ class Counts(Family):
             "count_rate": ("count_feature",),
             "count_hypershape": (),
             "count_hyperrate": ("count_feature",),
-        }
+            "common_rates": ("count_feature",),
+            "dispersions": ("count_feature",),
+            "dispersion_shape": (),
+            "dispersion_rate": (),
+        } | pooling_roles("count_pooling", "count_feature")
 
     def coords(self) -> dict[str, Sequence[Any]]:
         return {"count_feature": self.columns.names}

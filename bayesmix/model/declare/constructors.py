@@ -32,6 +32,8 @@ def sparse_mixture(
     axes: int | str | None = None,
     categorical: Sequence[Any] | bool = (),
     counts: Sequence[Any] = (),
+    pooled_categories: bool = False,
+    overdispersed: bool = False,
     weights: Any = None,
     **hyperparameters: Any,
 ) -> pm.Model:
@@ -46,7 +48,7 @@ def sparse_mixture(
     concentration : float or PyMC distribution, optional
         The parameter of the weights' Dirichlet prior. By default it is
         Gamma(10, 10 * max_clusters); Gamma(1, 20 * max_clusters) if over 2% of the rows have at
-        most two continuous values; or 0.001 with shrinkage.
+        most two continuous values; or 0.001 with shrinkage, pooled categories or overdispersion.
     shrinkage : bool, array or PyMC distribution, default False
         True puts the normal-gamma prior on the means, which pulls them together in variables that
         do not separate clusters. An array or a distribution replaces its Gamma factors.
@@ -62,8 +64,14 @@ def sparse_mixture(
         Put the components on this many axes of the continuous columns, and take the rest as noise
         that all share. "auto" does so if the table is wide. See docs/wide-tables.md.
     categorical, counts : sequence of column names
-        Columns to model as categories and as Poisson counts. `categorical=True` takes every column
+        Columns to model as categories and as counts. `categorical=True` takes every column
         of text or of two values, but `label`.
+    pooled_categories : bool, default False
+        Draw the components' category probabilities around common ones, and learn for each column
+        how far. By default they have a flat Dirichlet prior.
+    overdispersed : bool, default False
+        Make counts negative binomial, with a dispersion for each column and pooled rates. By
+        default they are Poisson.
     weights : array of int, optional
         How many times each row occurred.
     **hyperparameters
@@ -81,13 +89,17 @@ def sparse_mixture(
     blur = bool(blur) if isinstance(blur, np.bool_) else blur
     blurred = blur is not None and blur is not False and bool(table.schema.continuous)
     options: dict[str, Any] = {"covariance": covariance, "tails": tails, "blurred": blurred}
+    options["pooled_categories"] = _switch("pooled_categories", pooled_categories)
+    options["overdispersed"] = _switch("overdispersed", overdispersed)
     if projection := find_projection(table, axes):
         options |= {"n_axes": projection.n_axes, "projection": projection}
     layout = _layout(table, 15 if max_clusters is None else max_clusters, **options)
     choices = weight_priors.concentration_choices(concentration, hyperparameters)
     choices |= {"blur": blur} if blurred else {}
     choices |= _shrinkage_choice(shrinkage, layout)
-    learn = "shrinkage" not in choices or choices.get("concentration_prior") is not None
+    # Under these priors a copy of a component costs next to nothing, unless its weight is dear.
+    pulls = any(family.pulls_together for family in layout.families) or "shrinkage" in choices
+    learn = not pulls or choices.get("concentration_prior") is not None
     return assemble(table, layout, weight_priors.sparse_weights(table, layout, learn), choices)
 
 
@@ -129,13 +141,12 @@ def mixture_of_finite_mixtures(
     pymc.Model
         A new model or, inside ``with pm.Model():``, that model with the mixture added.
     """
-    if not isinstance(dynamic, bool | np.bool_):
-        raise TypeError(f"dynamic must be True or False, not {dynamic!r}.")
+    dynamic = _switch("dynamic", dynamic)
     declared = pop_declared(hyperparameters)
     table = as_table(data, weights=weights, categorical=categorical, counts=counts, **declared)
     if max_clusters is None:
         max_clusters = weight_priors.default_max_components(n_components)
-    layout = _layout(table, max_clusters, dynamic=bool(dynamic), covariance=covariance)
+    layout = _layout(table, max_clusters, dynamic=dynamic, covariance=covariance)
     choices = weight_priors.concentration_choices(concentration, hyperparameters)
     choices = weight_priors.component_choices(n_components, layout.max_clusters, choices)
     choices |= _shrinkage_choice(shrinkage, layout)
@@ -239,6 +250,12 @@ def _layout(
         'Lower max_clusters, use fewer columns, or pass covariance="diagonal".',
     )
     return layout
+
+
+def _switch(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def _share(name: str, value: Any) -> float:

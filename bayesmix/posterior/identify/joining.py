@@ -1,13 +1,17 @@
 """Join the components of every draw into a tree, and cut the trees into groups."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 from scipy.special import chdtri
 
+from bayesmix.data.table import Table
+from bayesmix.families.base.draws import DiscreteDraws
 from bayesmix.posterior.draws import NO_GROUP, Draws
+from bayesmix.posterior.identify.discrete_gaps import Leftovers, discrete_points, measure_leftovers
 from bayesmix.posterior.identify.separation import join_all, new_joining
 from bayesmix.posterior.mixtures import Mixtures, filled_components
 from bayesmix.support.arguments import available_cores
@@ -70,12 +74,13 @@ def bars(numbers: Integers) -> Floats:
     return LOWEST_BAR * (HIGHEST_BAR / LOWEST_BAR) ** ((0.5 + numbers * _GOLDEN) % 1)
 
 
-def grow_trees(draws: Draws, cores: int | None = None) -> Trees:
+def grow_trees(draws: Draws, table: Table, cores: int | None = None) -> Trees:
     filled = filled_components(draws)
     step = int(np.clip(_ENTRIES_AT_ONCE // filled.n_entries, 1, 250))
     stretches = [filled.subset(slice(at, at + step)) for at in range(0, len(filled), step)]
+    join = partial(_join, leftovers=measure_leftovers(filled, table))
     with stoppable_pool(min(cores or available_cores(), available_cores())) as pool:
-        merges, n_groups = map(np.concatenate, zip(*pool.map(_join, stretches), strict=True))
+        merges, n_groups = map(np.concatenate, zip(*pool.map(join, stretches), strict=True))
     keepers, absorbed = (
         np.take_along_axis(filled.slots, merges[..., end].astype(np.int64), axis=1)
         for end in (0, 1)
@@ -89,7 +94,7 @@ def grow_trees(draws: Draws, cores: int | None = None) -> Trees:
     return Trees(*(np.take_along_axis(x, order, axis=1) if x.ndim == 2 else x for x in arrays))
 
 
-def _join(filled: Mixtures) -> tuple[Floats, Integers]:
+def _join(filled: Mixtures, leftovers: Leftovers) -> tuple[Floats, Integers]:
     sizes, counts = filled.sizes, np.count_nonzero(filled.sizes, axis=1)
     # Never without a merge, since a file cannot hold an empty dimension.
     merges = np.zeros((len(filled), max(filled.n_clusters - 1, 1), 4))
@@ -98,7 +103,7 @@ def _join(filled: Mixtures) -> tuple[Floats, Integers]:
         return merges, n_groups
     # An empty component's parameters are the prior's, and may be extreme.
     filled = filled.reordered(np.where(sizes > 0, np.arange(filled.n_clusters), 0))
-    centres, scales, n_coordinates = ellipsoids(filled, sizes)
+    centres, scales, n_coordinates = ellipsoids(filled, sizes, leftovers)
     far = STRAY_FACTOR * chdtri(n_coordinates, STRAY_LEVEL)
     work = new_joining(*centres.shape[1:])
     for d, bar in enumerate(bars(filled.numbers)):
@@ -108,12 +113,15 @@ def _join(filled: Mixtures) -> tuple[Floats, Integers]:
     return merges, n_groups
 
 
-def ellipsoids(filled: Mixtures, sizes: Integers) -> tuple[Floats, Floats, Integers]:
+def ellipsoids(
+    filled: Mixtures, sizes: Integers, leftovers: Leftovers
+) -> tuple[Floats, Floats, Integers]:
     """Centres and scale matrices in all families' coordinates, and how many of those a draw uses.
 
     Many uncorrelated coordinates are cut down to the span of the centres.
     """
-    found = [_matched(filled, *part.ellipsoids(filled)) for part in filled.draws.parts]
+    parts = (part for part in filled.draws.parts if not isinstance(part, DiscreteDraws))
+    found = [_matched(filled, *part.ellipsoids(filled)) for part in parts]
     blocks = [(centres, scales) for centres, scales in found if scales.ndim == 4]
     unused = np.zeros(len(filled), dtype=np.int64)
     if loose := [(centres, scales) for centres, scales in found if scales.ndim == 3]:
@@ -123,6 +131,11 @@ def ellipsoids(filled: Mixtures, sizes: Integers) -> tuple[Floats, Floats, Integ
         else:
             blocks.append(_in_span(centres, variances, sizes))
             unused = filled.n_clusters - np.count_nonzero(sizes, axis=1)
+    if leftovers:
+        points, n_used = discrete_points(filled, sizes, leftovers, blocks)
+        n_axes = max(n_used.max(), 1)
+        blocks.append((points[..., :n_axes], np.eye(n_axes)[None, None]))
+        unused = n_axes - np.maximum(n_used, len(blocks) == 1)
     centres = np.ascontiguousarray(np.concatenate([centres for centres, _ in blocks], axis=2))
     scales, start = np.zeros((*centres.shape, centres.shape[2])), 0
     for _, block in blocks:

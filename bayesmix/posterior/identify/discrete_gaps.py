@@ -1,0 +1,170 @@
+"""How far apart components lie in their discrete columns, as points with unit spread.
+
+A component takes these columns to be independent, so any dependence within a group divides it
+into several. Three corrections keep that from looking like a gap between groups:
+
+- Dependence that is left within the components, such as a common trait, widens them.
+- Classes can imitate any association between two items, so a gap needs a third, or a measurement.
+- Classes that are all close together are not parts of anything larger, and are moved apart.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bayesmix.data.table import Table
+from bayesmix.families.base.draws import DiscreteDraws
+from bayesmix.posterior.mixtures import Mixtures
+from bayesmix.posterior.predict.scoring import Scorer
+from bayesmix.support.arrays import Floats, Integers
+
+# Slices of a continuum are at least sqrt(12) of their own spread apart, so that counts manifold.
+LEFTOVER_WEIGHT = 6.0
+FEWEST_ITEMS = 3
+# Classes are moved apart until their widest standard deviation is this, by at most this factor.
+LEAST_SPREAD, MOST_STRETCH = 2.2, 2.0
+_LARGE_SHARE = 0.25  # of the largest component's rows
+_SHORTEST_AXIS, _LEAST_OVERLAP = 0.3, 0.1
+_MOST_ROWS, _MOST_FEATURES, _DRAWS = 2000, 300, 8
+
+
+@dataclass(frozen=True)
+class Leftover:
+    """The correlation between one family's columns that is left within the components."""
+
+    features: Integers  # those that differ most between components
+    correlations: Floats  # zero within a column
+    noise: float  # its standard error along any one direction
+
+    @classmethod
+    def measure(cls, part: DiscreteDraws, some: Mixtures, cells: Floats, slots: Integers) -> Self:
+        """From rows, and their components in some draws as (draw, row)."""
+        centres, shares = part.centres(some)[:, :, 0], some.sizes[..., None] / some.n_rows
+        spreads = (shares * (centres - (shares * centres).sum(1, keepdims=True)) ** 2).sum((0, 1))
+        features = np.sort(np.argsort(-spreads)[:_MOST_FEATURES])
+        roles = {role: some[role][:, :, 0] for role in part.family.parameters}
+        products = np.zeros((len(features), len(features)))
+        for d, own in enumerate(slots):
+            residuals = part.residuals({role: x[d, own] for role, x in roles.items()}, cells)
+            residuals = np.nan_to_num(residuals[:, features])
+            products += residuals.T @ residuals / slots.size
+        columns = np.searchsorted([span.stop for span in part.spans], features, side="right")
+        return cls(features, products * (columns[:, None] != columns), np.sqrt(1 / len(cells)))
+
+    def whitened(self, centres: Floats) -> Floats:
+        """Centres as (draw, component, feature), drawn together along the correlated directions."""
+        offsets = centres - centres[:, :1]
+        own = offsets[..., self.features]
+        _, lengths, axes = np.linalg.svd(own, full_matrices=False)
+        axes *= lengths[..., None] > 1e-6
+        excess, turns = np.linalg.eigh(axes @ self.correlations @ axes.mT)
+        axes = turns.mT @ axes
+        kept = (1 + LEFTOVER_WEIGHT * np.maximum(excess - self.noise, 0)) ** -0.5
+        offsets[..., self.features] -= (own @ axes.mT * (1 - kept[:, None])) @ axes
+        return offsets
+
+
+Leftovers = list[tuple[DiscreteDraws, Leftover]]
+
+
+def measure_leftovers(filled: Mixtures, table: Table) -> Leftovers:
+    """For each discrete family."""
+    parts = [part for part in filled.draws.parts if isinstance(part, DiscreteDraws)]
+    if not parts:
+        return []
+    rng, some = np.random.default_rng(0), filled.thinned(_DRAWS)
+    values = table.values[table.sample_rows(_MOST_ROWS, rng)]
+    shares = np.concatenate([each for _, each in Scorer.of(some).shares(values)])
+    slots = ((shares * (some.sizes > 0)) / rng.exponential(size=shares.shape)).argmax(axis=2).T
+    return [
+        (part, Leftover.measure(part, some, values[:, part.family.columns.span], slots))
+        for part in parts
+    ]
+
+
+def discrete_points(
+    filled: Mixtures, sizes: Integers, leftovers: Leftovers, blocks: list[tuple[Floats, Floats]]
+) -> tuple[Floats, Integers]:
+    """Points as (draw, component, axis), and how many of the leading axes each draw needs.
+
+    `blocks` holds the centres and the scale matrices of the other columns.
+    """
+    rank = min(FEWEST_ITEMS, max(filled.draws.layout.n_columns, 2))
+    is_large = sizes >= _LARGE_SHARE * sizes.max(axis=1, keepdims=True)
+    squares, measured = np.zeros((2, *sizes.shape, filled.n_clusters))
+    for centres, scales in blocks:
+        shares = sizes * is_large / (sizes * is_large).sum(axis=1, keepdims=True)
+        root = np.linalg.cholesky(np.einsum("dk,dkij->dij", shares, scales))
+        measured += _squared_distances(np.linalg.solve(root, centres.mT).mT)
+    # Counts are measurements too, and come first so that they can vouch for an item.
+    for part, leftover in sorted(leftovers, key=lambda each: each[0].family.has_levels):
+        centres, others = part.centres(filled)[:, :, 0], measured + squares
+        raw, shared, vouched = _squared_gaps(part, filled, centres, others, rank)
+        if part.family.has_levels:
+            widest = _widest_variance(_by_shortest_paths(shared) + others, sizes)[:, None, None]
+            shared *= np.clip(LEAST_SPREAD**2 / np.maximum(widest, 1e-9), 1, MOST_STRETCH**2)
+        whitened = _squared_distances(leftover.whitened(centres))
+        kept = np.maximum(shared, vouched) / np.maximum(raw, 1e-9)
+        squares += _by_shortest_paths(kept * whitened)
+    return _embedded(squares)
+
+
+def _squared_distances(points: Floats) -> Floats:
+    """From (draw, point, axis) to (draw, point, point)."""
+    offsets = points - points[:, :1]
+    products = offsets @ offsets.mT
+    lengths = np.einsum("dkk->dk", products)
+    return np.maximum(lengths[:, None] + lengths[..., None] - 2 * products, 0)
+
+
+def _squared_gaps(
+    part: DiscreteDraws, filled: Mixtures, centres: Floats, others: Floats, rank: int
+) -> Floats:
+    """In full; with no item beyond the `rank`-th largest; and with none beyond the measurements."""
+    starts, is_item = [span.start for span in part.spans], part.is_item(filled)[:, :, 0]
+    n_free = [max(span.stop - span.start - 1, 1) for span in part.spans]
+    errors = np.divide(n_free, np.maximum(filled.sizes, 1)[..., None])
+    found = np.zeros((3, *others.shape))
+    for k in range(filled.n_clusters):
+        gaps = np.add.reduceat(np.square(centres - centres[:, [k]]), starts, axis=2)
+        found[0, :, k] = gaps.sum(axis=2)
+        # A drawn parameter errs by about one over its rows, which would add to every gap.
+        gaps = np.maximum(gaps - (errors + errors[:, [k]]), 0)
+        if part.family.has_levels:  # From Hellinger's distance to that of two Gaussians.
+            gaps = -8 * np.log(np.maximum(1 - gaps / 8, _LEAST_OVERLAP))
+        items = np.where(is_item | is_item[:, [k]], gaps, 0)
+        rest = (gaps - items).sum(axis=2)
+        limit = np.sort(items)[..., [-rank]] if rank <= len(starts) else 0
+        found[1, :, k] = rest + np.minimum(items, limit).sum(axis=2)
+        found[2, :, k] = rest + np.minimum(items, (others[:, k] + rest)[..., None]).sum(axis=2)
+    return found
+
+
+def _by_shortest_paths(squares: Floats) -> Floats:
+    """What lies two short steps away is not far, whatever the limits made of its own gap."""
+    distances = np.sqrt(squares)
+    for k in range(distances.shape[1]):
+        np.minimum(distances, distances[:, :, [k]] + distances[:, [k]], out=distances)
+    return np.square(distances)
+
+
+def _products(squares: Floats, shares: Floats) -> Floats:
+    """Of the points' offsets from their mean."""
+    centred = squares - shares[:, None] @ squares
+    return (centred @ shares[..., None] - centred) / 2
+
+
+def _widest_variance(squares: Floats, sizes: Integers) -> Floats:
+    shares = sizes / sizes.sum(axis=1, keepdims=True)
+    weighted = _products(squares, shares) * np.sqrt(shares[:, None] * shares[..., None])
+    return np.linalg.eigvalsh(weighted)[:, -1]
+
+
+def _embedded(squares: Floats) -> tuple[Floats, Integers]:
+    """Classical scaling, with the longest axes first."""
+    evenly = np.full(squares.shape[:2], 1 / squares.shape[1])
+    variances, axes = np.linalg.eigh(_products(squares, evenly))
+    points = (axes * np.sqrt(np.maximum(variances, 0))[:, None])[..., :0:-1]
+    is_long = np.ptp(points, axis=1) > _SHORTEST_AXIS
+    return points, (is_long * np.arange(1, 1 + is_long.shape[1])).max(axis=1)
