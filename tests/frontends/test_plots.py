@@ -248,3 +248,32 @@ def test_ticks_are_distinct_and_legible_in_any_units(scale, shift):
 def test_bad_arguments_are_named(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def items_fit(n_items, n_levels):
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1, 2], [150, 100, 50])
+    codes = rng.binomial(n_levels - 1, 0.15 + 0.35 * labels[:, None], (300, n_items))
+    data = pd.DataFrame(codes).add_prefix("question ").rename(columns={"question 0": "$x^$"})
+    return fit_of(data, labels, categorical=list(data))
+
+
+@pytest.mark.parametrize(("n_items", "n_levels"), [(3, 5), (40, 2)])
+def test_item_profiles_show_each_answers_probability(n_items, n_levels):
+    fit = items_fit(n_items, n_levels)
+    ax = plots.profiles(fit, max_variables=n_items)
+    for k, (line, bars) in enumerate(zip(ax.lines, ax.collections, strict=True)):
+        wanted = fit.summary().loc[k, "probability"]
+        wanted = wanted[1::2] if n_levels == 2 else wanted
+        np.testing.assert_allclose(pd.Series(line.get_ydata()).dropna(), wanted["mean"])
+        np.testing.assert_allclose(
+            np.array(bars.get_segments())[..., 1], wanted[["lower", "upper"]]
+        )
+    assert "$x^$" in {text.get_text() for text, _ in drawn_texts(ax.figure)}
+    assert_legible(ax.figure)
+
+
+def test_item_profiles_need_items():
+    assert plots.profiles(example("mixed"), ax=axes()).images
+    assert len(plots.profiles(example("mixed"), items=True, ax=axes()).lines) == 3
+    with pytest.raises(ValueError, match="no categorical or ordinal column"):
+        plots.profiles(example("plain"), items=True)

@@ -1,8 +1,11 @@
 """How much each variable has to do with the clustering. It needs no labels."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
+from bayesmix.families.base.draws import FamilyDraws
 from bayesmix.posterior.mixtures import FEWEST_ROWS, Mixtures
 from bayesmix.posterior.summarise.parameters import describe
 from bayesmix.support.arrays import Floats
@@ -13,7 +16,8 @@ _DRAWS = 400
 def relevance(mixtures: Mixtures) -> pd.DataFrame:
     """The share of each variable's variance that lies between clusters, largest first.
 
-    A column's variance is the sum over its features, such as the indicators of its levels.
+    Categories are given the numbers that make it largest, and counts are taken on the scale where
+    their spread does not grow with their mean. So columns of any kind can be compared.
     """
     mixtures = mixtures.for_columns(_DRAWS)
     # A cluster of a row or two has the prior's parameters, which could swamp every variance.
@@ -22,21 +26,35 @@ def relevance(mixtures: Mixtures) -> pd.DataFrame:
     weights = np.where(counted, mixtures.weights, 0)
     weights /= weights.sum(axis=1, keepdims=True)
 
-    def average(values: Floats) -> Floats:
-        return np.einsum("dk,dkj->dj", weights, values)
-
     names, shares = [], []
     for part in mixtures.draws.parts:
         names += part.family.columns.names
-        for columns, means, variances in part.moments(mixtures):
-            spans = part.spans[columns]
-            starts = [span.start - spans[0].start for span in spans]
-            squares = np.square(np.abs(means - average(means)[:, None]))
-            between = np.add.reduceat(average(squares), starts, 1)
-            total = between + np.add.reduceat(average(variances), starts, 1)
-            shares.append(pd.DataFrame(describe(between / np.where(total > 0, total, 1), 0.95)))
+        found = (_of_categories if part.family.has_levels else _of_numbers)(part, mixtures, weights)
+        shares += [pd.DataFrame(describe(each, 0.95)) for each in found]
     table = pd.concat(shares).set_axis(pd.Index(names, name="variable"))
     table = table[["mean", "lower", "upper"] if len(mixtures) > 1 else ["mean"]]
     return table.rename(columns={"mean": "score"}).sort_values(
         "score", ascending=False, kind="stable"
     )
+
+
+def _of_numbers(part: FamilyDraws, mixtures: Mixtures, weights: Floats) -> Iterator[Floats]:
+    """Over (draw, column), for one run of columns after another."""
+
+    def average(values: Floats) -> Floats:
+        return np.einsum("dk,dkj->dj", weights, values)
+
+    for _, means, variances in part.even_moments(mixtures):
+        between = average(np.square(np.abs(means - average(means)[:, None])))
+        total = between + average(variances)
+        yield between / np.where(total > 0, total, 1)
+
+
+def _of_categories(part: FamilyDraws, mixtures: Mixtures, weights: Floats) -> Iterator[Floats]:
+    """The largest squared canonical correlation between the clusters and a column's levels."""
+    probabilities = part.cluster_means(mixtures)
+    overall = weights[:, None] @ probabilities
+    scales = np.sqrt(weights[..., None] / np.maximum(overall, 1e-300))
+    residuals = (probabilities - overall) * scales
+    largest = [np.linalg.matrix_norm(residuals[..., span], ord=2) for span in part.spans]
+    yield np.square(np.column_stack(largest)).clip(max=1)

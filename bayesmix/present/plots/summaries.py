@@ -10,6 +10,7 @@ from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.identify.label_free import some_rows
 from bayesmix.present.any_result import Clustering, Result, as_bayesian, as_clustering
 from bayesmix.present.plots import canvas
+from bayesmix.present.plots.items import draw_items, has_only_items
 from bayesmix.present.plots.variables import Variable
 from bayesmix.support.arguments import whole_number
 from bayesmix.support.arrays import Floats
@@ -55,17 +56,26 @@ def relevance(fit: Result, *, max_variables: int = MOST_VARIABLES, ax: Axes | No
     return panel
 
 
-def profiles(fit: Result, *, max_variables: int = MOST_VARIABLES, ax: Axes | None = None) -> Axes:
-    """Plot each cluster's average of each variable, and its share of each category.
+def profiles(
+    fit: Result,
+    *,
+    items: bool | None = None,
+    max_variables: int = MOST_VARIABLES,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot what each cluster looks like: its averages, or its probability of each answer.
 
-    The averages weigh the rows by their memberships. The colour is the distance from the overall
+    The averages weigh the rows by their memberships. Their colour is the distance from the overall
     average, in standard deviations.
 
     Parameters
     ----------
     fit : Fit, EMFit or Selection
+    items : bool, optional
+        Whether to draw the answers to the categorical and ordinal columns, as a line for each
+        cluster with 95% intervals. By default, if there are no other columns.
     max_variables : int
-        How many lines to draw, most relevant first. A category takes up to six.
+        How many to draw, most relevant first. Among averages, a category counts for up to six.
     ax : matplotlib.axes.Axes, optional
 
     Returns
@@ -74,6 +84,8 @@ def profiles(fit: Result, *, max_variables: int = MOST_VARIABLES, ax: Axes | Non
     """
     fit = as_clustering(fit)
     most = whole_number("max_variables", max_variables, 1)
+    if has_only_items(fit) if items is None else items:
+        return draw_items(fit, most, ax)
     lines = [line for _, line in zip(range(most), _profile_lines(fit), strict=False)]
     names, texts, scores = (np.array(part) for part in zip(*lines, strict=True))
     panel = canvas.own_axes(ax, profile_size(fit, most))

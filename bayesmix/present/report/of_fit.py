@@ -16,6 +16,7 @@ from bayesmix.present.any_result import (
     deciding_criterion,
 )
 from bayesmix.present.comparison.printout import choices_table
+from bayesmix.present.plots.items import has_only_items, item_levels, items_size
 from bayesmix.present.plots.ranking import telling_variables
 from bayesmix.present.plots.scatter import DEFAULT_PAIRS
 from bayesmix.present.plots.summaries import MOST_VARIABLES, list_height, profile_size
@@ -90,9 +91,14 @@ def _clusters(fit: Clustering) -> Iterator[Block]:
         yield picture(lambda ax: plots.clusters(fit, ax=ax), (8.6, 5.4), caption)
     caption = "The fitted distribution over the data. It should follow them closely."
     yield picture(lambda ax: plots.density(fit, ax=ax), (8.6, 3.8), caption)
-    if fit.n_clusters > 1:
+    if fit.n_clusters > 1 and not has_only_items(fit):
         caption = "What each cluster looks like: its averages, and its share of each category."
         yield picture(lambda ax: plots.profiles(fit, ax=ax), profile_size(fit), caption)
+    if fit.n_clusters > 1 and fit.identified and item_levels(fit):
+        caption = "Each cluster's probability of each answer"
+        caption += ", with 95% intervals." if isinstance(fit, Fit) else "."
+        size = items_size(fit, MOST_VARIABLES)
+        yield picture(lambda ax: plots.profiles(fit, items=True, ax=ax), size, caption)
     yield cluster_table(fit)
     if fit.identified:
         yield _parameters(fit)
