@@ -20,10 +20,12 @@ _MODULE_OF = {
     "load": "io.storage",
     "mixture_of_finite_mixtures": "model.sampling",
     "mixture_of_mixtures": "model.sampling",
+    "mixture_of_regressions": "model.sampling",
     "read_table": "io.files",
     "report": "present.report",
     "sample": "model.sampling",
     "select": "em",
+    "sensitivity": "refit",
     "sparse_mixture": "model.sampling",
 }
 _SUBMODULES = {"datasets": "datasets", "estimator": "estimator", "plots": "present.plots"}

@@ -10,12 +10,16 @@ import pymc as pm
 from bayesmix.data.axes.choice import choose_axes
 from bayesmix.data.scales import measure
 from bayesmix.data.table import Table
+from bayesmix.families import family_of
 from bayesmix.gibbs.schedule import require_room
 from bayesmix.model.sampling import sample, sparse_mixture
+from bayesmix.posterior.draws import NO_CLASS
 from bayesmix.posterior.fit import identify
-from bayesmix.posterior.identify.grouping import FEWEST_WITH_ENOUGH
+from bayesmix.posterior.identify.classes import find_holdings
+from bayesmix.posterior.identify.grouping import FEWEST_WITH_ENOUGH, require_room_for_classes
 from bayesmix.posterior.identify.separation import SPECK_ROWS
 from bayesmix.posterior.mixtures import FEWEST_ROWS
+from bayesmix.posterior.raw import read_run
 from bayesmix.support import arviz_api
 from bayesmix.support.arguments import whole_number
 from bayesmix.support.panels import counted
@@ -77,11 +81,14 @@ def sample_table(
     n_clusters, most, cap = _checked_counts(
         table, n_clusters=n_clusters, max_clusters=most, max_components=cap
     )
-    plan = Plan(table, declaring, sampling, join is None or bool(join))
+    require_room_for_classes(table.n_classes, n_clusters, most)
+    # A regression's clusters are its lines.
+    is_usual = not family_of(table.schema.kinds[0].kind).is_conditional
+    plan = Plan(table, declaring, sampling, bool(is_usual if join is None else join))
     if table.schema.continuous:
         _choose_components(plan)
     _choose_for_discrete_columns(plan)
-    if join is None:
+    if join is None and plan.join:
         why = "a group needs several if it is skewed or bent, or its items depend on each other"
         plan.record("components are joined into groups", why, "join")
 
@@ -161,6 +168,8 @@ def _leave_out_gross_rows(plan: Plan) -> None:
         return
     scales, cells = measure(table), table.values[:, : len(table.schema.continuous)]
     is_gross = (np.abs(cells - scales.midrange) > _GROSS * scales.range).any(axis=1)
+    if table.known:  # It may be all that its class has.
+        is_gross &= table.known.codes < 0
     if 0 < (n_gross := table.row_weights[is_gross].sum()) < SPECK_ROWS:
         plan.table = replace(table, weights=np.where(is_gross, 0, table.row_weights))
         why = f"a cell lies over {_GROSS} times the other rows' range from them"
@@ -169,7 +178,8 @@ def _leave_out_gross_rows(plan: Plan) -> None:
 
 def _run_with_room(plan: Plan, n_clusters: int | None, most: int | None) -> Any:
     """Double the components while they run short, up to two for each group that is allowed."""
-    cap = max(_FIRST_CAP, int(plan.sampling.get("initial_clusters") or 0), 2 * (n_clusters or 0))
+    first = _FIRST_CAP + 2 * plan.table.n_classes
+    cap = max(first, int(plan.sampling.get("initial_clusters") or 0), 2 * (n_clusters or 0))
     # A trial should not delay the refusal of a run whose weights alone would not fit in memory.
     n_chains = whole_number("chains", plan.sampling.get("chains", 1), 1)
     require_room(16 * cap * n_chains, plan.sampling.get("draws"))
@@ -181,7 +191,7 @@ def _run_with_room(plan: Plan, n_clusters: int | None, most: int | None) -> Any:
         if is_last or not (trial_first and _runs_short(plan, plan.run(cap, is_trial=True), cap)):
             raw = plan.run(cap)
             if is_last or _was_interrupted(raw) or not _runs_short(plan, raw, cap):
-                why = f"it starts at {_FIRST_CAP}, and grows with the number of clusters"
+                why = f"it starts at {first}, and grows with the number of clusters"
                 plan.record(f"max_components={cap}", why, "max_components")
                 return raw
         cap, trial_first = 2 * cap, True
@@ -202,8 +212,15 @@ def _runs_short(plan: Plan, raw: Any, cap: int) -> bool:
 
 
 def _solid_components(raw: Any) -> Any:
-    """In each draw, how many have more than a row or two."""
-    return (arviz_api.group(raw, "sample_stats")["sizes"].to_numpy() >= FEWEST_ROWS).sum(axis=-1)
+    """In each draw, how many have more than a row or two. A known class counts as one."""
+    is_solid = arviz_api.group(raw, "sample_stats")["sizes"].to_numpy() >= FEWEST_ROWS
+    if (
+        "classes" not in arviz_api.group(raw, "posterior")
+        or not (run := read_run(raw)).with_classes
+    ):
+        return is_solid.sum(axis=-1)
+    classes = find_holdings(run.with_classes, run.table).classes.reshape(is_solid.shape)
+    return run.table.n_classes + (is_solid & (classes == NO_CLASS)).sum(axis=-1)
 
 
 def _lacks_components(raw: Any, n_clusters: int) -> bool:
@@ -216,7 +233,8 @@ def _run_with_exactly(plan: Plan, n_clusters: int, cap: int | None) -> Any:
     why = "a sparse prior would leave some of the clusters asked for empty"
     plan.choose("concentration", _FILLING_CONCENTRATION, why)
     plan.sampling = plan.sampling | {"initial_clusters": None}  # There is no count to search for.
-    most = (cap or _MOST_PER_CLUSTER * n_clusters) if plan.join else n_clusters
+    can_spare = plan.join or plan.table.known
+    most = (cap or _MOST_PER_CLUSTER * n_clusters) if can_spare else n_clusters
     can_be_solid = plan.table.total_weight >= _AMPLE_ROWS * n_clusters
     n_components = n_clusters
     while True:

@@ -42,6 +42,7 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         The whole result, for plots, reports and diagnostics.
     n_clusters_ : int
     labels_ : ndarray of shape (rows,)
+    cluster_names_ : ndarray of shape (clusters,)
     weights_, means_, covariances_ : ndarray
         Posterior means, over the continuous columns that were used: `fit_.schema.continuous`.
         They exist only if `fit_.identified`.
@@ -108,8 +109,11 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         self.cores = cores
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Sample the posterior and identify the clusters. `y` is ignored."""
+    def fit(self, X: Any, y: Any = None, *, known_labels: Any = None) -> Self:
+        """Sample the posterior and identify the clusters.
+
+        `y` is ignored, as by any clusterer. `known_labels` are as in `bm.fit`.
+        """
         from bayesmix.fitting import fit_preset  # It loads PyMC, which prediction does without.
 
         rows = self._validated(X, reset=True)
@@ -120,6 +124,7 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         for kind in keywords():
             if options.get(kind) is not None and isinstance(rows, pd.DataFrame):
                 options[kind] = _by_name(rows, kind, options[kind])
+        options["known_labels"] = known_labels
         with called_from("estimator"):
             self.fit_ = fit_preset(model, rows, random_seed=seed, progressbar=False, **options)
         self.n_clusters_ = self.fit_.n_clusters
@@ -144,6 +149,7 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         """The average of `score_samples`. `y` is ignored."""
         return float(self.score_samples(X).mean())
 
+    cluster_names_ = property(lambda self: self._parameter("cluster_names"))
     weights_ = property(lambda self: self._parameter("weights"))
     means_ = property(lambda self: self._parameter("means"))
     covariances_ = property(lambda self: self._parameter("covariances"))

@@ -59,6 +59,10 @@ def fit(
         `circular` maps columns to their periods, and `limits` to (lower, upper), at which a cell
         means "this or beyond". `missing` lists the codes of missing cells, or maps columns to them.
 
+        `known_labels` gives the classes of some rows: a Series, an array or a column name, with NaN
+        where the class is unknown. Each class is then one cluster, named in `cluster_names`, and
+        further clusters may be found. `response` and `predictors` ask for a mixture of regressions.
+
     Returns
     -------
     Fit

@@ -43,7 +43,7 @@ def fit(options: Namespace) -> None:
     if options.save:
         result.save(options.save)
     if options.labels:
-        outputs.write_labels(written, result.membership, options.labels)
+        outputs.write_labels(written, result.membership, options.labels, _names(result))
     _finish(result, "Clusters in", options, files)
 
 
@@ -65,7 +65,11 @@ def predict(options: Namespace) -> None:
     outputs.check_destinations({"--labels": options.labels}, [options.fit, options.data])
     saved = bm.load(options.fit)
     rows, written = inputs.read_for_predicting(options, saved.schema)
-    outputs.write_labels(written, saved.predict_proba(rows), options.labels)
+    outputs.write_labels(written, saved.predict_proba(rows), options.labels, _names(saved))
+
+
+def _names(result: Any) -> Any:
+    return result.cluster_names if result.table.known else None
 
 
 def _models_to_compare(tables: inputs.Tables, options: Namespace) -> dict[str, Table]:
@@ -92,6 +96,8 @@ def _accepted(model: str, table: Table) -> Table:
 
 def _refusal(model: str, table: Table) -> str | None:
     schema = table.schema
+    if model in ("nested", "em") and table.known:
+        return "no known labels"
     if model == "nested" and schema.columns != schema.continuous:
         return "only continuous columns"
     if model == "em" and not all(each.is_plain for each in schema.recordings.values()):

@@ -33,25 +33,35 @@ def read_for_fitting(options: Namespace) -> tuple[Tables, pd.DataFrame]:
     chosen, excluded = (named(options, flag, cells.names) for flag in ("columns", "exclude"))
     declared = declared_kinds(options, cells.names)
     needed = [*chain(*declared.values()), *find_columns(options.weights, cells.names, "weights")]
+    roles = _roles(options, cells.names)
+    needed += chain(*(find_columns(given, cells.names, name) for name, given in roles.items()))
     if both := [name for name in needed if name in excluded]:
         raise ValueError(f"{listed(both)} cannot be both used and in --exclude.")
-    wanted = {*(chosen or cells.names), *needed} - set(excluded)
+    wanted = {*(chosen or cells.names * ("response" not in roles)), *needed} - set(excluded)
     if not wanted:
         raise ValueError("--exclude leaves no column to cluster on.")
     used = [name for name in cells.names if name in wanted]
-    missing = missing_codes(options, [name for name in used if name != options.weights])
+    missing = missing_codes(
+        options, [name for name in used if name not in (options.weights, options.known_labels)]
+    )
     # Levels are read as they are written: 01 is not 1.
     text = [name for each in FAMILIES if each.has_levels for name in declared.get(each.kind, ())]
-    text += _with_words(cells, missing or {})
+    text += [*_with_words(cells, missing or {}), *filter(None, [options.known_labels])]
     frame, written = cells.convert(decimal=options.decimal, columns=used, text=text)
     declared["missing"] = missing
 
     @cache
     def tables(automatic: bool) -> Table:
         every = {"categorical": True} if options.categorical == [] else {}
-        return as_table(frame, automatic, weights=options.weights, **declared | every)
+        return as_table(frame, automatic, weights=options.weights, **declared | every | roles)
 
     return tables, written
+
+
+def _roles(options: Namespace, names: list[str]) -> dict[str, Any]:
+    given = {"known_labels": options.known_labels, "response": options.response}
+    given["predictors"] = named(options, "predictors", names)
+    return {name: value for name, value in given.items() if value}
 
 
 def read_for_predicting(options: Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -40,13 +40,20 @@ def check_destinations(outputs: Mapping[str, str | None], inputs: list[str]) -> 
         raise ValueError(f"--labels writes CSV. Give it a name that ends in .csv, not {labels}.")
 
 
-def write_labels(rows: pd.DataFrame, membership: pd.DataFrame, path: str | None) -> None:
+def write_labels(
+    rows: pd.DataFrame,
+    membership: pd.DataFrame,
+    path: str | None,
+    cluster_names: pd.Series | None = None,
+) -> None:
     """The input's rows, each with its cluster and probabilities, to a file or standard output."""
     rows = rows.reset_index(drop=not any(rows.index.names), allow_duplicates=True)
     shares = membership.to_numpy()
     found = pd.DataFrame(shares.round(6), rows.index).add_prefix("probability_")
     found.insert(0, "cluster", shares.argmax(axis=1))
     found.insert(1, "uncertainty", (1 - shares.max(axis=1)).clip(0).round(6))
+    if cluster_names is not None:
+        found.insert(1, "cluster_name", _inert(cluster_names).array[found["cluster"].to_numpy()])
     names: dict[str, None] = {}
     for name in map(str, rows.columns):
         while name in found or name in names:

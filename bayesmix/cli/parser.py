@@ -92,6 +92,9 @@ def _add_columns(parser: argparse.ArgumentParser) -> None:
     codes = "codes for a missing cell, as in -999 age=98,99; with none, no code is looked for"
     add("--missing", nargs="*", action="extend", metavar="[NAME=]CODE", help=codes)
     add("--weights", metavar="NAME", help="the column that says how often each row occurred")
+    add("--known-labels", metavar="NAME", help="the column of classes, empty where unknown")
+    add("--response", metavar="NAME", help="cluster by how this depends on the predictors")
+    add("--predictors", help="of the response, in a mixture of regressions", **_NAMES)
 
 
 def _add_model(parser: argparse.ArgumentParser, flag: str, *others: str, **choice: Any) -> None:

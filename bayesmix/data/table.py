@@ -1,17 +1,26 @@
 """Checked float64 rows, with their weights, index and schema."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayesmix.data.schema import Schema
+from bayesmix.data.schema import Level, Schema
 from bayesmix.data.store import IN_MEMORY, MakeSegment, Segments, Store
 from bayesmix.support.arrays import Floats, Integers
 
 
 class DataWarning(UserWarning):
     """Columns were set aside, or the data hold something that the analyst should know of."""
+
+
+class Known(NamedTuple):
+    """The classes that some of a table's rows are known to have."""
+
+    column: str  # what a model calls them among its columns
+    names: tuple[Level, ...]
+    codes: Integers  # per row, a position among the names, or -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +38,8 @@ class Table:
     schema : Schema
     store : Store
         Where the rows are. Unless `store.is_local`, `values` holds only some of them.
+    known : Known or None
+        From `known_labels`. They are no column, so new rows need none.
     """
 
     values: Floats
@@ -36,6 +47,7 @@ class Table:
     index: pd.Index
     schema: Schema
     store: Store = IN_MEMORY
+    known: Known | None = None
 
     @property
     def n_rows(self) -> int:
@@ -51,6 +63,15 @@ class Table:
     def row_weights(self) -> Integers:
         """`weights`, or ones if there are none."""
         return np.ones(len(self.values), dtype=np.int64) if self.weights is None else self.weights
+
+    @property
+    def n_classes(self) -> int:
+        """How many the known labels have."""
+        return len(self.known.names) if self.known else 0
+
+    def known_classes(self, rows: Integers | slice = slice(None)) -> Integers | None:
+        """The codes of these rows' known labels, if the table has any."""
+        return self.known.codes[rows] if self.known else None
 
     def sample_rows(self, most: int, rng: np.random.Generator) -> Integers:
         """Positions in random order, drawn without replacement from the rows' copies."""

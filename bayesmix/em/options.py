@@ -94,6 +94,8 @@ def prepared(
     table: Table, wanted: tuple[str, ...], options: Options, dense: bool = True
 ) -> Prepared:
     """The four named structures guide the search. Without `dense`, no dense one can be fitted."""
+    if table.known:
+        raise ValueError("EM does not take known_labels. Give them to bm.fit.")
     if not table.schema.continuous:
         if options.prior and any(part is not None for part in vars(options.prior).values()):
             raise ValueError("A Prior is for continuous columns, and the table has none.")

@@ -9,9 +9,11 @@ from bayesmix.families.base.spec import Family, Layout
 from bayesmix.families.categorical.spec import Categorical
 from bayesmix.families.counts.spec import Counts
 from bayesmix.families.gaussian.spec import Gaussian
+from bayesmix.families.known_labels.spec import KnownLabels
+from bayesmix.families.regression.spec import Regression
 
 # In the order of a table's columns.
-FAMILIES: list[type[Family]] = [Gaussian, Categorical, Counts]
+FAMILIES: list[type[Family]] = [Gaussian, Categorical, Counts, Regression, KnownLabels]
 
 
 def family_of(kind: str) -> type[Family]:

@@ -11,12 +11,19 @@ from bayesmix.data.schema import CONTINUOUS, Schema
 from bayesmix.data.store import as_lazy
 from bayesmix.data.table import Table
 from bayesmix.families import FAMILIES, family_of
+from bayesmix.families.known_labels.table import read_with_labels
+from bayesmix.families.known_labels.table import with_label_column as with_label_column
+from bayesmix.families.known_labels.table import without_label_column as without_label_column
+from bayesmix.families.regression.table import regression_table
 from bayesmix.support.arrays import Floats
+
+# The arguments that give columns another role than that of variables to cluster.
+OF_ROLE = ("known_labels", "response", "predictors")
 
 
 def family_keywords() -> list[str]:
     """The arguments that give columns to a family other than that of measurements."""
-    return [family.kind for family in FAMILIES if family.kind != CONTINUOUS]
+    return [family.kind for family in FAMILIES if family.has_keyword and family.kind != CONTINUOUS]
 
 
 def keywords() -> list[str]:
@@ -26,7 +33,9 @@ def keywords() -> list[str]:
 
 def pop_declared(options: dict[str, Any]) -> dict[str, Any]:
     """Take the arguments of `as_table` out of a call's options."""
-    return {name: options.pop(name) for name in ("weights", *keywords()) if name in options}
+    return {
+        name: options.pop(name) for name in ("weights", *OF_ROLE, *keywords()) if name in options
+    }
 
 
 def as_table(
@@ -38,6 +47,9 @@ def as_table(
     `automatic`, the others get the kind that their values show; without, they are measurements or
     are set aside. One `DataWarning` names what was left out.
     """
+    roles = {name: given for name in OF_ROLE if (given := declared.pop(name, None)) is not None}
+    if roles:
+        return _with_roles(data, automatic, roles, declared | {"weights": weights})
     if unknown := declared.keys() - set(keywords()):
         raise TypeError(f"{min(unknown)}= declares no kind of column: use one of {keywords()}.")
     if isinstance(data, Table):
@@ -49,6 +61,24 @@ def as_table(
     if lazy := as_lazy(data):
         return lazy.table(weights, arguments)
     return choose_columns(data, weights, arguments)
+
+
+def _with_roles(
+    data: Any, automatic: bool, roles: dict[str, Any], declared: dict[str, Any]
+) -> Table:
+    if isinstance(data, Table) or as_lazy(data):
+        kind = "Table" if isinstance(data, Table) else "Dask collection: compute() it first"
+        raise ValueError(f"{next(iter(roles))}= cannot be used with a {kind}.")
+    if "known_labels" in roles:
+        labels = roles.pop("known_labels")
+        return read_with_labels(
+            data, labels, lambda rest: as_table(rest, automatic, **roles, **declared)
+        )
+    own = {name: declared.pop(name) for name in ("weights", "categorical") if name in declared}
+    for name, given in declared.items():
+        if is_given(given):
+            raise ValueError(f"{name}= does not apply to a mixture of regressions.")
+    return regression_table(data, roles.get("response"), roles.get("predictors"), **own)
 
 
 def reader_of(schema: Schema) -> Reader:

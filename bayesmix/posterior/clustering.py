@@ -13,6 +13,7 @@ from bayesmix.data.store import derive
 from bayesmix.data.table import Table
 from bayesmix.data.weights import apportion
 from bayesmix.families.tables import by_rows, confined, to_frame
+from bayesmix.posterior.draws import NO_CLASS
 from bayesmix.posterior.identify.identification import NOT_IDENTIFIED
 from bayesmix.posterior.mixtures import Mixtures, all_components, filled_components
 from bayesmix.posterior.predict import prediction, simulation
@@ -82,6 +83,18 @@ class Clustering(Printable):
     def n_clusters(self) -> int:
         """The number of clusters described: of a posterior its mode, unless you chose another."""
         return self._clusters.n_clusters
+
+    @property
+    def cluster_names(self) -> pd.Series:
+        """By cluster, its class among the `known_labels`, or else "cluster" and its number."""
+        known, classes = self.table.known, self._clusters.subset(slice(1)).classes
+        names: list[Any] = [f"cluster {k}" for k in range(self.n_clusters)]
+        if known and classes is not None:
+            for k, code in enumerate(classes[0]):
+                while names[k] in known.names:
+                    names[k] = f"new {names[k]}"
+                names[k] = names[k] if code == NO_CLASS else known.names[code]
+        return pd.Series(names, name="name", dtype=object).rename_axis("cluster")
 
     @cached_property
     def membership(self) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Raw draws of any model as plain arrays of one layout, without copying them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from bayesmix.families.base.draws import FamilyDraws, by_member, draws_part
 from bayesmix.families.base.spec import Layout
 from bayesmix.support.arrays import Floats, Integers
 
-NO_GROUP = -1
+NO_GROUP = NO_CLASS = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,7 @@ class Draws:
     parameters: dict[str, Floats]  # (K, L, the role's own dimensions)
     # EM describes the cells as recorded, and the sampler the values before they were rounded.
     includes_rounding: bool = False
+    classes: Integers | None = None  # (K,): with known labels, each group's, or NO_CLASS
 
     @classmethod
     def of(
@@ -46,6 +47,12 @@ class Draws:
     def components(self) -> "Draws":
         """The draws as they were sampled."""
         return self
+
+    def of_first(self, n_families: int) -> Self:
+        """Without the later families."""
+        layout = replace(self.layout, families=self.layout.families[:n_families])
+        parameters = {role: self.parameters[role] for role in layout.parameters}
+        return replace(self, layout=layout, parameters=parameters)
 
     @cached_property
     def parts(self) -> tuple[FamilyDraws, ...]:
@@ -90,8 +97,8 @@ class GroupDraws(Draws):
     labels: Integers  # (draw by its number, component); NO_GROUP if empty or a stray
 
     @classmethod
-    def joining(cls, draws: Draws, labels: Integers) -> Self:
-        """From labels that name each group by one of its members."""
+    def joining(cls, draws: Draws, labels: Integers, classes: Integers | None = None) -> Self:
+        """From labels that name each group by one of its members, and the members' classes."""
         is_name = labels == np.arange(draws.max_clusters)
         ranks = np.take_along_axis(is_name.cumsum(axis=1) - 1, labels, axis=1)
         labels = np.where(labels == NO_GROUP, NO_GROUP, ranks)
@@ -104,6 +111,9 @@ class GroupDraws(Draws):
         np.logaddexp.at(log_weights, at, draws.log_weights[chain, draw, slot])
         shared = {field.name: getattr(draws, field.name) for field in fields(Draws)}
         shared.update(sizes=sizes, log_weights=log_weights)
+        if classes is not None:
+            shared["classes"] = np.full(shape, NO_CLASS)
+            np.maximum.at(shared["classes"], at, classes[number, slot])
         return cls(**shared, sampled=draws, labels=labels)
 
     @property

@@ -15,6 +15,7 @@ from bayesmix.posterior.diagnose import loo
 from bayesmix.posterior.diagnose.diagnostics import Diagnostics, diagnose
 from bayesmix.posterior.export import identified_idata
 from bayesmix.posterior.identify import count, label_free
+from bayesmix.posterior.identify.classes import find_holdings
 from bayesmix.posterior.identify.grouping import Grouping
 from bayesmix.posterior.identify.identification import (
     NOT_IDENTIFIED,
@@ -22,7 +23,7 @@ from bayesmix.posterior.identify.identification import (
     identify_clusters,
     identify_groups,
 )
-from bayesmix.posterior.identify.joining import grow_trees
+from bayesmix.posterior.identify.joining import CLASSES_ALONE, grow_trees
 from bayesmix.posterior.identify.relabel import DISTANCES
 from bayesmix.posterior.mixtures import Mixtures, all_components, filled_components
 from bayesmix.posterior.predict import prediction, simulation
@@ -145,7 +146,7 @@ class Fit(Clustering):
 
     @cached_property
     def _grouping(self) -> Grouping:
-        return self._identification.grouping or _joined(self._run)
+        return self._identification.grouping or join_components(self._run)
 
     def summary(self, probability: float = 0.95) -> pd.DataFrame:
         """Posterior means, standard deviations and central intervals of the cluster parameters.
@@ -238,7 +239,8 @@ def identify(
         units.
     join : bool, optional
         Whether clusters are groups of components with no dip in density between them. The
-        default is True for the draws of `bm.fit(table)`, and False for those of a model.
+        default is True for the draws of `bm.fit(table)`, and False for those of a model. The
+        components of a class of `known_labels` are joined in any case.
 
     Returns
     -------
@@ -253,13 +255,21 @@ def identify(
     if n_clusters is not None:
         n_clusters = whole_number("n_clusters", n_clusters, 1)
     run = read_run(idata)
-    if not (run.grouping is not None if join is None else join):
+    join = run.grouping is not None if join is None else join
+    if not (join or run.table.known):
         return Fit(run.table, run, identify_clusters(run.draws, run.table, n_clusters, distance))
     asked = run.grouping or {}
-    grouping = _joined(run, n_clusters or asked.get("n_clusters"), asked.get("max_clusters"))
+    cut = n_clusters or asked.get("n_clusters"), asked.get("max_clusters")
+    grouping = join_components(run, *cut, bar=None if join else CLASSES_ALONE)
     return Fit(run.table, run, identify_groups(grouping, run.table, distance))
 
 
-def _joined(run: Run, n_clusters: int | None = None, max_clusters: int | None = None) -> Grouping:
-    trees = grow_trees(run.draws, run.table, run.posterior.attrs.get("cores"))
+def join_components(
+    run: Run,
+    n_clusters: int | None = None,
+    max_clusters: int | None = None,
+    bar: float | None = None,
+) -> Grouping:
+    held = run.with_classes and find_holdings(run.with_classes, run.table)
+    trees = grow_trees(run.draws, run.table, run.posterior.attrs.get("cores"), held, bar)
     return Grouping(run.draws, trees, n_clusters, max_clusters)

@@ -103,6 +103,11 @@ class Mixtures:
     def sizes(self) -> Integers:
         return self._pick(self.draws.sizes, self.slots)
 
+    @property
+    def classes(self) -> Integers | None:
+        """With known labels, each cluster's class."""
+        return None if self.draws.classes is None else self._pick(self.draws.classes, self.slots)
+
     @cached_property
     def log_weights(self) -> Floats:
         logs = self._pick(self.draws.log_weights, self.slots)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from bayesmix.posterior.clustering import Clustering, cluster_sizes
 from bayesmix.posterior.diagnose.diagnostics import Diagnostics
+from bayesmix.posterior.summarise.parameters import cluster_parameters
 from bayesmix.support.panels import Panel, counted, telling_digits
 
 _MOST_VARIABLES = 8
@@ -35,6 +36,10 @@ def panel(fit: Clustering, diagnostics: Diagnostics) -> Panel:
 def cluster_tables(fit: Clustering) -> dict[str, pd.DataFrame]:
     """The clusters, and the variables that separate them, by title."""
     clusters = pd.DataFrame({"rows": cluster_sizes(fit)}).rename_axis("cluster")
+    if fit.table.known:
+        clusters.insert(0, "name", fit.cluster_names.map(str))
+    if fit.identified and fit._clusters.draws.layout.is_conditional:
+        return {"Clusters and their lines": pd.concat([clusters, _lines(fit)], axis=1)}
     scores = fit.relevance["score"]
     leading = scores.head(_MOST_VARIABLES)
     title = "Groups of the label-free partition"
@@ -49,3 +54,11 @@ def cluster_tables(fit: Clustering) -> dict[str, pd.DataFrame]:
         title = f"Share of variance between clusters{some}"
         tables[title] = leading.map("{:.2f}".format).rename_axis(None).to_frame().T
     return tables
+
+
+def _lines(fit: Clustering) -> pd.DataFrame:
+    _, terms, noise = cluster_parameters(fit._clusters, further=True)
+    table = pd.DataFrame(terms.values.mean(axis=0), columns=terms.variables)
+    table = table.iloc[:, : _MOST_VARIABLES + 1].apply(telling_digits)
+    spreads = telling_digits(pd.Series(noise.values.mean(axis=0)[:, 0])).rename(noise.name)
+    return pd.concat([fit.weights.map("{:.3f}".format), table, spreads], axis=1)

@@ -11,7 +11,7 @@ from bayesmix.data.constant_data import unpack
 from bayesmix.data.table import Table
 from bayesmix.families.base.spec import Layout
 from bayesmix.families.manifest import DIMENSION, Manifest
-from bayesmix.families.tables import check_values
+from bayesmix.families.tables import check_values, without_label_column
 from bayesmix.posterior.draws import Draws, read_draws
 from bayesmix.support import arviz_api
 from bayesmix.support.arrays import Floats
@@ -33,6 +33,8 @@ class Run:
     constants: xr.Dataset
     table: Table
     draws: Draws
+    # With known labels, the draws as they were with that family. The table and `draws` lack it.
+    with_classes: Draws | None = None
 
     @property
     def layout(self) -> Layout:
@@ -104,6 +106,8 @@ def read_run(idata: Any) -> Run:
             "Sampling broke down: some draws have no finite likelihood. Look for extreme "
             "hyperparameters, or columns whose scales differ too much for the covariance structure."
         )
+    if (table := without_label_column(table)).known:
+        return Run(idata, manifest, posterior, constants, table, draws.of_first(-1), draws)
     return Run(idata, manifest, posterior, constants, table, draws)
 
 

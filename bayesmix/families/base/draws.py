@@ -101,6 +101,12 @@ class FamilyDraws:
         """`sizes[m]` rows of its columns from each member m in turn."""
         raise NotImplementedError
 
+    def simulate_given(
+        self, parameters: Parameters, members: Integers, rows: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """A conditional family's `simulate`: each row's modelled cells anew, from its member."""
+        raise NotImplementedError
+
     @property
     def sampled(self) -> "FamilyDraws":
         """The part of `family.sampled`, whose features are few enough to keep for every draw."""
@@ -291,6 +297,19 @@ def by_member(layout: Layout, role: str, values: Floats) -> Floats:
     values = np.expand_dims(values, [first + i for i in (0, 1) if _MEMBER_DIMS[i] not in dims])
     members = (layout.max_clusters, layout.n_subcomponents or 1)
     return np.broadcast_to(values, values.shape[:first] + members + values.shape[first + 2 :])
+
+
+def draw_given(
+    layout: Layout, roles: Mapping[str, Floats], rows: Floats, rng: np.random.Generator
+) -> Floats:
+    """`draw_rows` for a conditional family, at these rows."""
+    members = rng.choice(layout.max_clusters, len(rows), p=softmax(roles["log_weights"]))
+    own, *others = map(draws_part, layout.families)
+    drawn = [own.simulate_given(roles, members, rows[:, own.family.columns.span], rng)]
+    for part in others:  # Known labels.
+        by_row = {role: roles[role][members] for role in part.family.parameters}
+        drawn.append(part.simulate(by_row, np.ones_like(members), rng))
+    return np.hstack(drawn)
 
 
 def draw_rows(

@@ -110,7 +110,7 @@ class RoleDistribution(RandomVariable):
     ) -> None:
         self.role, self.parameters, self.layout = role, parameters, layout
         self._print_name = (self.label, rf"\operatorname{{{self.label}}}")
-        inputs = ",".join(f"({','.join(layout.dims(parent))})" for _, parent in parameters)
+        inputs = ",".join(f"({','.join(self.parent_dims(parent))})" for _, parent in parameters)
         output = ",".join(map(str, self.support_shape))
         super().__init__(
             self.label, dtype=dtype, inplace=inplace, signature=f"{inputs}->({output})"
@@ -118,6 +118,9 @@ class RoleDistribution(RandomVariable):
 
     def __str__(self) -> str:
         return f"bayesmix.{self.label}{{{self.role}}}"
+
+    def parent_dims(self, role: str) -> tuple[str, ...]:
+        return self.layout.dims(role)
 
     @property
     def support_shape(self) -> Shape:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from importlib import import_module
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -28,6 +28,11 @@ class Family(Kind):
     """
 
     columns: Columns
+
+    # Whether its `kind` is an argument that names columns of a user's table.
+    has_keyword: ClassVar[bool] = True
+    # Whether it models some of its cells given the others. A table then has no other kind.
+    is_conditional: ClassVar[bool] = False
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -91,6 +96,10 @@ class Layout:
     @property
     def nested(self) -> bool:
         return self.n_subcomponents is not None
+
+    @property
+    def is_conditional(self) -> bool:
+        return self.families[0].is_conditional
 
     @property
     def n_slots(self) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.data import cells
+from bayesmix.data.frames import listed
 from bayesmix.data.recodings import level_name
 from bayesmix.data.schema import Level
 from bayesmix.families.base.spec import Dims, Family, pooling_roles
@@ -76,6 +77,16 @@ class Categorical(Family):
         positions, distinct = cells.factorize(name, column)
         found = [known.get(level, known.get(str(level), np.nan)) for level in map(_level, distinct)]
         return np.array([*found, np.nan])[positions]
+
+    @classmethod
+    def read_strictly(cls, name: str, column: pd.Series, detail: Levels) -> Floats:
+        """As `read`, where a level that is not known must not pass for a missing cell."""
+        codes = cls.read(name, column, detail)
+        unseen = np.isnan(codes) & column.notna().to_numpy()
+        unseen[unseen] = [_level(cell) != "" for cell in column[unseen]]
+        if unseen.any():
+            cells.refuse_cell(name, column, unseen, f"the fit knows only {listed(detail)}.")
+        return codes
 
     @classmethod
     def write(cls, numbers: Floats, detail: Levels) -> Any:

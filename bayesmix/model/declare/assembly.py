@@ -17,8 +17,9 @@ from bayesmix.data.table import Table
 from bayesmix.families.base.pymc import Hierarchy, Prior
 from bayesmix.families.base.spec import Layout
 from bayesmix.families.manifest import Manifest
+from bayesmix.families.tables import with_label_column
 from bayesmix.model.declare.hierarchy import likelihood_roles, resolve
-from bayesmix.model.declare.likelihood import DESCRIPTION, LOGARITHM_OF, Mixture
+from bayesmix.model.declare.likelihood import DESCRIPTION, GIVEN_ROWS, LOGARITHM_OF, Mixture
 from bayesmix.model.declare.model_data import add_data, add_rows, add_texts, read_replacements
 from bayesmix.model.declare.role_values import by_name
 
@@ -27,6 +28,7 @@ def assemble(
     table: Table, layout: Layout, weight_priors: Hierarchy, choices: Mapping[str, Any]
 ) -> pm.Model:
     """Add the mixture to the enclosing model, or to a new one, and return that model."""
+    table = with_label_column(table)
     hierarchy = resolve(table, layout, weight_priors, choices)
     if "resolution" in choices:
         table = replace(table, schema=table.schema.without(ROUNDED))
@@ -46,6 +48,8 @@ def assemble(
     inputs = {role: _row_input(model, role, layout, variables) for role in likelihood_roles(layout)}
     if table.weights is not None:
         inputs["row_weights"] = add_data(model, "row_weights", table.weights, ("row",))
+    if layout.is_conditional:
+        inputs[GIVEN_ROWS] = data
 
     # As parents of the rows, the texts survive the pruning of a model.
     parents = (*zip(inputs, inputs, strict=True), *((text.name, DESCRIPTION) for text in texts))

@@ -1,4 +1,4 @@
-"""The three models."""
+"""The models."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from bayesmix.data.schema import CONTINUOUS
 from bayesmix.data.table import Table
 from bayesmix.families import families_of
 from bayesmix.families.base.spec import Layout
-from bayesmix.families.tables import as_table, pop_declared
+from bayesmix.families.tables import as_table, pop_declared, with_label_column
 from bayesmix.model.declare import weight_priors
 from bayesmix.model.declare.assembly import assemble
 from bayesmix.support import limits
@@ -76,8 +76,8 @@ def sparse_mixture(
         How many times each row occurred.
     **hyperparameters
         Any hyperparameter of docs/models.md, as a value, a `.dist()` or a variable of the
-        enclosing model. Also `continuous`, `ordinal`, `circular`, `limits` and `missing`, as in
-        `fit`. Here no column gets such a kind unless it is declared.
+        enclosing model. Also `known_labels`, `continuous`, `ordinal`, `circular`, `limits` and
+        `missing`, as in `fit`. Here no column gets such a kind unless it is declared.
 
     Returns
     -------
@@ -93,7 +93,8 @@ def sparse_mixture(
     options["overdispersed"] = _switch("overdispersed", overdispersed)
     if projection := find_projection(table, axes):
         options |= {"n_axes": projection.n_axes, "projection": projection}
-    layout = _layout(table, 15 if max_clusters is None else max_clusters, **options)
+    usual = 15 + 2 * table.n_classes
+    layout = _layout(table, usual if max_clusters is None else max_clusters, **options)
     choices = weight_priors.concentration_choices(concentration, hyperparameters)
     choices |= {"blur": blur} if blurred else {}
     choices |= _shrinkage_choice(shrinkage, layout)
@@ -203,6 +204,8 @@ def mixture_of_mixtures(
         "within_share": _share("within_share", within_share),
     }
     table = as_table(data, weights=weights, **pop_declared(hyperparameters))
+    if table.known:
+        raise ValueError("mixture_of_mixtures does not take known_labels. Give them to bm.fit.")
     if others := table.schema.columns[len(table.schema.continuous) :]:
         names = ", ".join(map(repr, others))
         raise ValueError(f"mixture_of_mixtures takes only continuous columns, not {names}.")
@@ -230,6 +233,47 @@ def mixture_of_mixtures(
     return assemble(table, layout, priors | weight_priors.subcomponent_weights(layout), choices)
 
 
+def mixture_of_regressions(
+    data: Any,
+    response: Any,
+    predictors: Any,
+    *,
+    max_clusters: int | None = None,
+    concentration: Any = None,
+    categorical: Sequence[Any] = (),
+    weights: Any = None,
+    **hyperparameters: Any,
+) -> pm.Model:
+    """Declare a sparse mixture of regression lines, each with its own coefficients and noise.
+
+    The predictors are taken as given: where a row lies among them says nothing of its cluster.
+
+    Parameters
+    ----------
+    data : table or array
+        One row per observation. A row that lacks a cell says nothing about the lines.
+    response : column name
+    predictors : column name, or a sequence of them
+        One of text or categories gets a coefficient for each level but its first.
+    categorical : sequence of column names
+        Predictors whose numbers are codes.
+    max_clusters, concentration, weights, **hyperparameters
+        As in `sparse_mixture`. docs/regressions.md lists the hyperparameters.
+
+    Returns
+    -------
+    pymc.Model
+        A new model or, inside ``with pm.Model():``, that model with the mixture added.
+    """
+    declared = pop_declared(hyperparameters) | {"categorical": categorical, "weights": weights}
+    # Never None, which would ask for a table that is no regression.
+    lines = {"response": () if response is None else response, "predictors": predictors}
+    table = as_table(data, **lines, **declared)
+    return sparse_mixture(
+        table, max_clusters=max_clusters, concentration=concentration, **hyperparameters
+    )
+
+
 def _layout(
     table: Table,
     max_clusters: Any,
@@ -237,7 +281,7 @@ def _layout(
     dynamic: bool = False,
     **family_options: Any,
 ) -> Layout:
-    families = families_of(table.schema, **family_options)
+    families = families_of(with_label_column(table).schema, **family_options)
     max_clusters = whole_number("max_clusters", max_clusters, 1)
     layout = Layout(families, max_clusters, n_subcomponents, dynamic)
     advice = 'Use covariance="diagonal", or axes="auto" in fit or sparse_mixture.'

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 
-from bayesmix.families.base.draws import draw_rows
+from bayesmix.families.base.draws import draw_given, draw_rows
 from bayesmix.families.base.pymc import (
     NEEDS_RAW_DRAWS,
     RoleDistribution,
@@ -17,6 +17,8 @@ from bayesmix.families.base.pymc import (
 
 # The role of a parent that only describes the model to the readers of its results.
 DESCRIPTION = "description"
+# The role of the rows themselves, at whose predictors a conditional family draws.
+GIVEN_ROWS = "given_rows"
 # The rows depend on the weights, which the sweep draws as logarithms.
 LOGARITHM_OF = {"weights": "log_weights", "subweights": "log_subweights"}
 
@@ -33,6 +35,9 @@ class Mixture(RoleDistribution):
     def support_shape(self) -> Shape:
         return (self.layout.n_columns,)
 
+    def parent_dims(self, role: str) -> tuple[str, ...]:
+        return ("column",) if role == GIVEN_ROWS else super().parent_dims(role)
+
     def draw(self, rng: np.random.Generator, shape: Shape, **given: Any) -> Any:
         layout = layout_with_constants(self.layout, given)
         # The draws of `fit.idata` have fewer clusters than a fixed role has components.
@@ -47,6 +52,9 @@ class Mixture(RoleDistribution):
                 roles[role] = value[: layout.max_clusters]
             if roles[role].shape != layout.shape(role) or np.isnan(value).any():
                 raise ValueError(NEEDS_RAW_DRAWS)
+        if layout.is_conditional:
+            rows = np.broadcast_to(given[GIVEN_ROWS], shape).reshape(-1, shape[-1])
+            return draw_given(layout, roles, rows, rng).reshape(shape)
         return draw_rows(layout, roles, int(np.prod(shape[:-1])), rng).reshape(shape)
 
     def log_density(self, value: Any, **given: Any) -> Any:

@@ -6,6 +6,7 @@ The constructors are exported from here, so that declaring a model also register
 from bayesmix.model.declare.constructors import (
     mixture_of_finite_mixtures,
     mixture_of_mixtures,
+    mixture_of_regressions,
     sparse_mixture,
 )
 from bayesmix.model.sampling.sampler import sample
@@ -15,6 +16,7 @@ __all__ = [
     "MixtureGibbs",
     "mixture_of_finite_mixtures",
     "mixture_of_mixtures",
+    "mixture_of_regressions",
     "sample",
     "sparse_mixture",
 ]

@@ -14,7 +14,7 @@ from pytensor.scalar.basic import Exp
 from bayesmix.families.base.pymc import RoleDistribution
 from bayesmix.families.base.spec import Layout
 from bayesmix.model.declare.evaluation import applies, unwrap
-from bayesmix.model.declare.likelihood import DESCRIPTION, LOGARITHM_OF, Mixture
+from bayesmix.model.declare.likelihood import DESCRIPTION, GIVEN_ROWS, LOGARITHM_OF, Mixture
 
 
 @dataclass
@@ -59,7 +59,7 @@ def parameters(variable: Any) -> Iterator[tuple[str, Any]]:
     """The role and the expression of each parameter of one of our random variables."""
     op = variable.owner.op
     pairs = zip(op.parameters, op.dist_params(variable.owner), strict=True)
-    return ((role, expression) for (_, role), expression in pairs if role != DESCRIPTION)
+    return ((role, each) for (_, role), each in pairs if role not in (DESCRIPTION, GIVEN_ROWS))
 
 
 def random_parents(model: pm.Model, expressions: Collection[Any]) -> list[Any]:

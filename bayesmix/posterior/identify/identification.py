@@ -99,11 +99,16 @@ def identify_groups(grouping: Grouping, table: Table, distance: str) -> Identifi
     """Relabel the draws with the usual number of groups: by parameters, or else by rows."""
     draws, agreement = grouping.draws, None
     candidates = filled_components(draws, _chosen_count(draws, grouping.n_clusters))
-    relabelled, identified = relabel(candidates, distance)
-    rate = 1 - len(relabelled) / len(candidates)
-    # Draws can leave one point in each cloud, and still put quite different rows in their groups.
-    if not identified or rate + unmatched_share(relabelled, table) > _MOST_GROUPS_DISCARDED:
-        relabelled, rate, agreement = match_by_rows(candidates, table)
+    if table.known and candidates.n_clusters <= table.n_classes + 1:
+        relabelled, rate = candidates, 0.0
+    else:
+        relabelled, identified = relabel(candidates, distance)
+        rate = 1 - len(relabelled) / len(candidates)
+        # Draws can leave one point in each cloud, and still put quite different rows in the groups.
+        if not identified or rate + unmatched_share(relabelled, table) > _MOST_GROUPS_DISCARDED:
+            relabelled, rate, agreement = match_by_rows(candidates, table)
+    if (classes := relabelled.classes) is not None:  # A group of a class goes by that alone.
+        relabelled = relabelled.reordered(np.argsort(classes, axis=1, kind="stable"))
     found = Identification(_by_weight(relabelled), True, rate, 0, grouping, agreement)
     # Where chains differ too much to be evened out, every matching draw still has its say.
     return found if found.dropped_chains else replace(found, clusters=_by_weight(found.by_chain))

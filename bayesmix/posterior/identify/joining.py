@@ -1,6 +1,6 @@
 """Join the components of every draw into a tree, and cut the trees into groups."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, Self
 
@@ -10,7 +10,8 @@ from scipy.special import chdtri
 
 from bayesmix.data.table import Table
 from bayesmix.families.base.draws import DiscreteDraws
-from bayesmix.posterior.draws import NO_GROUP, Draws
+from bayesmix.posterior.draws import NO_CLASS, NO_GROUP, Draws
+from bayesmix.posterior.identify.classes import Holdings
 from bayesmix.posterior.identify.discrete_gaps import Leftovers, discrete_points, measure_leftovers
 from bayesmix.posterior.identify.separation import join_all, new_joining
 from bayesmix.posterior.mixtures import Mixtures, filled_components
@@ -20,6 +21,8 @@ from bayesmix.support.threads import stoppable_pool
 
 # Groups stand apart if their separation exceeds a bar, whose prior is log-uniform between these.
 LOWEST_BAR, HIGHEST_BAR = 0.14, 0.38
+# At this bar nothing is joined but the components of each known class.
+CLASSES_ALONE = -1.0
 # A stray row has this many times the squared distance of the furthest in a thousand Gaussian rows.
 STRAY_FACTOR, STRAY_LEVEL = 10.0, 1e-3
 _MOST_UNCORRELATED = 24
@@ -32,7 +35,8 @@ class Trees:
     """For each draw, the merges that take its filled components down to one group.
 
     Arrays lie over (draw, merge), with unused merges last. A merge joins the groups of two
-    components. Those that dispose of strays come first, so that a cut undoes them last.
+    components. Those within a known class come first, and no cut undoes them. Those that dispose
+    of strays come next, so that a cut undoes them last.
     """
 
     keepers: Integers
@@ -40,6 +44,12 @@ class Trees:
     separations: Floats
     is_stray: Booleans  # whether the absorbed group is one
     n_groups: Integers  # (draw,): how many stand at the draw's bar
+    classes: Integers | None = None  # (draw, component), with known labels
+    bar: float | None = None  # if it was one number
+
+    def most_groups(self, n_filled: Integers) -> Integers:
+        """Of each draw, with its classes kept whole."""
+        return n_filled - _count_within_classes(self.classes)
 
     def labels(self, sizes: Integers, n_groups: Integers) -> Integers:
         """Each component's group, named by one of its members, with the trees cut at `n_groups`.
@@ -59,14 +69,25 @@ class Trees:
         return np.where(in_stray, NO_GROUP, labels)
 
     def to_dataset(self) -> xr.Dataset:
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)[:-2]}
         arrays["is_stray"] = self.is_stray.astype(np.int8)
-        return xr.Dataset({name: (("tree", "merge")[: x.ndim], x) for name, x in arrays.items()})
+        stored = xr.Dataset({name: (("tree", "merge")[: x.ndim], x) for name, x in arrays.items()})
+        if self.classes is not None:
+            stored["classes"] = ("tree", "component"), self.classes
+        return stored if self.bar is None else stored.assign(bar=self.bar)
 
     @classmethod
     def from_dataset(cls, stored: xr.Dataset) -> Self:
-        arrays = {field.name: stored[field.name].values for field in fields(cls)}
+        arrays: dict[str, Any] = {
+            field.name: stored[field.name].values for field in fields(cls) if field.name in stored
+        }
+        arrays["bar"] = stored["bar"].item() if "bar" in stored else None
         return cls(**arrays | {"is_stray": arrays["is_stray"].astype(bool)})
+
+
+def _count_within_classes(classes: Integers | None) -> Any:
+    """The merges that it takes to make each class of a draw one group."""
+    return 0 if classes is None else (classes != NO_CLASS).sum(axis=1) - (classes.max() + 1)
 
 
 def bars(numbers: Integers) -> Floats:
@@ -74,11 +95,19 @@ def bars(numbers: Integers) -> Floats:
     return LOWEST_BAR * (HIGHEST_BAR / LOWEST_BAR) ** ((0.5 + numbers * _GOLDEN) % 1)
 
 
-def grow_trees(draws: Draws, table: Table, cores: int | None = None) -> Trees:
+def grow_trees(
+    draws: Draws,
+    table: Table,
+    cores: int | None = None,
+    held: Holdings | None = None,
+    bar: float | None = None,
+) -> Trees:
+    """A `bar` takes the place of that one's prior."""
+    classes = held.classes if held else None
     filled = filled_components(draws)
     step = int(np.clip(_ENTRIES_AT_ONCE // filled.n_entries, 1, 250))
     stretches = [filled.subset(slice(at, at + step)) for at in range(0, len(filled), step)]
-    join = partial(_join, leftovers=measure_leftovers(filled, table))
+    join = partial(_join, leftovers=measure_leftovers(filled, table), held=held, fixed_bar=bar)
     with stoppable_pool(min(cores or available_cores(), available_cores())) as pool:
         merges, n_groups = map(np.concatenate, zip(*pool.map(join, stretches), strict=True))
     keepers, absorbed = (
@@ -90,11 +119,15 @@ def grow_trees(draws: Draws, table: Table, cores: int | None = None) -> Trees:
     labels = Trees(*arrays).labels(sizes, n_groups)
     of_stray = np.take_along_axis(labels, absorbed, axis=1) == NO_GROUP
     is_used = np.arange(merges.shape[1]) < draws.n_clusters.reshape(-1, 1) - 1
-    order = np.argsort(~(of_stray & is_used), axis=1, kind="stable")
-    return Trees(*(np.take_along_axis(x, order, axis=1) if x.ndim == 2 else x for x in arrays))
+    in_class = np.arange(merges.shape[1]) < np.reshape(_count_within_classes(classes), (-1, 1))
+    order = np.argsort(~(in_class | (of_stray & is_used)), axis=1, kind="stable")
+    arrays = [np.take_along_axis(x, order, axis=1) if x.ndim == 2 else x for x in arrays]
+    return replace(Trees(*arrays), classes=classes, bar=bar)
 
 
-def _join(filled: Mixtures, leftovers: Leftovers) -> tuple[Floats, Integers]:
+def _join(
+    filled: Mixtures, leftovers: Leftovers, held: Holdings | None, fixed_bar: float | None
+) -> tuple[Floats, Integers]:
     sizes, counts = filled.sizes, np.count_nonzero(filled.sizes, axis=1)
     # Never without a merge, since a file cannot hold an empty dimension.
     merges = np.zeros((len(filled), max(filled.n_clusters - 1, 1), 4))
@@ -109,6 +142,11 @@ def _join(filled: Mixtures, leftovers: Leftovers) -> tuple[Floats, Integers]:
     for d, bar in enumerate(bars(filled.numbers)):
         work.n, work.p = counts[d], n_coordinates[d]
         work.sizes[:], work.centres, work.scales = sizes[d], centres[d], scales[d]
+        if held:
+            work.classes[:], work.labelled[:] = (
+                x[filled.numbers[d], filled.slots[d]] for x in held
+            )
+        bar = bar if fixed_bar is None else fixed_bar
         n_groups[d] = join_all(work, bar, far[d], merges[d]) if counts[d] > 1 else 1
     return merges, n_groups
 

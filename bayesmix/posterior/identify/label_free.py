@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from bayesmix.data.table import Table
+from bayesmix.families.tables import with_label_column
 from bayesmix.posterior.identify.variation import Allocations
 from bayesmix.posterior.mixtures import Mixtures, evenly_spaced
 from bayesmix.posterior.predict.scoring import Scorer
@@ -32,7 +33,7 @@ def co_clustering(mixtures: Mixtures, table: Table, max_rows: int) -> pd.DataFra
         raise ValueError(f"max_rows can be at most {_MAX_MATRIX_ROWS:,}, not {max_rows:,}.")
     rows = some_rows(len(table.values), max_rows)
     mixtures = mixtures.for_rows(len(rows))
-    blocks = Scorer.of(mixtures).shares(table.values[rows])
+    blocks = Scorer.of(mixtures).shares(table.values[rows], known=table.known_classes(rows))
     shares = np.concatenate([shares.reshape(len(shares), -1) for _, shares in blocks])
     matrix = shares @ shares.T
     matrix /= len(mixtures)
@@ -44,14 +45,17 @@ def co_clustering(mixtures: Mixtures, table: Table, max_rows: int) -> pd.DataFra
 def least_variation(mixtures: Mixtures, table: Table) -> pd.Series:
     """A partition that minimises the expected variation of information, by falling size."""
     # Equal rows are taken together, so that they end in one group.
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(table.values, copy=False), index=False)
+    cells = pd.DataFrame(with_label_column(table).values, copy=False)
+    hashes = pd.util.hash_pandas_object(cells, index=False)
     _, first, kinds = np.unique(hashes.to_numpy(), return_index=True, return_inverse=True)
     order = np.argsort(first)
     first, kinds = first[order], np.argsort(order)[kinds]
     weights = np.bincount(kinds, table.row_weights).astype(np.int64)
     wanted = min(max(_ALLOCATIONS // len(first), _FEWEST_DRAWS), _MOST_DRAWS)
     scorer = Scorer.of(mixtures.for_rows(len(first), _MOST_DRAWS).thinned(wanted))
-    allocations, starts = _allocate(scorer, table.values[first], weights)
+    allocations, starts = _allocate(
+        scorer, table.values[first], weights, table.known_classes(first)
+    )
     # With few draws, moving single rows would only fit the noise in their allocations.
     move_rows = scorer.n_draws >= _DRAWS_TO_MOVE_ROWS
     labels = allocations.improve(min(starts, key=allocations.loss), move_rows)
@@ -76,14 +80,16 @@ def align_to_partition(mixtures: Mixtures, table: Table) -> Mixtures:
     return mixtures.reordered(np.array([linear_sum_assignment(-t)[1] for t in by_draw]))
 
 
-def _allocate(scorer: Scorer, values: Floats, weights: Integers) -> tuple[Allocations, Integers]:
+def _allocate(
+    scorer: Scorer, values: Floats, weights: Integers, known: Integers | None = None
+) -> tuple[Allocations, Integers]:
     """Allocate the rows under every draw, and give a few draws' most probable partitions."""
     rng = np.random.default_rng(0)
     n_cells = scorer.n_draws * scorer.n_clusters
     chosen = evenly_spaced(scorer.n_draws, _STARTS)
     starts = np.empty((len(chosen), len(values)), dtype=np.int64)
     parts: list[tuple[np.ndarray, ...]] = []
-    for block, shares in scorer.shares(values):
+    for block, shares in scorer.shares(values, known=known):
         starts[:, block] = shares[:, chosen].argmax(axis=2).T
         shares = shares / shares.sum(axis=2, keepdims=True)
         counts = rng.multinomial(weights[block, None], shares).reshape(-1, n_cells)

@@ -27,7 +27,7 @@ def match_by_rows(groups: Mixtures, table: Table) -> tuple[Mixtures, float, floa
     rows = some_rows(len(table.values), _ROWS)
     most = int(np.clip(_MOST_SHARES / (len(rows) * groups.n_clusters), _JUDGES, _MOST_DRAWS))
     groups, weights = groups.for_rows(len(rows), most), table.row_weights[rows]
-    blocks = Scorer.of(groups).shares(table.values[rows])
+    blocks = Scorer.of(groups).shares(table.values[rows], known=table.known_classes(rows))
     shares = np.concatenate([block for _, block in blocks]).transpose(1, 2, 0)
     shares = np.ascontiguousarray(shares * np.sqrt(weights))  # (draw, group, row)
 

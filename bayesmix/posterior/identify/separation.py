@@ -33,6 +33,10 @@ CONFUSION_PER_OVERLAP = 0.3
 # makes a stray grows as the root of its rows, up to this many.
 STRAY_ROWS = 16.0
 
+# The more labelled rows a group should have had and has not, the less it seems part of a class.
+# But users label unevenly, so this only deepens a dip: once more for so many nats, up to a limit.
+SURPRISE_PER_DEPTH, MOST_DEEPENING = 5.0, 4.0
+
 _UNKNOWN, _NO_GROUP = -1.0, -1
 _FIRST = 2000.0  # more than the arcsinh of any two floats differ
 
@@ -52,6 +56,8 @@ class Joining(Record):
     means: Matrix
     covariances: Cube
     log_roots: Vector  # half the log determinant
+    classes: Indices  # from known labels; negative for none
+    labelled: Vector
     speck_rows: float = 0.0
     # By pair of groups.
     log_overlaps: Matrix  # log of the sum over members of sqrt(n_i n_j) Bhattacharyya's coefficient
@@ -77,6 +83,8 @@ def new_joining(n: int, p: int) -> Joining:
         means=np.zeros((n, p)),
         covariances=np.zeros((n, p, p)),
         log_roots=np.zeros(n),
+        classes=np.full(n, -1, dtype=np.int64),
+        labelled=np.zeros(n),
         log_overlaps=np.zeros((n, n)),
         separations=np.zeros((n, n)),
         urgencies=np.zeros((n, n)),
@@ -103,9 +111,9 @@ def join_all(work: Joining, bar: float, far: float, merges: Matrix) -> int:
             _find_partner(work, k)
         a, b = _least_separated(work)
         separation = work.separations[max(a, b), min(a, b)]
-        if n_groups == 1 and separation > bar:
+        if n_groups == 1 and separation > bar and not _share_class(work, a, b):
             n_groups = work.n - step
-        is_stray = n_groups == 1 and _is_stray(work, a, b, far)
+        is_stray = n_groups == 1 and work.classes[b] < 0 and _is_stray(work, a, b, far)
         merges[step, 0], merges[step, 1] = a, b
         merges[step, 2], merges[step, 3] = separation, is_stray
         for k in range(work.n):
@@ -177,14 +185,20 @@ def _find_partner(work: Joining, i: int) -> None:
 
 @kernel
 def _enqueue(work: Joining, i: int, j: int) -> None:
-    """Forget a pair's separation, and rank it for ties: specks first, then by confusion."""
+    """Forget a pair's separation, and rank it for ties: classes, then specks, then by confusion."""
     a, b = (i, j) if work.rows[i] > work.rows[j] else (j, i)
     log_confusion = _log_confusion(work, a, b)
     is_speck = work.rows[b] < work.speck_rows and (
         work.rows[a] >= work.speck_rows or log_confusion > math.log(SPECK_CONFUSION)
     )
+    rank = 2 if _share_class(work, a, b) else int(is_speck)
     work.separations[max(i, j), min(i, j)] = _UNKNOWN
-    work.urgencies[max(i, j), min(i, j)] = math.asinh(log_confusion) + _FIRST * is_speck
+    work.urgencies[max(i, j), min(i, j)] = math.asinh(log_confusion) + _FIRST * rank
+
+
+@inline
+def _share_class(work: Joining, a: int, b: int) -> bool:
+    return work.classes[a] >= 0 and work.classes[a] == work.classes[b]
 
 
 @inline
@@ -196,6 +210,8 @@ def _log_confusion(work: Joining, a: int, b: int) -> float:
 @kernel
 def _separation(work: Joining, a: int, b: int) -> float:
     n = work.rows[b]
+    if work.classes[a] >= 0 and work.classes[b] >= 0:
+        return 0.0 if _share_class(work, a, b) else np.inf
     if n < work.speck_rows:
         return 0.0
     depth = _depth(work, a, b)
@@ -205,6 +221,9 @@ def _separation(work: Joining, a: int, b: int) -> float:
         if dot(work.direction, work.direction, work.p) < CONCENTRIC + 2 * work.p / n:
             by_spread = math.log(MOST_CONFUSION) - _log_confusion(work, a, b)
             depth = max(depth, min(by_spread, SPREAD_DEPTH))
+    surprise = work.labelled[a] * math.log1p(n / work.rows[a])
+    surprise += work.labelled[b] * math.log1p(work.rows[a] / n)
+    depth *= min(1 + surprise / SURPRISE_PER_DEPTH, MOST_DEEPENING)
     half = HALF_ROWS * work.rows[a] / (work.rows[a] + n)
     return depth * n**2 / (n**2 + half**2)
 
@@ -342,6 +361,8 @@ def _absorb(work: Joining, a: int, b: int) -> None:
     cholesky(work.factor, p)
     work.log_roots[a] = log_diagonal(work.factor, p)
     work.rows[a] += work.rows[b]
+    work.labelled[a] += work.labelled[b]
+    work.classes[a] = max(work.classes[a], work.classes[b])
     for k in range(work.n):
         if work.rows[k] and k != a:
             overlap = np.logaddexp(work.log_overlaps[a, k], work.log_overlaps[b, k])

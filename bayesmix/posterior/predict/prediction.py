@@ -10,7 +10,7 @@ from bayesmix.support.arrays import Floats
 
 
 def membership(scorer: Scorer, rows: Table) -> pd.DataFrame:
-    return _by_cluster(scorer.membership(rows.values), rows.index)
+    return _by_cluster(scorer.membership(rows.values, rows.known_classes()), rows.index)
 
 
 def most_probable(membership: pd.DataFrame) -> pd.Series:

@@ -28,6 +28,7 @@ class Scorer:
     parameters: dict[str, Floats]
     clusters: Integers  # of each member
     n_clusters: int
+    classes: Integers | None = None  # (draw, cluster), to which `known` codes bind their rows
 
     @classmethod
     def of(cls, mixtures: Mixtures) -> "Scorer":
@@ -40,7 +41,7 @@ class Scorer:
         logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
         log_weights = _joined(logs[..., None] + components.log_shares, 1)
         clusters = np.maximum(clusters, 0).repeat(components.n_members, axis=1)
-        return cls(draws.layout, log_weights, flat, clusters, mixtures.n_clusters)
+        return cls(draws.layout, log_weights, flat, clusters, mixtures.n_clusters, mixtures.classes)
 
     def _evaluator(self) -> Evaluator:
         return Components(
@@ -51,10 +52,14 @@ class Scorer:
     def n_draws(self) -> int:
         return len(self.log_weights)
 
-    def membership(self, values: Floats) -> Floats:
+    def membership(self, values: Floats, known: Integers | None = None) -> Floats:
         """Each row's probability of each cluster, averaged over the draws."""
         sampled = self.layout.to_sampled(values)[0]
-        return _checked(self._evaluator().membership(sampled, self.clusters))
+        shares = _checked(self._evaluator().membership(sampled, self.clusters))
+        if known is not None and self.classes is not None:
+            by_class = (np.arange(known.max() + 1)[:, None, None] == self.classes).mean(axis=1)
+            shares[known >= 0] = by_class[known[known >= 0]]
+        return shares
 
     def log_densities(self, values: Floats) -> Iterator[tuple[slice, Floats]]:
         """Block by block, the rows' place and their log densities as (draw, row)."""
@@ -70,7 +75,9 @@ class Scorer:
             result[block] = top + np.log(np.exp(logs - top).mean(axis=0))
         return _checked(result)
 
-    def shares(self, values: Floats, by_member: bool = False) -> Iterator[tuple[slice, Floats]]:
+    def shares(
+        self, values: Floats, by_member: bool = False, known: Integers | None = None
+    ) -> Iterator[tuple[slice, Floats]]:
         """Block by block, the rows' place and their responsibilities as (row, draw, cluster)."""
         width = self.log_weights.shape[1] if by_member else self.n_clusters
         within = np.arange(width) if by_member else self.clusters
@@ -82,7 +89,11 @@ class Scorer:
             shares = evaluator.membership(values[block], groups) * self.n_draws
             if empty := self.n_draws * width - shares.shape[1]:  # The last draw has fewer groups.
                 shares = np.pad(shares, [(0, 0), (0, empty)])
-            yield block, shares.reshape(len(shares), self.n_draws, -1)
+            shares = shares.reshape(len(shares), self.n_draws, -1)
+            if known is not None and self.classes is not None:
+                codes = known[block]
+                shares[codes >= 0] = codes[codes >= 0, None, None] == self.classes
+            yield block, shares
 
     def impute(self, values: Floats) -> Floats:
         """A copy in which each family has filled its missing cells."""

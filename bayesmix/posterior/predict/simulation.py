@@ -21,6 +21,10 @@ def simulate(mixtures: Mixtures, table: Table, n: int, random_seed: Any) -> Floa
     mixtures = mixtures.subset(rng.permutation(len(mixtures)))
     mixtures = mixtures.for_rows(1)
     counts = rng.multinomial(n, np.full(len(mixtures), 1 / len(mixtures)))
+    if mixtures.draws.layout.is_conditional:
+        weights = table.row_weights * ~np.isnan(table.values[:, 1:]).any(axis=1)
+        given = table.values[rng.choice(len(weights), n, p=weights / weights.sum())]
+        return rng.permutation(_rows_given(mixtures, given, counts, rng))
     return rng.permutation(_rows(mixtures, table, counts, rng))
 
 
@@ -33,8 +37,13 @@ def posterior_predictive(
     rng = np.random.default_rng(random_seed)
     observed = table.values[np.sort(table.sample_rows(max_rows, rng))]
     mixtures = mixtures.thinned(n_draws)
-    rows = _rows(mixtures, table, np.full(len(mixtures), len(observed)), rng)
-    replicates = rng.permuted(np.arange(len(rows)).reshape(len(mixtures), -1), axis=1)
+    counts = np.full(len(mixtures), len(observed))
+    replicates = np.arange(counts.sum()).reshape(len(mixtures), -1)
+    if mixtures.draws.layout.is_conditional:
+        rows = _rows_given(mixtures, np.tile(observed, (len(mixtures), 1)), counts, rng)
+    else:
+        rows = _rows(mixtures, table, counts, rng)
+        replicates = rng.permuted(replicates, axis=1)
     coords = {"row": np.arange(len(observed)), "column": list(table.schema.columns)}
     sampled = {"chain": [0], "draw": np.arange(len(mixtures))} | coords
     return arviz_api.container(
@@ -45,6 +54,19 @@ def posterior_predictive(
             "observed_data": xr.Dataset({"y": (list(coords), observed)}, coords),
         }
     )
+
+
+def _rows_given(
+    mixtures: Mixtures, given: Floats, counts: Integers, rng: np.random.Generator
+) -> Floats:
+    """A new response for each of the given rows: `counts[d]` from each mixture d in turn."""
+    (part,), width = mixtures.draws.parts, mixtures.n_clusters
+    members = [
+        d * width + rng.choice(width, n, p=weights)
+        for d, (n, weights) in enumerate(zip(counts, mixtures.weights, strict=True))
+    ]
+    flat = {role: np.concatenate(mixtures[role][:, :, 0]) for role in part.family.parameters}
+    return part.simulate_given(flat, np.concatenate(members), given, rng)
 
 
 def _rows(mixtures: Mixtures, table: Table, counts: Integers, rng: np.random.Generator) -> Floats:

@@ -8,6 +8,7 @@ from bayesmix.present.plots.choices import agreement, criteria, loo
 from bayesmix.present.plots.dendrogram import tree
 from bayesmix.present.plots.histograms import density
 from bayesmix.present.plots.how_many import n_clusters, n_clusters_trace, sizes_trace
+from bayesmix.present.plots.lines import coefficients, regressions
 from bayesmix.present.plots.relabelling import point_process
 from bayesmix.present.plots.scatter import clusters, pairs
 from bayesmix.present.plots.summaries import co_clustering, profiles, relevance
@@ -17,6 +18,7 @@ __all__ = [
     "cluster_colors",
     "clusters",
     "co_clustering",
+    "coefficients",
     "criteria",
     "density",
     "loo",
@@ -25,6 +27,7 @@ __all__ = [
     "pairs",
     "point_process",
     "profiles",
+    "regressions",
     "relevance",
     "sizes_trace",
     "tree",

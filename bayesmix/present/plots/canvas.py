@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import hsv_to_rgb, to_hex
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
@@ -85,18 +86,33 @@ def number_axis(axis: Axis, name: str, limits: tuple[float, float], most: int) -
     axis.set_label_text(name + shift, **VERBATIM)
 
 
-def cluster_keys(n_clusters: int) -> list[Artist]:
-    """A legend entry for each cluster."""
-    prefix = "cluster " if n_clusters < _LEGEND_ROWS else ""
+def cluster_tags(names: Iterable[Any]) -> list[str]:
+    """Each cluster's number, with its name if that says more."""
     return [
-        Line2D([], [], color=color, marker="o", linestyle="", label=f"{prefix}{k}")
-        for k, color in enumerate(cluster_colors(n_clusters))
+        str(k) if name == f"cluster {k}" else f"{k}: {shortened(name, 24)}"
+        for k, name in enumerate(names)
     ]
+
+
+def cluster_keys(names: Iterable[Any]) -> list[Artist]:
+    """A legend entry for each of `fit.cluster_names`."""
+    tags = cluster_tags(names)
+    prefix = "cluster " if len(tags) < _LEGEND_ROWS else ""
+    return [
+        Line2D([], [], color=color, marker="o", linestyle="", label=prefix * tag.isdigit() + tag)
+        for tag, color in zip(tags, cluster_colors(len(tags)), strict=True)
+    ]
+
+
+def keep_verbatim(legend: Legend) -> Legend:
+    for text in legend.get_texts():
+        text.set(**VERBATIM)
+    return legend
 
 
 def side_legend(ax: Axes, keys: Sequence[Any], title: str | None = None) -> None:
     """To the right of the axes, where it can hide nothing."""
-    ax.legend(
+    legend = ax.legend(
         handles=keys,
         title=title,
         loc="upper left",
@@ -110,6 +126,7 @@ def side_legend(ax: Axes, keys: Sequence[Any], title: str | None = None) -> None
         handletextpad=0.4,
         labelspacing=0.35,
     )
+    keep_verbatim(legend)
 
 
 def footnote(ax: Axes, remarks: Iterable[str]) -> None:

@@ -36,6 +36,9 @@ def tree(fit: Fit, *, ax: Axes | None = None) -> Axes:
         canvas.GREY if stray else canvas.INK if pd.isna(cluster) else palette[cluster]
         for cluster, stray in zip(nodes["cluster"], nodes["stray"], strict=True)
     ]
+    # Two known classes are infinitely separate, and are drawn to join above all else.
+    heights = nodes["separation"].replace(np.inf, np.nan)
+    heights = heights.fillna(2 * heights.fillna(0).clip(HIGHEST_BAR).max())
     leaves = _leaves(nodes)
     x, y = np.zeros(len(nodes)), np.full(len(nodes), _FOOT)
     x[leaves] = range(len(leaves))
@@ -43,7 +46,7 @@ def tree(fit: Fit, *, ax: Axes | None = None) -> Axes:
         parts = [join["left"], join["right"]]
         # A group's stem stays over its own components, whatever strays it takes in.
         own = [part for part in parts if not nodes["stray"][part]] or parts
-        x[node], y[node] = x[own].mean(), max(join["separation"], *y[parts])
+        x[node], y[node] = x[own].mean(), max(heights[node], *y[parts])
         for part in parts:
             style = {"color": colors[part], "linestyle": ":" if nodes["stray"][part] else "-"}
             panel.plot(x[[part, part, node]], y[[part, node, node]], linewidth=1.6, **style)
@@ -61,7 +64,7 @@ def tree(fit: Fit, *, ax: Axes | None = None) -> Axes:
     panel.set(xlabel="rows in each component", ylabel="separation")
     canvas.name_ticks(panel.xaxis, (f"{rows:,}" for rows in nodes["rows"][leaves]), 40, room=70)
     stray = Line2D([], [], color=canvas.GREY, marker="o", linestyle=":", label="stray")
-    keys = [*canvas.cluster_keys(fit.n_clusters), *[stray] * bool(nodes["stray"].any()), band]
+    keys = [*canvas.cluster_keys(fit.cluster_names), *[stray] * bool(nodes["stray"].any()), band]
     canvas.side_legend(panel, keys)
     return panel
 

@@ -41,6 +41,10 @@ def density(
     matplotlib.axes.Axes
     """
     fit = as_clustering(fit)
+    if fit._clusters.draws.layout.is_conditional:
+        raise ValueError(
+            "A mixture of regressions has a density only given its predictors. Use regressions."
+        )
     names = named(fit, variable, "variable") or telling_variables(fit, 1)
     if len(names) > 1:
         raise ValueError(f"density draws one variable, not {len(names)}.")
@@ -54,7 +58,7 @@ def density(
     column.mark(panel, "x")
     panel.set_ylabel("density" if column.is_continuous else "probability")
     panel.set_ylim(bottom=0)
-    canvas.side_legend(panel, [*keys, *canvas.cluster_keys(fit.n_clusters)])
+    canvas.side_legend(panel, [*keys, *canvas.cluster_keys(fit.cluster_names)])
     if beyond := int(column.beyond().sum()):
         canvas.footnote(panel, [f"{counted(beyond, 'row')} beyond the axis"])
     return panel

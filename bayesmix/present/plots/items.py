@@ -61,7 +61,7 @@ def draw_items(fit: Clustering, most: int, ax: Axes | None) -> Axes:
         if len(drawn) > 1:
             panel.vlines(own, found["lower"], found["upper"], color, linewidth=1, alpha=0.7)
     _mark(panel, items, places)
-    canvas.side_legend(panel, canvas.cluster_keys(n))
+    canvas.side_legend(panel, canvas.cluster_keys(fit.cluster_names))
     levels = item_levels(fit)
     is_cut = any(len(levels[item.name]) > _MOST_ANSWERS for item in items)
     remarks = [

@@ -47,7 +47,7 @@ def point_process(fit: Fit, x: Any = None, y: Any = None, *, axes: Any = None) -
         colors = to_rgba_array(canvas.cluster_colors(fit.n_clusters), 0.5)
         colors = np.tile(colors, (len(relabelled), 1))
         after.scatter(*_coordinates(relabelled, raw, columns)[1], c=colors, **style)
-        canvas.side_legend(after, canvas.cluster_keys(fit.n_clusters))
+        canvas.side_legend(after, canvas.cluster_keys(fit.cluster_names))
     else:
         message = "The clusters are\nnot identified."
         after.text(0.5, 0.5, message, ha="center", va="center", transform=after.transAxes)
@@ -79,9 +79,11 @@ def _parameter(mixtures: Mixtures, reference: Mixtures, column: Variable) -> tup
     name, part = canvas.shortened(column.name, 22), column.part
     span = part.spans[column.column]
     means = mixtures.average(part.some_means(mixtures, span))
-    if not column.levels:
+    if not (column.levels or part.family.is_conditional):
         return f"{part.mean_name} of {name}", means[..., 0]
     level = part.cluster_means(reference)[..., span].var(axis=(0, 1)).argmax()
+    if part.family.is_conditional:
+        return canvas.shortened(part.features[span][level], 22), means[..., level]
     return f"P({name} = {canvas.shortened(column.levels[level], 14)})", means[..., level]
 
 

@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
 from bayesmix.present.any_result import Clustering, Result, as_clustering
-from bayesmix.present.plots import canvas, histograms
+from bayesmix.present.plots import canvas, histograms, lines
 from bayesmix.present.plots.ranking import telling_variables
 from bayesmix.present.plots.regions import MASSES, Regions
 from bayesmix.present.plots.variables import Variable, drawn_rows, named
@@ -32,7 +32,8 @@ def clusters(
 ) -> Axes:
     """Plot the rows on two variables, with the regions that hold 50% and 95% of each cluster.
 
-    With a single variable in the fit, this is `density`.
+    With a single variable in the fit, this is `density`, and for a mixture of regressions
+    `regressions`, unless `y` is given.
 
     Parameters
     ----------
@@ -52,13 +53,15 @@ def clusters(
     matplotlib.axes.Axes
     """
     fit = as_clustering(fit)
+    if fit._clusters.draws.layout.is_conditional and fit.identified and y is None:
+        return lines.regressions(fit, x, max_rows=max_rows, ax=ax)
     names = plane(fit, x, y)
     if len(names) == 1:
         return histograms.density(fit, names[0], ax=ax)
     across, up = (Variable(fit, name) for name in names)
     outlines, rows = Regions.of(fit, names, regions), drawn_rows(fit, max_rows)
     panel = canvas.own_axes(ax, (7, 4.8))
-    keys = canvas.cluster_keys(fit.n_clusters)
+    keys = canvas.cluster_keys(fit.cluster_names)
     size = _scatter(panel, fit, across, up, rows, 1)
     unsure = (fit.uncertainty.to_numpy()[rows] > UNSURE) & uncertainty
     if unsure.any():
@@ -123,7 +126,7 @@ def pairs(
         columns[j].mark(ax, "x", small=True)
         _keep_outer_labels(ax, bottom=i == n - 1, left=j == 0 and i > 0)
     grid[0, 0].set_ylabel("rows")
-    _legend_in_corner(grid, fit.n_clusters)
+    _legend_in_corner(grid, canvas.cluster_keys(fit.cluster_names))
     canvas.footnote(grid[0, -1], _omissions(fit, columns, rows))
     return grid
 
@@ -185,16 +188,17 @@ def _keep_outer_labels(ax: Axes, bottom: bool, left: bool) -> None:
             axis.label.set_text("")
 
 
-def _legend_in_corner(grid: np.ndarray, n_clusters: int) -> None:
+def _legend_in_corner(grid: np.ndarray, keys: list[Any]) -> None:
     if len(grid) == 1:
-        canvas.side_legend(grid[0, 0], canvas.cluster_keys(n_clusters))
+        canvas.side_legend(grid[0, 0], keys)
         return
-    grid[0, -1].legend(
-        handles=canvas.cluster_keys(n_clusters),
+    legend = grid[0, -1].legend(
+        handles=keys,
         loc="upper right",
-        ncols=-(-n_clusters // (8 if len(grid) < 4 else 16)),
+        ncols=-(-len(keys) // (8 if len(grid) < 4 else 16)),
         frameon=False,
         fontsize="small",
         columnspacing=0.4,
         handletextpad=0.2,
-    ).set_in_layout(False)
+    )
+    canvas.keep_verbatim(legend).set_in_layout(False)

@@ -95,7 +95,12 @@ def profiles(
     if fit.n_clusters <= _MOST_WRITTEN:
         canvas.annotate_cells(panel, texts, np.abs(scores) > 0.6 * _REACH)
     canvas.name_ticks(panel.yaxis, names, len(names))
-    canvas.name_ticks(panel.xaxis, range(fit.n_clusters), 25, room=100)
+    canvas.name_ticks(
+        panel.xaxis,
+        canvas.cluster_tags(fit.cluster_names),
+        25,
+        room=100 - 70 * bool(fit.table.known),
+    )
     panel.set_xlabel("cluster")
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)

@@ -25,7 +25,7 @@ def findings(result: Result) -> list[str]:
     sentences = list(_count(result))
     if fit.n_clusters > 1:
         sentences += [_sizes(fit), *_unused(fit), *_variables(fit), _certainty(fit)]
-    sentences += stray_notes(fit.strays)
+    sentences += [*_names(fit), *stray_notes(fit.strays)]
     if isinstance(fit, Fit) and fit.diagnostics.healthy:
         sentences.append("The checks of the sampler found no problem.")
     return sentences
@@ -76,6 +76,17 @@ def _sizes(fit: Clustering) -> str:
     return f"The clusters hold {joined(f'{size:,}' for size in sizes)} of the rows."
 
 
+def _names(fit: Clustering) -> Iterator[str]:
+    if not (known := fit.table.known):
+        return
+    is_known = fit.cluster_names.isin(known.names)
+    named = joined((f"{k} is {name!r}" for k, name in fit.cluster_names[is_known].items()), 20)
+    n_labelled = int(fit.table.row_weights @ (known.codes >= 0))
+    yield f"From the known labels of {counted(n_labelled, 'row')}, cluster {named}."
+    if new := joined(map(str, is_known.index[~is_known])):
+        yield f"No known class is in cluster {new.replace(' and ', ' or ')}."
+
+
 def _unused(fit: Clustering) -> Iterator[str]:
     if unused := joined(map(str, np.flatnonzero(cluster_sizes(fit) == 0))):
         yield f"No row has cluster {unused.replace(' and ', ' or ')} as its most probable one."
@@ -84,6 +95,16 @@ def _unused(fit: Clustering) -> Iterator[str]:
 def _variables(fit: Clustering) -> Iterator[str]:
     scores = fit.relevance["score"]
     leading = scores[scores >= _SEPARATES].head(3)
+    if fit._clusters.draws.layout.is_conditional:
+        response, *predictors = fit.schema.columns
+        ways = [
+            "height" if name == response else f"the slope of {name!r}" for name in leading.index
+        ]
+        yield (
+            f"Each cluster is a regression of {response!r} on {joined(map(repr, predictors), 6)}. "
+            f"The lines differ most in {joined(ways) or 'their noise, if at all'}."
+        )
+        return
     if leading.empty:
         yield "The clusters' averages are alike, so they differ in spread or correlation if at all."
         return

@@ -17,6 +17,7 @@ from bayesmix.present.any_result import (
 )
 from bayesmix.present.comparison.printout import choices_table
 from bayesmix.present.plots.items import has_only_items, item_levels, items_size
+from bayesmix.present.plots.lines import coefficient_panels
 from bayesmix.present.plots.ranking import telling_variables
 from bayesmix.present.plots.scatter import DEFAULT_PAIRS
 from bayesmix.present.plots.summaries import MOST_VARIABLES, list_height, profile_size
@@ -78,13 +79,28 @@ def cluster_table(fit: Clustering) -> Block:
     sureness = fit.table.row_weights * (1 - fit.uncertainty.to_numpy())
     average = np.bincount(fit.labels, sureness, fit.n_clusters) / np.where(sizes, sizes, np.nan)
     table = pd.DataFrame({"rows": sizes}).map("{:,}".format)
+    if fit.table.known:
+        table.insert(0, "name", fit.cluster_names.map(str))
     if fit.identified:
         table["weight"] = fit.weights.map("{:.3f}".format)
     table["average certainty"] = pd.Series(average).map("{:.0%}".format, "ignore")
     return listing(table.rename_axis(columns="cluster"), "Sizes")
 
 
+def _lines(fit: Clustering) -> Iterator[Block]:
+    if fit.identified:
+        caption = "The rows, and each cluster's line."
+        yield picture(lambda ax: plots.regressions(fit, ax=ax), (8.6, 5.4), caption)
+        caption, (size, shape) = "Each line's coefficients and noise.", coefficient_panels(fit)
+        yield picture(lambda axes: plots.coefficients(fit, axes=axes), size, caption, shape)
+        yield _parameters(fit)
+    yield cluster_table(fit)
+
+
 def _clusters(fit: Clustering) -> Iterator[Block]:
+    if fit._clusters.draws.layout.is_conditional:
+        yield from _lines(fit)
+        return
     n_variables = len(fit.schema.columns)
     if n_variables > 1:
         caption = "The rows, on the two variables that show the clusters best."
@@ -135,7 +151,7 @@ def _rounded(table: pd.DataFrame) -> pd.DataFrame:
 
 def _variables(fit: Clustering) -> Iterator[Block]:
     n_variables = len(fit.schema.columns)
-    if fit.n_clusters > 1 and n_variables > 1:
+    if fit.n_clusters > 1 and n_variables > 1 and not fit._clusters.draws.layout.is_conditional:
         size = (7, list_height(min(n_variables, MOST_VARIABLES)))
         caption = "The longer the bar, the more the clusters' averages differ in that variable."
         yield picture(lambda ax: plots.relevance(fit, ax=ax), size, caption)

@@ -22,6 +22,7 @@ _PRIORS = {
     "log_weights": "log of Dirichlet({concentration})",
     "concentration": "x^(a-1) exp(-bx) (1 + x/d)^-c, with (a, b, c, d) = {concentration_prior}",
     "log_subweights": "log of Dirichlet({subconcentration})",
+    "classes": "uniform over the known classes",
 }
 
 

@@ -1,0 +1,1 @@
+"""The classes that some rows are known to have."""

@@ -1,0 +1,1 @@
+"""A response that is linear in some predictors within each component."""
