@@ -270,6 +270,6 @@ def join_components(
     max_clusters: int | None = None,
     bar: float | None = None,
 ) -> Grouping:
-    held = run.with_classes and find_holdings(run.with_classes, run.table)
+    held = find_holdings(run.with_classes, run.table) if run.with_classes else None
     trees = grow_trees(run.draws, run.table, run.posterior.attrs.get("cores"), held, bar)
     return Grouping(run.draws, trees, n_clusters, max_clusters)

@@ -83,9 +83,11 @@ def _refit(fit: Fit, constants: Constants, sampling: dict[str, Any]) -> Fit:
     run, grouping = fit._run, fit._identification.grouping
     model = declare_again(run.table, run.layout, constants, set(map(str, run.posterior)))
     raw = sample(model, **sampling, progressbar=False)
+    if (again := read_run(raw)).settings["interrupted"]:
+        raise KeyboardInterrupt  # The sampler took it, and the next run would start.
     if grouping:
-        return _joined_like(fit, read_run(raw), grouping.trees.bar)
-    is_given = run.fixed_count and (read_run(raw).draws.n_clusters == run.fixed_count).any()
+        return _joined_like(fit, again, grouping.trees.bar)
+    is_given = run.fixed_count and (again.draws.n_clusters == run.fixed_count).any()
     return identify(raw, run.fixed_count if is_given else None)
 
 
@@ -107,11 +109,12 @@ def _rejoined(fit: Fit) -> Iterator[tuple[str, str, Fit]]:
 
 
 def _row(change: str, other: Fit, fit: Fit) -> tuple[dict[str, Any], pd.Series]:
-    labels = (each.labels.to_numpy() for each in (fit, other))
     row = {
         "change": change,
         "n_clusters": other.n_clusters,
-        "agreement": adjusted_rand_index(*labels, fit.table.weights),
+        "agreement": adjusted_rand_index(
+            fit.labels.to_numpy(), other.labels.to_numpy(), fit.table.weights
+        ),
         "chains_agree": other.diagnostics.chains_agree,
     }
     return row, other.n_clusters_probs

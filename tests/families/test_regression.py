@@ -189,6 +189,12 @@ def test_it_predicts_imputes_and_simulates(fit):
         fit.predict(new.assign(site="c"))
 
 
+def test_loo_compares_sets_of_predictors(sampled):
+    fewer = bm.fit(bm.mixture_of_regressions(DATA, "y", "x"), **QUICK)
+    table = bm.compare({"both": sampled, "x": fewer}).table
+    assert table.loc["x", "elpd_diff"] < -4 * table.loc["x", "diff_se"]
+
+
 def test_replicates_keep_each_rows_predictors(sampled):
     drawn = sampled.posterior_predictive(5, random_seed=0)
     rows, replicates = drawn["observed_data"]["y"].values, drawn["posterior_predictive"]["y"].values

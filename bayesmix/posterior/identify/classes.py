@@ -36,7 +36,7 @@ def find_holdings(draws: Draws, table: Table) -> Holdings:
     assert table.known is not None
     filled, rows = filled_components(draws), np.flatnonzero(table.known.codes >= 0)
     values, weights = _telling_rows(
-        filled, with_label_column(table).values[rows], table.row_weights[rows]
+        filled, with_label_column(table).values[rows], table.row_weights[rows].astype(float)
     )
     shape = (len(filled), draws.max_clusters)
     found = Holdings(np.full(shape, NO_CLASS), np.zeros(shape))

@@ -12,13 +12,13 @@ from bayesmix.families.tables import to_frame
 def difference(first: Table, second: Table) -> str | None:
     """How two tables differ, if they do.
 
-    Columns may come in another order. One table may have set aside a column that the other
+    Columns may come in another order. One table may have left out a column that the other
     modelled, since both were then given it.
     """
     if len(first.values) != len(second.values):
         return f"they have {len(first.values):,} and {len(second.values):,} rows"
     for given, rest in ((first.schema, second.schema), (second.schema, first.schema)):
-        known = {*rest.inputs, *rest.set_aside}
+        known = {*rest.inputs, *rest.source_columns}
         if lacking := [name for name in given.inputs if name not in known]:
             return f"only one of them has the column {listed(lacking)}"
     one, other = (

@@ -1,6 +1,7 @@
 """The numbers that a comparison rests on."""
 
 from collections import Counter
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -64,7 +65,9 @@ def adjusted_rand_index(first: Integers, second: Integers, weights: Integers | N
     return (both - expected) / ((rows + columns) / 2 - expected)
 
 
-def _measure(fit: Fit) -> tuple[frozenset[str], frozenset[str]]:
+def _measure(fit: Fit) -> Hashable:
     """Densities and probabilities are in different units, so the kinds of column must match."""
+    if fit._clusters.draws.layout.is_conditional:  # Whatever its predictors, if rows are complete.
+        return fit.schema.columns[0], np.isnan(fit.table.values).any(axis=1).tobytes()
     measured = (part.features for part in fit._clusters.draws.parts if not part.is_discrete)
     return frozenset().union(*measured), frozenset(fit.schema.columns)
