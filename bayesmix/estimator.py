@@ -109,10 +109,12 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         self.cores = cores
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, *, known_labels: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, *, known_labels: Any = None, survey_weights: Any = None
+    ) -> Self:
         """Sample the posterior and identify the clusters.
 
-        `y` is ignored, as by any clusterer. `known_labels` are as in `bm.fit`.
+        `y` is ignored, as by any clusterer. `known_labels` and `survey_weights` are as in `bm.fit`.
         """
         from bayesmix.fitting import fit_preset  # It loads PyMC, which prediction does without.
 
@@ -124,7 +126,7 @@ class BayesianMixture(ClusterMixin, BaseEstimator):
         for kind in keywords():
             if options.get(kind) is not None and isinstance(rows, pd.DataFrame):
                 options[kind] = _by_name(rows, kind, options[kind])
-        options["known_labels"] = known_labels
+        options |= {"known_labels": known_labels, "survey_weights": survey_weights}
         with called_from("estimator"):
             self.fit_ = fit_preset(model, rows, random_seed=seed, progressbar=False, **options)
         self.n_clusters_ = self.fit_.n_clusters

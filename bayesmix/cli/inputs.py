@@ -32,18 +32,18 @@ def read_for_fitting(options: Namespace) -> tuple[Tables, pd.DataFrame]:
     cells = _read(options)
     chosen, excluded = (named(options, flag, cells.names) for flag in ("columns", "exclude"))
     declared = declared_kinds(options, cells.names)
-    needed = [*chain(*declared.values()), *find_columns(options.weights, cells.names, "weights")]
-    roles = _roles(options, cells.names)
-    needed += chain(*(find_columns(given, cells.names, name) for name, given in roles.items()))
+    weights = {kind: getattr(options, kind) for kind in ("weights", "survey_weights")}
+    roles, needed = _roles(options, cells.names), [*chain(*declared.values())]
+    for name, given in (weights | roles).items():
+        needed += find_columns(given, cells.names, name)
     if both := [name for name in needed if name in excluded]:
         raise ValueError(f"{listed(both)} cannot be both used and in --exclude.")
     wanted = {*(chosen or cells.names * ("response" not in roles)), *needed} - set(excluded)
     if not wanted:
         raise ValueError("--exclude leaves no column to cluster on.")
     used = [name for name in cells.names if name in wanted]
-    missing = missing_codes(
-        options, [name for name in used if name not in (options.weights, options.known_labels)]
-    )
+    apart = (*weights.values(), options.known_labels)
+    missing = missing_codes(options, [name for name in used if name not in apart])
     # Levels are read as they are written: 01 is not 1.
     text = [name for each in FAMILIES if each.has_levels for name in declared.get(each.kind, ())]
     text += [*_with_words(cells, missing or {}), *filter(None, [options.known_labels])]
@@ -53,7 +53,7 @@ def read_for_fitting(options: Namespace) -> tuple[Tables, pd.DataFrame]:
     @cache
     def tables(automatic: bool) -> Table:
         every = {"categorical": True} if options.categorical == [] else {}
-        return as_table(frame, automatic, weights=options.weights, **declared | every | roles)
+        return as_table(frame, automatic, **weights, **declared | every | roles)
 
     return tables, written
 

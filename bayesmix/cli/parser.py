@@ -95,6 +95,7 @@ def _add_columns(parser: argparse.ArgumentParser) -> None:
     add("--known-labels", metavar="NAME", help="the column of classes, empty where unknown")
     add("--response", metavar="NAME", help="cluster by how this depends on the predictors")
     add("--predictors", help="of the response, in a mixture of regressions", **_NAMES)
+    add("--survey-weights", metavar="NAME", help="the column of sampling weights")
 
 
 def _add_model(parser: argparse.ArgumentParser, flag: str, *others: str, **choice: Any) -> None:

@@ -27,13 +27,8 @@ class Collection:
             data = _whole_rows(data)
         self._data = data
 
-    def table(self, weights: Any, arguments: Arguments) -> Table:
+    def table(self, arguments: Arguments) -> Table:
         """Count the rows, and choose the columns on a sample of them."""
-        if weights is not None:
-            raise ValueError(
-                "weights= cannot be used with a Dask collection. Repeat the rows, or compute the "
-                "weighted table and fit it in memory."
-            )
         self._partitions = partitions.count(self._data)
         frame, n_drawn = sample.draw(self._partitions, arguments)
         table = choose_columns(frame, None, arguments)

@@ -72,4 +72,5 @@ def unpack(constant_data: "xr.Dataset", rows: ArrayLike | None = None) -> Table:
         index = stored if len(stored) == len(values) else index
     reference = constant_data[_STORE].item() if _STORE in constant_data.coords else None
     store = find_store(constant_data.encoding.get(_STORE, reference), values)
-    return Table(values, weights, index, schema, store)
+    survey = constant_data["survey_weights"].values if "survey_weights" in constant_data else None
+    return Table(values, weights, index, schema, store, survey_weights=survey)

@@ -15,14 +15,16 @@ from bayesmix.data.frames import as_frame, find_columns, listed, named_columns
 from bayesmix.data.kinds import Kind
 from bayesmix.data.new_rows import match_columns
 from bayesmix.data.recording import Recording
-from bayesmix.data.schema import CONTINUOUS, Schema
+from bayesmix.data.schema import CONTINUOUS, Decision, Schema
 from bayesmix.data.screening.choice import screen
 from bayesmix.data.screening.findings import Findings, observed
 from bayesmix.data.screening.unusable import CONSTANT, MAY_BE_CATEGORICAL, TOO_MANY_DIGITS
 from bayesmix.data.table import DataWarning, Table
-from bayesmix.data.weights import as_weights
+from bayesmix.data.weights import as_survey_weights, as_weights, kish_powers
 from bayesmix.support.arrays import Floats
 from bayesmix.support.limits import require_memory
+
+_LEAST_EFFECTIVE_SHARE = 0.1
 
 
 def warn_caller(message: str, category: type[Warning]) -> None:
@@ -33,12 +35,22 @@ def warn_caller(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def choose_columns(data: Any, weights: Any, arguments: Arguments) -> Table:
+def choose_columns(
+    data: Any, weights: Any, arguments: Arguments, survey_weights: Any = None
+) -> Table:
     """Give each column its kind, and read it as that."""
     frame = as_frame(data)
     columns = named_columns(frame)
     _require_rows(frame, 2)
     source = tuple(columns)
+    survey_column = ""
+    if isinstance(survey_weights, str):
+        [survey_column] = find_columns(survey_weights, source, "survey_weights")
+        if isinstance(weights, str) and weights == survey_weights:
+            raise ValueError(f"Column {weights!r} cannot be both weights and survey_weights.")
+        survey_weights = columns.pop(survey_column)
+    if survey_weights is not None:
+        survey_weights = as_survey_weights(survey_weights, frame.index)
     if isinstance(weights, str):
         weights = columns.pop(find_columns(weights, source, "weights")[0])
     weights = None if weights is None else as_weights(weights, frame.index)
@@ -49,6 +61,8 @@ def choose_columns(data: Any, weights: Any, arguments: Arguments) -> Table:
     decisions = sorted(
         found.standing_decisions(), key=lambda each: place.get(each.column, len(place))
     )
+    if survey_weights is not None:
+        decisions.append(_survey_decision(survey_column, survey_weights, weights, found.notes))
     schema = Schema.build(
         kinds,
         decisions=tuple(decisions),
@@ -62,7 +76,23 @@ def choose_columns(data: Any, weights: Any, arguments: Arguments) -> Table:
     if findings:
         warn_caller(findings, DataWarning)
     values = _stack([read[name] for name in schema.columns])
-    return Table(values, weights, frame.index.copy(deep=True), schema)
+    return Table(
+        values, weights, frame.index.copy(deep=True), schema, survey_weights=survey_weights
+    )
+
+
+def _survey_decision(column: str, survey: Floats, repeats: Any, notes: list[str]) -> Decision:
+    copies = np.ones(len(survey)) if repeats is None else repeats
+    size = float(copies @ kish_powers(survey, repeats))
+    if size < _LEAST_EFFECTIVE_SHARE * copies.sum():
+        notes.append(
+            f"The survey weights are so unequal that {copies.sum():,.0f} rows are worth "
+            f"{size:,.0f}. Consider trimming the largest."
+        )
+    why = "that is Kish's effective size; the intervals are approximate"
+    return Decision(
+        f"survey weights scaled to add up to {size:,.0f}", column, why, "survey_weights"
+    )
 
 
 def _read_by_kind(

@@ -8,7 +8,9 @@ import pandas as pd
 
 from bayesmix.data.schema import Level, Schema
 from bayesmix.data.store import IN_MEMORY, MakeSegment, Segments, Store
+from bayesmix.data.weights import ROW_ROLES, kish_powers
 from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.panels import counted
 
 
 class DataWarning(UserWarning):
@@ -40,6 +42,8 @@ class Table:
         Where the rows are. Unless `store.is_local`, `values` holds only some of them.
     known : Known or None
         From `known_labels`. They are no column, so new rows need none.
+    survey_weights : ndarray or None
+        float64, as they were given.
     """
 
     values: Floats
@@ -48,6 +52,7 @@ class Table:
     schema: Schema
     store: Store = IN_MEMORY
     known: Known | None = None
+    survey_weights: Floats | None = None
 
     @property
     def n_rows(self) -> int:
@@ -72,6 +77,35 @@ class Table:
     def known_classes(self, rows: Integers | slice = slice(None)) -> Integers | None:
         """The codes of these rows' known labels, if the table has any."""
         return self.known.codes[rows] if self.known else None
+
+    @property
+    def copy_powers(self) -> Floats | None:
+        """The power of each copy's likelihood, if there are survey weights."""
+        given = self.survey_weights
+        return None if given is None else kish_powers(given, self.weights)
+
+    @property
+    def powers(self) -> Floats | Integers | None:
+        """The power of each row's likelihood: its repeats times its scaled survey weight."""
+        return self.weights if self.copy_powers is None else self.row_weights * self.copy_powers
+
+    @property
+    def effective_size(self) -> int:
+        """How many equally weighted rows the table is worth."""
+        powers = self.powers
+        return self.n_rows if powers is None else max(round(float(powers.sum())), 1)
+
+    @property
+    def by_row_role(self) -> dict[str, Floats | Integers]:
+        """The weights that it has, under their names in a model."""
+        both = zip(ROW_ROLES, (self.weights, self.survey_weights), strict=True)
+        return {role: values for role, values in both if values is not None}
+
+    def describe_rows(self) -> str:
+        rows = counted(self.total_weight, "row")
+        if self.survey_weights is None:
+            return rows
+        return f"{rows} (worth {self.effective_size:,} under their survey weights)"
 
     def sample_rows(self, most: int, rng: np.random.Generator) -> Integers:
         """Positions in random order, drawn without replacement from the rows' copies."""

@@ -48,7 +48,7 @@ def fit_em(
         Of the continuous columns: "full", "tied", "diagonal", "spherical", or one of mclust's
         fourteen names, such as "VVE".
     weights : array, Series or column name, optional
-        How many rows each row stands for.
+        How many times each row occurred. Sampling weights go in `survey_weights`.
     prior : "default", Prior or None
         None is maximum likelihood, which also takes rounded values as exact.
     init : str, array, dict or fit

@@ -33,34 +33,46 @@ def keywords() -> list[str]:
 
 def pop_declared(options: dict[str, Any]) -> dict[str, Any]:
     """Take the arguments of `as_table` out of a call's options."""
-    return {
-        name: options.pop(name) for name in ("weights", *OF_ROLE, *keywords()) if name in options
-    }
+    names = ("weights", "survey_weights", *OF_ROLE, *keywords())
+    return {name: options.pop(name) for name in names if name in options}
 
 
 def as_table(
-    data: Any, automatic: bool = False, /, *, weights: Any = None, **declared: Any
+    data: Any,
+    automatic: bool = False,
+    /,
+    *,
+    weights: Any = None,
+    survey_weights: Any = None,
+    **declared: Any,
 ) -> Table:
     """Check a table and choose the columns to cluster on. No row is ever dropped.
 
-    `weights` is an array, a Series or a column name. The `keywords` declare what columns hold. With
-    `automatic`, the others get the kind that their values show; without, they are measurements or
-    are set aside. One `DataWarning` names what was left out.
+    Each kind of weights is an array, a Series or a column name. The `keywords` declare what columns
+    hold. With `automatic`, the others get the kind that their values show; without, they are
+    measurements or are set aside. One `DataWarning` names what was left out.
     """
     roles = {name: given for name in OF_ROLE if (given := declared.pop(name, None)) is not None}
+    by_row = {"weights": weights, "survey_weights": survey_weights}
     if roles:
-        return _with_roles(data, automatic, roles, declared | {"weights": weights})
+        return _with_roles(data, automatic, roles, declared | by_row)
     if unknown := declared.keys() - set(keywords()):
         raise TypeError(f"{min(unknown)}= declares no kind of column: use one of {keywords()}.")
     if isinstance(data, Table):
-        for name, given in {"weights": weights, **declared}.items():
+        for name, given in (by_row | declared).items():
             if is_given(given):
                 raise ValueError(f"A Table has its {name}= already.")
         return data
     arguments = Arguments(declared, {family.kind: family for family in FAMILIES}, automatic)
     if lazy := as_lazy(data):
-        return lazy.table(weights, arguments)
-    return choose_columns(data, weights, arguments)
+        for name, given in by_row.items():
+            if given is not None:
+                raise ValueError(
+                    f"{name}= cannot be used with a Dask collection. Compute the weighted table, "
+                    "and fit it in memory."
+                )
+        return lazy.table(arguments)
+    return choose_columns(data, weights, arguments, survey_weights)
 
 
 def _with_roles(

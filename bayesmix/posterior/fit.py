@@ -80,7 +80,9 @@ class Fit(Clustering):
         """Its prior, by simulation; None for groups, or under a user's own concentration prior."""
         if self.joined:
             return None
-        return count.simulate_prior(self._run.constants, self._run.layout, self.table.total_weight)
+        return count.simulate_prior(
+            self._run.constants, self._run.layout, self.table.effective_size
+        )
 
     @property
     def n_components_probs(self) -> pd.Series | None:

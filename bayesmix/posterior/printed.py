@@ -22,7 +22,7 @@ def panel(fit: Clustering, diagnostics: Diagnostics) -> Panel:
     if n_components > np.median(draws.n_clusters):
         model = f"joined from about {n_components} components; {model}"
     headline = (
-        f"{count.phrase} in {counted(fit.table.total_weight, 'row')} of "
+        f"{count.phrase} in {fit.table.describe_rows()} of "
         f"{counted(len(fit.schema.inputs), 'variable')}: "
         f"{model}{counted(draws.n_chains, 'chain')} of {counted(draws.n_draws, 'draw')}"
     )

@@ -9,6 +9,7 @@ import xarray as xr
 
 from bayesmix.data.constant_data import unpack
 from bayesmix.data.table import Table
+from bayesmix.data.weights import ROW_ROLES
 from bayesmix.families.base.spec import Layout
 from bayesmix.families.manifest import DIMENSION, Manifest
 from bayesmix.families.tables import check_values, without_label_column
@@ -119,6 +120,6 @@ def _by_role(manifest: Manifest, group: xr.Dataset, leading: tuple[str, ...] = (
             # PyMC gives an observed scalar an axis.
             shape = group[name].shape[: len(leading)] + layout.shape(role)
             roles[role] = (leading + layout.dims(role), group[name].values.reshape(shape))
-        elif name in group.data_vars and role == "row_weights":
+        elif name in group.data_vars and role in ROW_ROLES:
             roles[role] = (("row",), group[name].values)
     return xr.Dataset(roles, group.coords, group.attrs)

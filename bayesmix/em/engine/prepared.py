@@ -119,5 +119,5 @@ def _draw_sample(table: Table, fitters: Fitters, origin: Floats) -> Sample:
         spans=tuple(map(slice, edges[:-1], edges[1:])),
         observed=~np.isnan(scores),
         is_stray=is_stray[chosen],
-        is_whole=size == ends[-1],
+        is_whole=size == ends[-1] and table.survey_weights is None,
     )

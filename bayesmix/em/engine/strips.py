@@ -9,7 +9,7 @@ import numpy as np
 from bayesmix.compiled.rows import to_strips
 from bayesmix.data.store import Segments
 from bayesmix.data.table import Table
-from bayesmix.support.arrays import Booleans, Floats, Integers
+from bayesmix.support.arrays import Booleans, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ def lay_out(origin: Floats, values: Floats, weights: Any = None, first_row: int 
     )
 
 
-def observed_weights(values: Floats, weights: Integers | None) -> Integers | None:
+def observed_weights(values: Floats, weights: Any) -> Any:
     blank = np.isnan(values[:, 0])
     blank[blank] = np.isnan(values[blank]).all(axis=1)
     return np.where(blank, 0, 1 if weights is None else weights) if blank.any() else weights
@@ -50,7 +50,7 @@ def observed_weights(values: Floats, weights: Integers | None) -> Integers | Non
 
 def all_rows(table: Table, origin: Floats) -> Strips:
     if table.store.is_local:
-        return lay_out(origin, table.values, table.weights)
+        return lay_out(origin, table.values, table.powers)
     segments = table.hold(partial(lay_out, origin), 8 * len(origin))
     none = lay_out(origin, origin[None], np.zeros(1))
     return replace(none, total_weight=sum(segments.ask(getattr, "total_weight")), segments=segments)

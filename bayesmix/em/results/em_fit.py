@@ -75,15 +75,14 @@ class EMFit(Clustering):
 
     @cached_property
     def _clusters(self) -> Mixtures:
-        return one_mixture(self._layout, self._roles, self.table.total_weight)
+        return one_mixture(self._layout, self._roles, self.table.effective_size)
 
     def _to_groups(self) -> Groups:
         table, layout, prior = self.table, self._layout, self.prior
         constants = xr.Dataset()
         for name, (values, dims, coords) in constant_data.pack(table).items():
             constants[name] = xr.DataArray(values, coords, dims)
-        if table.weights is not None:
-            constants["row_weights"] = "row", table.weights
+        constants.update({role: ("row", values) for role, values in table.by_row_role.items()})
         roles = {role: (layout.dims(role), values) for role, values in self._roles.items()}
         about = {"layout": layout.to_json(), "facts": json.dumps(self._facts)}
         groups = {
@@ -128,7 +127,7 @@ def restore(groups: Groups) -> EMFit:
 
 def headline(fit: EMFit) -> str:
     structure = f" with {fit.covariance} covariances" if fit.schema.continuous else ""
-    rows = counted(fit.table.total_weight, "row")
+    rows = fit.table.describe_rows()
     variables = counted(len(fit.schema.columns), "variable")
     return f"{counted(fit.n_components, 'component')}{structure} in {rows} of {variables}"
 

@@ -46,8 +46,8 @@ def assemble(
     for role, rule in hierarchy.items():
         variables[role] = _add_role(model, role, rule, layout, variables)
     inputs = {role: _row_input(model, role, layout, variables) for role in likelihood_roles(layout)}
-    if table.weights is not None:
-        inputs["row_weights"] = add_data(model, "row_weights", table.weights, ("row",))
+    for role, values in table.by_row_role.items():
+        inputs[role] = add_data(model, role, values, ("row",))
     if layout.is_conditional:
         inputs[GIVEN_ROWS] = data
 

@@ -73,7 +73,8 @@ def sparse_mixture(
         Make counts negative binomial, with a dispersion for each column and pooled rates. By
         default they are Poisson.
     weights : array of int, optional
-        How many times each row occurred.
+        How many times each row occurred. Sampling weights, which are any positive numbers, go in
+        `survey_weights`.
     **hyperparameters
         Any hyperparameter of docs/models.md, as a value, a `.dist()` or a variable of the
         enclosing model. Also `known_labels`, `continuous`, `ordinal`, `circular`, `limits` and

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 
+from bayesmix.data.weights import kish_powers
 from bayesmix.families.base.draws import draw_given, draw_rows
 from bayesmix.families.base.pymc import (
     NEEDS_RAW_DRAWS,
@@ -26,7 +27,7 @@ LOGARITHM_OF = {"weights": "log_weights", "subweights": "log_subweights"}
 class Mixture(RoleDistribution):
     """Rows from sum_k weights_k prod_f p_f(cells of family f | component k).
 
-    The logp has one term per row, times that row's weight.
+    The logp has one term per row, times that row's weight and its scaled survey weight.
     """
 
     label = "Mixture"
@@ -74,6 +75,8 @@ class Mixture(RoleDistribution):
             scores += each.log_densities(rows[:, span], seen[:, span], given)
         peak = scores.max(axis=0)
         density = (peak + pt.log(pt.exp(scores - peak).sum(axis=0))) * given.get("row_weights", 1)
+        if "survey_weights" in given:
+            density *= kish_powers(given["survey_weights"], given.get("row_weights"))
         return density.reshape(value.shape[:-1], ndim=value.ndim - 1)
 
     def typical_value(self, **given: Any) -> Any:

@@ -11,7 +11,7 @@ from pytensor.graph.traversal import ancestors
 
 from bayesmix.data.constant_data import store_of
 from bayesmix.data.schema import Schema
-from bayesmix.data.weights import as_weights
+from bayesmix.data.weights import as_survey_weights, as_weights, kish_powers
 from bayesmix.families.base.pymc import declarations
 from bayesmix.families.base.spec import Layout
 from bayesmix.families.tables import check_values
@@ -53,6 +53,8 @@ def read_problem(model: pm.Model, roles: Roles, varying: Point | None = None) ->
     rows = _checked_rows(fixed_value(model, roles.likelihood), layout)
     if (row_weights := values.pop("row_weights", None)) is not None:
         row_weights = as_weights(row_weights, pd.RangeIndex(len(rows)), "row_weights")
+    if (powers := values.pop("survey_weights", None)) is not None:
+        powers = kish_powers(as_survey_weights(powers, pd.RangeIndex(len(rows))), row_weights)
 
     given = {role: np.array(value, dtype=np.float64) for role, value in values.items()}
     for role, value in given.items():
@@ -66,7 +68,9 @@ def read_problem(model: pm.Model, roles: Roles, varying: Point | None = None) ->
     rows, sampled = layout.to_sampled(rows)[0], layout.sampled
     given = {role: given[role] for role in given if role in sampled.roles}
     source = None if sampled is layout else layout
-    return Problem(rows, sampled, given, frozenset(roles.drawn), row_weights, store, source)
+    return Problem(
+        rows, sampled, given, frozenset(roles.drawn), row_weights, store, source, row_powers=powers
+    )
 
 
 def fixed_value(model: pm.Model, expression: Any) -> Any:

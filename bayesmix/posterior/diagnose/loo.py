@@ -32,11 +32,12 @@ class LeftOut:
     in_sample: Floats
     pareto_k: Floats
     n_draws: int
+    powers: Floats | float = 1.0  # of each copy, from survey weights
 
     @property
     def totals(self) -> dict[str, float]:
-        elpd = float(self.weights @ self.log_densities)
-        p = float(self.weights @ self.in_sample) - elpd
+        elpd = self.sum(self.log_densities)
+        p = self.sum(self.in_sample) - elpd
         return {"elpd": elpd, "se": self.error_of_sum(self.log_densities), "p": p}
 
     @property
@@ -47,8 +48,11 @@ class LeftOut:
     def n_unreliable(self) -> int:
         return int(self.weights @ (self.pareto_k > self.good_k))
 
+    def sum(self, values: Floats) -> float:
+        return float(self.weights @ (self.powers * values))
+
     def error_of_sum(self, values: Floats) -> float:
-        offsets = values - np.average(values, weights=self.weights)
+        offsets = self.powers * (values - np.average(values, weights=self.weights * self.powers))
         return float(np.sqrt(self.weights @ np.square(offsets)))
 
     def for_arviz(self) -> Any:
@@ -63,6 +67,7 @@ class LeftOut:
                 "small clusters.",
                 stacklevel=3,
             )
+        pointwise = self.powers * self.log_densities
         coords = {"row": np.arange(n_rows)}
         return arviz_api.loo_result(
             **self.totals,
@@ -70,7 +75,7 @@ class LeftOut:
             n_data_points=n_rows,
             warning=self.n_unreliable > 0,
             good_k=self.good_k,
-            elpd_i=xr.DataArray(self.log_densities.repeat(self.weights), coords, name="elpd_i"),
+            elpd_i=xr.DataArray(pointwise.repeat(self.weights), coords, name="elpd_i"),
             pareto_k=xr.DataArray(self.pareto_k.repeat(self.weights), coords, name="pareto_k"),
         )
 
@@ -87,11 +92,14 @@ def leave_rows_out(mixtures: Mixtures, table: Table, n_draws: int | None = None)
     # `fmin` passes over the NaN of chains that are too short to judge.
     efficiency = float(np.fmin(1, mixing(mixtures.draws.log_likelihood)[1] / n_draws))
     scorer = Scorer.of(mixtures.thinned(n_draws))
-    results = np.empty((3, n_rows))
+    results, powers = np.empty((3, n_rows)), table.copy_powers
     step = max(1, _ENTRIES_AT_ONCE // n_draws)
     for block, logs in scorer.log_densities(table.values):
         for start in range(0, logs.shape[1], step):
             part = slice(start, start + step)
-            results[:, block][:, part] = leave_one_out(logs[:, part].T.copy(), efficiency)
+            own = None if powers is None else powers[block][part]
+            results[:, block][:, part] = leave_one_out(logs[:, part].T.copy(), efficiency, own)
     left_out, in_sample, pareto_k = results
-    return LeftOut(table.row_weights, left_out, in_sample, pareto_k, n_draws)
+    return LeftOut(
+        table.row_weights, left_out, in_sample, pareto_k, n_draws, 1.0 if powers is None else powers
+    )

@@ -28,7 +28,7 @@ def decision_notes(of_model: list[dict[str, str]], schema: Schema) -> Iterator[s
 def column_notes(schema: Schema) -> Iterator[str]:
     by_what: dict[str, list[str]] = {}
     for what, name, _, _ in schema.decisions:
-        if what != SET_ASIDE:
+        if name and what != SET_ASIDE:
             by_what.setdefault(what, []).append(repr(name))
     parts = [f"{joined(names, 4)}: {what}" for what, names in by_what.items()]
     if len(parts) > _MOST_PARTS:

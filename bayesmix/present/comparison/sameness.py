@@ -34,6 +34,9 @@ def difference(first: Table, second: Table) -> str | None:
         return "they model no column in common"
     if not np.array_equal(first.row_weights, second.row_weights):
         return "their row weights differ"
+    powers = [1.0 if table.copy_powers is None else table.copy_powers for table in (first, second)]
+    if not np.allclose(powers[0], powers[1]):
+        return "their survey weights differ"
     for name in shared:
         a, b = (each[name].to_numpy(object, na_value=np.nan) for each in (one, other))
         unequal = (a != b) & ((a == a) | (b == b))

@@ -40,7 +40,7 @@ def cross_validate(fits: dict[str, Fit]) -> tuple[pd.DataFrame, list[str]]:
             )
             continue
         gaps = score.log_densities - scores[best].log_densities
-        table.loc[name] = [*score.totals.values(), score.weights @ gaps, score.error_of_sum(gaps)]
+        table.loc[name] = [*score.totals.values(), score.sum(gaps), score.error_of_sum(gaps)]
     unreliable = {name: scores[name].n_unreliable for name in comparable}
     if where := joined(f"{counted(n, 'row')} in {name!r}" for name, n in unreliable.items() if n):
         caveats.append(

@@ -68,7 +68,7 @@ def stacked_histogram(ax: Axes, fit: Clustering, column: Variable) -> None:
     """The rows of each cluster, piled on one another."""
     edges = _edges(column, 24)
     bins = [edges, np.arange(fit.n_clusters + 1)]
-    counts = np.histogram2d(column.values, fit.labels, bins, weights=fit.table.weights)[0]
+    counts = np.histogram2d(column.values, fit.labels, bins, weights=fit.table.powers)[0]
     tops = counts.cumsum(axis=1)
     for k, color in enumerate(canvas.cluster_colors(fit.n_clusters)):
         ax.stairs(tops[:, k], edges, baseline=tops[:, k] - counts[:, k], fill=True, color=color)
@@ -103,7 +103,8 @@ def _edges(column: Variable, most: int) -> Floats:
 def _shares(column: Variable, edges: Floats) -> Floats:
     """The share of the observed values in each bin."""
     seen = ~np.isnan(column.values)
-    weights = column.table.row_weights[seen]
+    powers = column.table.powers
+    weights = np.ones(seen.sum()) if powers is None else powers[seen]
     return np.histogram(column.values[seen], edges, weights=weights)[0] / weights.sum()
 
 

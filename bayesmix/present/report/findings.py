@@ -42,13 +42,17 @@ def problems(result: Result) -> list[str]:
 def describe_data(fit: Clustering) -> list[str]:
     schema, values = fit.schema, fit.table.values
     sentences = [
-        f"The data have {counted(fit.table.total_weight, 'row')} of "
+        f"The data have {fit.table.describe_rows()} of "
         f"{counted(len(schema.inputs), 'variable')}: {joined(map(repr, schema.inputs), 12)}."
     ]
     # A value with probability of its own is missing only to the model.
     given = to_frame(values, schema, fit.table.index) if schema.recodings else values
     if n_missing := int(fit.table.row_weights @ np.asarray(pd.isna(given)).sum(axis=1)):
         sentences.append(f"Missing cells: {n_missing:,}. No row was dropped.")
+    if fit.table.survey_weights is not None:
+        sentences.append(
+            "Weights and means estimate the population's; counts of rows are the sample's."
+        )
     if schema.set_aside:
         unused = joined((f"{name!r} ({why})" for name, why in schema.set_aside.items()), 30)
         sentences.append(f"Not used: {unused}.")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayesmix import __version__
+from bayesmix.data.weights import ROW_ROLES
 from bayesmix.em import EMFit
 from bayesmix.posterior.fit import Fit
 from bayesmix.present.any_result import Clustering, model_name
@@ -29,7 +30,7 @@ _PRIORS = {
 def method(fit: Clustering) -> list[Block]:
     """The settings and the priors."""
     if isinstance(fit, Fit):
-        constants = fit._run.constants.drop_vars("row_weights", errors="ignore")
+        constants = fit._run.constants.drop_vars(ROW_ROLES, errors="ignore")
         fixed = {str(name): _numbers(array.values) for name, array in constants.items()}
         return [
             facts(_settings(fit), "Settings"),
