@@ -55,7 +55,7 @@ def errors(design: str, seed: int, is_weighted: bool) -> pd.DataFrame | None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    n_samples = int(sys.argv[1]) if len(sys.argv) > 1 else 200
+    n_samples = int(sys.argv[1]) if len(sys.argv) > 1 else 150
     for design in DESIGNS:
         for is_weighted, n in ((True, n_samples), (False, n_samples // 10)):
             found = [each for s in range(n) if (each := errors(design, s, is_weighted)) is not None]

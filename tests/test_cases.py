@@ -239,9 +239,14 @@ def test_a_histogram_of_any_size(edges, total, is_blurred):
 
 
 @pytest.mark.filterwarnings("ignore::bayesmix.fitting.FitWarning")  # It names the copies.
-def test_heavy_rows_keep_their_groups():
-    weights = np.random.default_rng(0).integers(1, 2000, size=300)
-    result = fit(X, weights=weights, chains=2, draws=200)
+@pytest.mark.parametrize(("n_idle", "decimals"), [(6, 9), (1, 1)])
+def test_heavy_rows_keep_their_groups(n_idle, decimals):
+    rng = np.random.default_rng(0)
+    values, weights = (
+        np.c_[X, rng.normal(size=(300, n_idle))].round(decimals),
+        rng.integers(1, 2000, size=300),
+    )
+    result = fit(values, weights=weights, chains=2, draws=200)
     assert result.n_clusters == 3 and agreement(result) >= 0.95
 
 

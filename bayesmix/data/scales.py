@@ -7,14 +7,16 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from bayesmix.data.schema import CONTINUOUS
+from bayesmix.data.screening.bins import bin_width, fills_grid
 from bayesmix.data.screening.glance import glance, is_worth_a_glance
 from bayesmix.data.screening.rounding import FEWEST_IN_A_SPIKE, grid_step, has_spike
 from bayesmix.data.screening.tally import Tally, distinct_rows
 from bayesmix.data.table import Table
-from bayesmix.support.arrays import Booleans, Floats
+from bayesmix.support.arrays import Booleans, Floats, Integers
 
 _BLOCK_CELLS = 2**18
 _MANY_COPIES = 0.15  # of the rows
+_HEAVY_COPIES = 2.0  # of a typical row
 _ROWS_FOR_SPACING = 500
 
 
@@ -63,26 +65,63 @@ class Scales:
         return (correlation + correlation.T) / 2 * np.outer(unit, unit)
 
     @cached_property
+    def distinct(self) -> tuple[Integers, Integers]:
+        """As `distinct_rows`, by the continuous columns."""
+        table = self._table
+        return distinct_rows(list(table.values[:, : len(self.mean)].T), table.weights)
+
+    @cached_property
+    def copies(self) -> float:
+        """Of a typical row. One that is repeated very often is a cluster, and no threat."""
+        repeats = self.distinct[1]
+        return float((repeats.sum() - repeats.max() + 1) / len(repeats))
+
+    @cached_property
+    def bin_widths(self) -> Floats:
+        """Zeros, unless the rows are a histogram's."""
+        rows, repeats = self.distinct
+        if self.copies <= _HEAVY_COPIES or self._is_scattered:
+            return np.zeros(len(self.mean))
+        columns = self._table.values[rows, : len(self.mean)].T
+        return np.array([bin_width(column, repeats) for column in columns])
+
+    @cached_property
     def copy_scatter(self) -> Floats:
-        """The squared step to the nearest other row, times the copies that a typical row has.
+        """The squared step to the nearest other row, times the further copies of a typical row.
 
         It is 0 unless many rows have copies, and in columns whose rounding would explain them.
         """
-        table, r = self._table, len(self.mean)
-        rows, repeats = distinct_rows(list(table.values[:, :r].T), table.weights)
-        # One row that is repeated very often is a cluster of its own, and no threat to the rest.
-        n_copies = repeats.sum() - repeats.max() - (len(rows) - 1)
-        if n_copies <= _MANY_COPIES * repeats.sum():
-            return np.zeros(r)
-        cells = table.values[rows[:_ROWS_FOR_SPACING], :r].clip(self.lowest, self.highest)
+        rows, repeats = self.distinct
+        if (self.copies - 1) * len(rows) <= _MANY_COPIES * repeats.sum():
+            return np.zeros(len(self.mean))
+        is_sparse = np.median(self._steps_to_nearest, axis=0) > (2.5 * self.step / self.range) ** 2
+        is_sparse &= [not each.spacing for each in self._table.schema.recordings.values()]
+        return np.where(is_sparse, self._scatter, 0)
+
+    @cached_property
+    def idle_scatter(self) -> Floats:
+        """`copy_scatter`, but heavy rows have none if they are bins, and otherwise always."""
+        if self.copies > _HEAVY_COPIES and self._is_scattered:
+            is_plain = [each.is_plain for each in self._table.schema.recordings.values()]
+            return np.where(is_plain, self._scatter, self.copy_scatter)
+        return np.where(self.bin_widths > 0, 0, self.copy_scatter)
+
+    @cached_property
+    def _is_scattered(self) -> bool:
+        rows, repeats = self.distinct
+        return not fills_grid(self._table.values[rows, : len(self.mean)], repeats)
+
+    @cached_property
+    def _steps_to_nearest(self) -> Floats:
+        """Squared and in ranges, for some of the distinct rows."""
+        rows = self.distinct[0][:_ROWS_FOR_SPACING]
+        cells = self._table.values[rows, : len(self.mean)].clip(self.lowest, self.highest)
         scores = (np.where(np.isnan(cells), self.median, cells) - self.median) / self.range
-        distances = cdist(scores, scores)
-        np.fill_diagonal(distances, np.inf)
-        squares = (scores - scores[distances.argmin(axis=1)]) ** 2
-        typical = np.minimum(squares, np.quantile(squares, 0.9, axis=0)).mean(axis=0)
-        is_sparse = np.median(squares, axis=0) > (2.5 * self.step / self.range) ** 2
-        is_sparse &= np.logical_not([each.spacing for each in table.schema.recordings.values()])
-        return np.where(is_sparse, typical * self.range**2 * n_copies / len(rows), 0)
+        return steps_to_neighbours(scores, 1)
+
+    @property
+    def _scatter(self) -> Floats:
+        return typical_square(self._steps_to_nearest) * self.range**2 * (self.copies - 1)
 
     def _correlation(self) -> Floats:
         table, r = self._table, len(self.mean)
@@ -100,6 +139,17 @@ class Scales:
         correlation = products / np.maximum(pairs - 1, 1)
         np.fill_diagonal(correlation, 1)
         return correlation
+
+
+def steps_to_neighbours(points: Floats, rank: int) -> Floats:
+    """Squared, by column, from each point to its neighbour of this rank."""
+    distances = cdist(points, points)
+    np.fill_diagonal(distances, np.inf)
+    return (points - points[distances.argsort(axis=1, kind="stable")[:, rank - 1]]) ** 2
+
+
+def typical_square(squares: Floats) -> Floats:
+    return np.minimum(squares, np.quantile(squares, 0.9, axis=0)).mean(axis=0)
 
 
 def measure(table: Table) -> Scales:
@@ -120,6 +170,17 @@ def measure(table: Table) -> Scales:
     span, variance = (np.where(x > 0, x, 1.0) for x in (highest - lowest, variance))
     midrange = (lowest + highest) / 2
     return Scales(median, midrange, span, mean, variance, lowest, highest, spikes, table)
+
+
+def typical_copies(table: Table) -> float:
+    """The usual weight, if the rows are scattered points whose copies show no more of the shape."""
+    cells = table.values[:, : len(table.schema.continuous)]
+    if table.weights is None or table.weights.max() < 2 or not cells.size:
+        return 1.0
+    if np.isnan(cells[table.weights > 0]).all(axis=0).any():
+        return 1.0
+    scales = measure(table)
+    return scales.copies if scales.idle_scatter.any() else 1.0
 
 
 def _inliers(table: Table, column: int) -> Tally:

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import chdtri
 
+from bayesmix.data.scales import typical_copies
 from bayesmix.data.table import Table
 from bayesmix.families.base.draws import DiscreteDraws
 from bayesmix.posterior.draws import NO_CLASS, NO_GROUP, Draws
@@ -107,7 +108,8 @@ def grow_trees(
     filled = filled_components(draws)
     step = int(np.clip(_ENTRIES_AT_ONCE // filled.n_entries, 1, 250))
     stretches = [filled.subset(slice(at, at + step)) for at in range(0, len(filled), step)]
-    join = partial(_join, leftovers=measure_leftovers(filled, table), held=held, fixed_bar=bar)
+    leftovers, copies = measure_leftovers(filled, table), typical_copies(table)
+    join = partial(_join, leftovers=leftovers, held=held, fixed_bar=bar, copies=copies)
     with stoppable_pool(min(cores or available_cores(), available_cores())) as pool:
         merges, n_groups = map(np.concatenate, zip(*pool.map(join, stretches), strict=True))
     keepers, absorbed = (
@@ -126,8 +128,13 @@ def grow_trees(
 
 
 def _join(
-    filled: Mixtures, leftovers: Leftovers, held: Holdings | None, fixed_bar: float | None
+    filled: Mixtures,
+    leftovers: Leftovers,
+    held: Holdings | None,
+    fixed_bar: float | None,
+    copies: float,
 ) -> tuple[Floats, Integers]:
+    """A row's `copies` do not make a dip beside it any less a matter of chance."""
     sizes, counts = filled.sizes, np.count_nonzero(filled.sizes, axis=1)
     # Never without a merge, since a file cannot hold an empty dimension.
     merges = np.zeros((len(filled), max(filled.n_clusters - 1, 1), 4))
@@ -141,11 +148,12 @@ def _join(
     work = new_joining(*centres.shape[1:])
     for d, bar in enumerate(bars(filled.numbers)):
         work.n, work.p = counts[d], n_coordinates[d]
-        work.sizes[:], work.centres, work.scales = sizes[d], centres[d], scales[d]
+        work.sizes[:], work.centres, work.scales = sizes[d] / copies, centres[d], scales[d]
         if held:
             work.classes[:], work.labelled[:] = (
                 x[filled.numbers[d], filled.slots[d]] for x in held
             )
+            work.labelled[:] /= copies
         bar = bar if fixed_bar is None else fixed_bar
         n_groups[d] = join_all(work, bar, far[d], merges[d]) if counts[d] > 1 else 1
     return merges, n_groups
