@@ -8,6 +8,7 @@ import bayesmix as bm
 from bayesmix.cli import inputs, outputs
 from bayesmix.cli.parser import EM_COVARIANCES, MODELS
 from bayesmix.data.table import Table
+from bayesmix.families.tables import conform
 from bayesmix.support.arguments import repeatable_seed
 from bayesmix.support.limits import MAX_CORRELATED
 
@@ -65,7 +66,9 @@ def predict(options: Namespace) -> None:
     outputs.check_destinations({"--labels": options.labels}, [options.fit, options.data])
     saved = bm.load(options.fit)
     rows, written = inputs.read_for_predicting(options, saved.schema)
-    outputs.write_labels(written, saved.predict_proba(rows), options.labels, _names(saved))
+    table = conform(rows, saved.schema)
+    membership, typicality = saved.predict_proba(table), saved.typicality(table)
+    outputs.write_labels(written, membership, options.labels, _names(saved), typicality)
 
 
 def _names(result: Any) -> Any:

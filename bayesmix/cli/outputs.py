@@ -45,6 +45,7 @@ def write_labels(
     membership: pd.DataFrame,
     path: str | None,
     cluster_names: pd.Series | None = None,
+    typicality: pd.Series | None = None,
 ) -> None:
     """The input's rows, each with its cluster and probabilities, to a file or standard output."""
     rows = rows.reset_index(drop=not any(rows.index.names), allow_duplicates=True)
@@ -54,6 +55,8 @@ def write_labels(
     found.insert(1, "uncertainty", (1 - shares.max(axis=1)).clip(0).round(6))
     if cluster_names is not None:
         found.insert(1, "cluster_name", _inert(cluster_names).array[found["cluster"].to_numpy()])
+    if typicality is not None:  # Fewer digits, but not fewer decimals: the tiny values matter.
+        found["typicality"] = typicality.to_numpy("float32")
     names: dict[str, None] = {}
     for name in map(str, rows.columns):
         while name in found or name in names:

@@ -39,6 +39,10 @@ class Recoding:
     def confine(self, numbers: dict[str, Floats]) -> None:
         """Move drawn or expected numbers, in place, to where the column has values."""
 
+    def unmeasured(self, numbers: dict[str, Floats]) -> dict[str, Booleans]:
+        """By column, the cells that are blank because another cell says all there is to say."""
+        return {}
+
 
 @dataclass(frozen=True)
 class MissingCodes(Recoding):
@@ -104,6 +108,9 @@ class OwnValue(Recoding):
     def confine(self, numbers: dict[str, Floats]) -> None:
         column = numbers[self.name]
         column[self.side * (column - self.value) < 0] = self.value
+
+    def unmeasured(self, numbers: dict[str, Floats]) -> dict[str, Booleans]:
+        return {self.name: numbers[self.indicator] == 1}
 
 
 def level_name(name: str, level: Any) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesmix.em.engine.prepared import Fitters
 from bayesmix.em.engine.runs import Engine, Run
+from bayesmix.posterior.summarise.classification import relative_entropy
 from bayesmix.support.arrays import Floats
 
 CRITERIA = ("aic", "aicc", "bic", "icl", "mml", "laplace")
@@ -53,6 +54,6 @@ def score(engine: Engine, run: Run, log_evidence: float) -> dict[str, float]:
         "mml": laplace + p * _ROUNDING_COST,
         "laplace": laplace,
         "mml_jeffreys": message_length(engine, run.log_likelihood, run.parameters.weights),
-        "entropy": 1 - entropy / (n_rows * math.log(k)) if k > 1 else math.nan,
+        "entropy": relative_entropy(entropy / n_rows, k),
         "smallest_class": float(run.parameters.weights.min()),
     }

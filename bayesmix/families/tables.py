@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayesmix.data.declarations import OF_MEASUREMENTS, Arguments, is_given
@@ -15,7 +16,7 @@ from bayesmix.families.known_labels.table import read_with_labels
 from bayesmix.families.known_labels.table import with_label_column as with_label_column
 from bayesmix.families.known_labels.table import without_label_column as without_label_column
 from bayesmix.families.regression.table import regression_table
-from bayesmix.support.arrays import Floats
+from bayesmix.support.arrays import Booleans, Floats
 
 # The arguments that give columns another role than that of variables to cluster.
 OF_ROLE = ("known_labels", "response", "predictors")
@@ -129,6 +130,20 @@ def confined(values: Floats, schema: Schema) -> Floats:
     for recoding in schema.recodings:
         recoding.confine(numbers)
     return values
+
+
+def unmeasured(values: Floats, schema: Schema) -> Booleans:
+    """The cells that the recodings leave blank in a row that lacks nothing."""
+    numbers, found = dict(zip(schema.columns, values.T, strict=True)), np.zeros(values.shape, bool)
+    for recoding in schema.recodings:
+        for name, cells in recoding.unmeasured(numbers).items():
+            found[:, schema.columns.index(name)] |= cells
+    return found
+
+
+def missing_cells(values: Floats, schema: Schema) -> Booleans:
+    """Those that the user's rows lack."""
+    return np.isnan(values) & ~unmeasured(values, schema)
 
 
 def to_frame(values: Floats, schema: Schema, index: pd.Index) -> pd.DataFrame:

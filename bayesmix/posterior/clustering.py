@@ -1,6 +1,6 @@
 """All that a Bayesian fit and an EM fit share: an EM fit is a posterior of one draw."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from os import PathLike
 from typing import Any, Self
@@ -13,13 +13,18 @@ from bayesmix.data.store import derive
 from bayesmix.data.table import Table
 from bayesmix.data.weights import apportion
 from bayesmix.families.tables import by_rows, confined, to_frame
+from bayesmix.posterior.after import effects, outcomes, proportions
+from bayesmix.posterior.after.estimates import PROBABILITY
+from bayesmix.posterior.after.evidence import Counts, FirstStep
 from bayesmix.posterior.draws import NO_CLASS
 from bayesmix.posterior.identify.identification import NOT_IDENTIFIED
 from bayesmix.posterior.mixtures import Mixtures, all_components, filled_components
 from bayesmix.posterior.predict import prediction, simulation
+from bayesmix.posterior.predict.allocations import allocations
 from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.posterior.predict.strays import find_strays
-from bayesmix.posterior.summarise import parameters
+from bayesmix.posterior.predict.typicality import Reference
+from bayesmix.posterior.summarise import classification, parameters
 from bayesmix.posterior.summarise.decisions import decisions
 from bayesmix.posterior.summarise.relevance import relevance
 from bayesmix.support.arrays import Floats, Integers
@@ -37,6 +42,8 @@ class Clustering(Printable):
     """
 
     table: Table
+    # Whether the table is a weighted sample of the rows that were fitted.
+    _is_sample: bool = field(default=False, kw_only=True)
 
     @property
     def _clusters(self) -> Mixtures:
@@ -60,7 +67,7 @@ class Clustering(Printable):
     @cached_property
     def _on_sample(self) -> Self | None:
         table = self.table.in_memory()
-        return None if table is self.table else replace(self, table=table)
+        return None if table is self.table else replace(self, table=table, _is_sample=True)
 
     @property
     def schema(self) -> Schema:
@@ -110,6 +117,18 @@ class Clustering(Printable):
     def uncertainty(self) -> pd.Series:
         """The probability that a row is not in the cluster of its label."""
         return derive(prediction.uncertainty, self.membership)
+
+    @property
+    def entropy(self) -> float:
+        """From 0 to 1 as memberships grow certain; NaN for one cluster."""
+        here = self.in_memory
+        return classification.entropy(here.membership.to_numpy(), here._counts.weights)
+
+    @property
+    def mean_membership(self) -> pd.DataFrame:
+        """For the rows with each label, their mean probability of each cluster."""
+        here = self.in_memory
+        return classification.mean_membership(here.membership.to_numpy(), here._counts.weights)
 
     @cached_property
     def strays(self) -> pd.Index:
@@ -167,6 +186,13 @@ class Clustering(Printable):
         scorers = [Scorer.of(clusters.reordered(np.array([k]))) for k in range(self.n_clusters)]
         return by_rows(partial(prediction.cluster_log_density, scorers), data, self.schema)
 
+    def typicality(self, data: Any) -> pd.Series:
+        """For each new row, the share of rows like the fitted ones that are no more probable.
+
+        It is uniform on such rows, whichever cells they lack, and tiny on novel ones.
+        """
+        return by_rows(self._reference.typicality, data, self.schema)
+
     def impute(self, data: Any = None) -> pd.DataFrame:
         """The modelled columns, or new rows, with missing cells filled from the fit.
 
@@ -181,6 +207,59 @@ class Clustering(Printable):
         rows = simulation.simulate(all_components(self._clusters.draws), self.table, n, random_seed)
         return to_frame(confined(rows, self.schema), self.schema, pd.RangeIndex(n))
 
+    def allocations(self, n_draws: int = 100, random_seed: Any = 0) -> pd.DataFrame:
+        """Posterior draws of the labels, as draws by rows."""
+        return allocations(self._clusters, self._all_rows("allocations"), n_draws, random_seed)
+
+    def membership_effects(
+        self, covariates: Any, *, probability: float = PROBABILITY
+    ) -> pd.DataFrame:
+        """How covariates change the log odds of each cluster against cluster 0.
+
+        pandas objects are matched to the fitted rows by their index, and arrays by position. Text
+        is compared with its first level. Rows that lack a value are left out, with a warning.
+        """
+        table = self._all_rows("membership_effects")
+        return effects.membership_effects(
+            self._first_step, table, self._counts, covariates, probability
+        )
+
+    def outcome_means(
+        self, outcome: Any, differences: bool = False, *, probability: float = PROBABILITY
+    ) -> pd.DataFrame:
+        """Each cluster's mean of an outside variable; with `differences`, less cluster 0's.
+
+        It is matched as in `membership_effects`. Of two levels, it gives the later one's share.
+        """
+        table = self._all_rows("outcome_means")
+        return outcomes.outcome_means(
+            self._first_step, table, self._counts, outcome, bool(differences), probability
+        )
+
+    def proportions(
+        self,
+        data: Any = None,
+        by: Any = None,
+        *,
+        weights: Any = None,
+        probability: float = PROBABILITY,
+    ) -> pd.DataFrame:
+        """The clusters' shares in the fitted rows, or in new `data`, where they may differ.
+
+        With `by`, they are given for each of its levels. It and the new rows' `weights` are
+        matched as in `membership_effects`, or else name a column of `data`.
+        """
+        if data is not None:
+            table, by = proportions.new_sample(data, self.schema, by, weights)
+            counts = Counts.of(table)
+        elif weights is not None:
+            raise ValueError("Weights are for new data. The fitted rows keep their own.")
+        elif by is None:
+            return proportions.as_fitted(self._first_step, self.in_memory.table, probability)
+        else:
+            table, counts = self._all_rows("proportions(by=)"), self._counts
+        return proportions.proportions(self._first_step, table, counts, by, probability)
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file for `bm.load`. If that fails, an existing file stays as it was."""
         write_fit(path, type(self).__name__, self._to_groups())
@@ -190,6 +269,24 @@ class Clustering(Printable):
         if not self.identified:
             raise ValueError(NOT_IDENTIFIED)
         return self._clusters
+
+    def _all_rows(self, what: str) -> Table:
+        self.table.require_all_rows(what, "It works on a sample of them, in `in_memory`.")
+        return self.table
+
+    @property
+    def _counts(self) -> Counts:
+        return Counts.of(self.table, self._is_sample)
+
+    @cached_property
+    def _first_step(self) -> FirstStep:
+        return FirstStep.of_posterior(
+            self._identified_clusters, self.table.n_rows, self.cluster_names
+        )
+
+    @cached_property
+    def _reference(self) -> Reference:
+        return Reference.of(self._clusters, self.table)
 
     @cached_property
     def _cluster_scorer(self) -> Scorer:

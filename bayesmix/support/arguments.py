@@ -16,6 +16,12 @@ def whole_number(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
+def between_zero_and_one(name: str, value: Any) -> float:
+    if not (isinstance(value, numbers.Real) and 0 < float(value) < 1):
+        raise ValueError(f"{name} must lie between 0 and 1, not {value}.")
+    return float(value)
+
+
 def available_cores() -> int:
     """The cores that this process may run on, or fewer under a container's CPU quota."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

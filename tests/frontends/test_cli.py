@@ -46,7 +46,10 @@ def test_fit_writes_everything_and_predict_repeats_its_labels(run, tmp_path):
     assert "Clusters in data.csv" in (tmp_path / "r.html").read_text(encoding="utf-8")
     DATA[["x1", "x0"]].to_parquet("new.parquet")
     status, out, _ = run("predict f.nc new.parquet")
-    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(out)), labels, check_like=True)
+    predicted = pd.read_csv(io.StringIO(out))
+    typicality = bm.load("f.nc").typicality(DATA).to_numpy()
+    assert predicted.pop("typicality").to_numpy() == pytest.approx(typicality, rel=1e-5)
+    pd.testing.assert_frame_equal(predicted, labels, check_like=True)
     assert run(f"fit data.csv --labels again.csv --quiet --cores 1 {QUICK}")[1] == ""
     assert cells("again.csv") == cells("l.csv")
 

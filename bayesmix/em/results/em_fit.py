@@ -15,9 +15,11 @@ from bayesmix.data import constant_data
 from bayesmix.data.table import Table
 from bayesmix.em.criteria import CRITERIA
 from bayesmix.em.options import Prior, richness
+from bayesmix.em.resampling import bootstrap
 from bayesmix.em.search.job import Outcome
 from bayesmix.families import layout_from_json
 from bayesmix.families.base.spec import Layout
+from bayesmix.posterior.after.evidence import FirstStep
 from bayesmix.posterior.clustering import Clustering
 from bayesmix.posterior.mixtures import Mixtures, one_mixture
 from bayesmix.posterior.printed import cluster_tables
@@ -76,6 +78,11 @@ class EMFit(Clustering):
     @cached_property
     def _clusters(self) -> Mixtures:
         return one_mixture(self._layout, self._roles, self.table.effective_size)
+
+    @cached_property
+    def _first_step(self) -> FirstStep:
+        table = self.in_memory.table
+        return bootstrap(self._clusters, table, self.cluster_names, self.covariance, self.prior)
 
     def _to_groups(self) -> Groups:
         table, layout, prior = self.table, self._layout, self.prior

@@ -108,6 +108,11 @@ class FamilyDraws:
         raise NotImplementedError
 
     @property
+    def description(self) -> str:
+        """For the report, the end of "Within a component, these columns were"."""
+        return "independent"
+
+    @property
     def sampled(self) -> "FamilyDraws":
         """The part of `family.sampled`, whose features are few enough to keep for every draw."""
         return self
@@ -229,6 +234,10 @@ class FamilyDraws:
 
     def as_recorded(self, rows: Floats, observed: Floats) -> Floats:
         """Simulated rows, rounded as the observed ones are."""
+        return rows
+
+    def as_fresh(self, rows: Floats, observed: Floats) -> Floats:
+        """Simulated rows, with the error of whatever was measured on these and then held fixed."""
         return rows
 
     def impute(self, parameters: Parameters, rows: Floats, shares: Floats) -> Floats:

@@ -24,6 +24,10 @@ class CountDraws(DiscreteDraws):
         "dispersions": "Gamma({dispersion_shape}, {dispersion_rate})",
     } | pooling_forms("count_pooling")
 
+    @property
+    def description(self) -> str:
+        return f"independent and {'negative binomial' if self.family.overdispersed else 'Poisson'}"
+
     def means(self, parameters: Parameters) -> Floats:
         return parameters["rates"]
 

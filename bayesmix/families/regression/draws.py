@@ -32,6 +32,11 @@ class LineDraws(FamilyDraws):
         "noise_rate": "Gamma({noise_hypershape}, {noise_hyperrate})",
     }
 
+    @property
+    def description(self) -> str:
+        response = self.family.columns.names[0]
+        return f"a linear regression of {response!r} on the rest, with Gaussian noise"
+
     def means(self, parameters: Parameters) -> Floats:
         return parameters["coefficients"]
 

@@ -1,7 +1,7 @@
 """Mixtures in the form that the row pass scores rows under."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,6 +43,20 @@ class Scorer:
         clusters = np.maximum(clusters, 0).repeat(components.n_members, axis=1)
         return cls(draws.layout, log_weights, flat, clusters, mixtures.n_clusters, mixtures.classes)
 
+    @staticmethod
+    def in_turn(scorers: list["Scorer"]) -> "Scorer":
+        """The draws of several, which have equally many members."""
+        first = scorers[0]
+        return replace(
+            first,
+            log_weights=np.concatenate([each.log_weights for each in scorers]),
+            parameters={
+                role: np.concatenate([each.parameters[role] for each in scorers])
+                for role in first.parameters
+            },
+            clusters=np.concatenate([each.clusters for each in scorers]),
+        )
+
     def _evaluator(self) -> Evaluator:
         return Components(
             self.layout.sampled.families, self.log_weights, self.parameters
@@ -51,6 +65,12 @@ class Scorer:
     @property
     def n_draws(self) -> int:
         return len(self.log_weights)
+
+    @property
+    def cluster_weights(self) -> Floats:
+        """Over (draw, cluster)."""
+        belongs = self.clusters[..., None] == np.arange(self.n_clusters)
+        return np.einsum("dm,dmk->dk", np.exp(self.log_weights), belongs)
 
     def membership(self, values: Floats, known: Integers | None = None) -> Floats:
         """Each row's probability of each cluster, averaged over the draws."""

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesmix.families.base.draws import FamilyDraws, Parameter
 from bayesmix.families.base.spec import Dims
 from bayesmix.posterior.mixtures import Mixtures
+from bayesmix.support.arguments import between_zero_and_one
 from bayesmix.support.arrays import Floats
 from bayesmix.support.limits import require_memory, require_square
 
@@ -55,8 +56,7 @@ def exported(clusters: Mixtures) -> dict[str, tuple[Dims, Floats]]:
 
 def describe(values: Floats, probability: float) -> dict[str, Floats]:
     """The mean, standard deviation and central interval of each column of (draws, columns)."""
-    if not 0 < probability < 1:
-        raise ValueError(f"probability must lie between 0 and 1, not {probability}.")
+    between_zero_and_one("probability", probability)
     # Sorting first is several times faster than letting `quantile` partition.
     ordered = np.sort(np.ascontiguousarray(values.T), axis=1)
     lower, upper = np.quantile(ordered, [(1 - probability) / 2, (1 + probability) / 2], axis=1)

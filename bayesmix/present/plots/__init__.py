@@ -8,6 +8,7 @@ from bayesmix.present.plots.choices import agreement, criteria, loo
 from bayesmix.present.plots.dendrogram import tree
 from bayesmix.present.plots.histograms import density
 from bayesmix.present.plots.how_many import n_clusters, n_clusters_trace, sizes_trace
+from bayesmix.present.plots.intervals import estimates
 from bayesmix.present.plots.lines import coefficients, regressions
 from bayesmix.present.plots.relabelling import point_process
 from bayesmix.present.plots.scatter import clusters, pairs
@@ -21,6 +22,7 @@ __all__ = [
     "coefficients",
     "criteria",
     "density",
+    "estimates",
     "loo",
     "n_clusters",
     "n_clusters_trace",

@@ -1,6 +1,7 @@
 """The outline of each cluster in the plane of two continuous variables."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from contourpy import contour_generator
@@ -16,7 +17,7 @@ from bayesmix.support.arrays import Floats
 KINDS = ("auto", "ellipses", "contours", None)
 MASSES = (0.5, 0.95)
 _WIDTHS = (1.6, 0.9)
-_DRAWS = 16
+DRAWS = 16
 _GRID = 64
 
 
@@ -33,18 +34,39 @@ class Regions:
     @classmethod
     def of(cls, fit: Clustering, names: list[str], kind: str | None) -> "Regions | None":
         """For the continuous variables among `names`; None if there is nothing to outline."""
-        if kind not in KINDS:
-            raise ValueError(f"regions must be 'auto', 'ellipses', 'contours' or None: {kind!r}.")
         names = [name for name in names if name in fit.schema.continuous]
-        if kind is None or len(names) < 2 or not fit.identified:
+        if _checked(kind) is None or len(names) < 2 or not fit.identified:
             return None
         at = [fit.schema.continuous.index(name) for name in names]
         clusters = fit._clusters
-        if kind == "contours" or (kind == "auto" and clusters.n_members > 1):
-            weights, means, covariances = _members(clusters.thinned(_DRAWS), at)
-        else:
-            weights, means = np.ones((fit.n_clusters, 1)), fit.means.to_numpy()[:, None, at]
-            covariances = mean_covariances(clusters, at)[:, None]
+        if _has_contours(fit, kind):
+            return cls._shown(fit, names, *members(clusters, clusters.draws.gaussian, at))
+        return cls._ellipses(
+            fit, names, fit.means.to_numpy()[:, at], mean_covariances(clusters, at)
+        )
+
+    @classmethod
+    def of_members(
+        cls, fit: Clustering, names: list[str], kind: str | None, *mixture: Floats
+    ) -> "Regions | None":
+        """From what `members` gives, in any two coordinates."""
+        if _checked(kind) is None:
+            return None
+        if _has_contours(fit, kind):
+            return cls._shown(fit, names, *mixture)
+        return cls._ellipses(fit, names, *moments(*mixture))
+
+    @classmethod
+    def _ellipses(
+        cls, fit: Clustering, names: list[str], means: Floats, covariances: Floats
+    ) -> "Regions":
+        return cls._shown(
+            fit, names, np.ones((len(means), 1)), means[:, None], covariances[:, None]
+        )
+
+    @classmethod
+    def _shown(cls, fit: Clustering, names: list[str], *mixture: Floats) -> "Regions":
+        weights, means, covariances = mixture
         # The prior can make a cluster of a row or two far wider than the plot.
         shown = fit.weights.to_numpy() * fit.table.total_weight >= FEWEST_ROWS
         return cls(names, weights, means, covariances, shown)
@@ -71,15 +93,34 @@ class Regions:
         return True
 
 
-def _members(clusters: Mixtures, at: list[int]) -> tuple[Floats, Floats, Floats]:
+def _checked(kind: str | None) -> str | None:
+    if kind not in KINDS:
+        raise ValueError(f"regions must be 'auto', 'ellipses', 'contours' or None: {kind!r}.")
+    return kind
+
+
+def _has_contours(fit: Clustering, kind: str | None) -> bool:
+    return kind == "contours" or (kind == "auto" and fit._clusters.n_members > 1)
+
+
+def moments(weights: Floats, means: Floats, covariances: Floats) -> tuple[Floats, Floats]:
+    """The mean and covariance of mixtures, whose members run along the last axis of `weights`."""
+    centres = (weights[..., None] * means).sum(axis=-2)
+    offsets = means - centres[..., None, :]
+    seconds = covariances + offsets[..., None] * offsets[..., None, :]
+    return centres, np.einsum("...m,...mij->...ij", weights, seconds)
+
+
+def members(clusters: Mixtures, part: Any, at: list[int]) -> tuple[Floats, Floats, Floats]:
     """The Gaussians of a few draws, whose average is the cluster's predictive density."""
-    covariances = clusters.draws.gaussian.marginal_covariances(clusters, at)
+    clusters = clusters.thinned(DRAWS)
+    covariances = part.marginal_covariances(clusters, at)
     weights = np.exp(clusters.log_shares) / len(clusters)
 
     def by_cluster(values: Floats) -> Floats:
         return values.swapaxes(0, 1).reshape(clusters.n_clusters, -1, *values.shape[3:])
 
-    means = clusters.draws.gaussian.some_means(clusters, at)
+    means = part.some_means(clusters, at)
     return by_cluster(weights), by_cluster(means), by_cluster(covariances)
 
 
@@ -93,10 +134,8 @@ def _contours(
     weights: Floats, means: Floats, covariances: Floats, masses: tuple[float, ...]
 ) -> list[list[Floats]]:
     """On a grid along the cluster's own axes, so that a thin cluster is still resolved."""
-    centre = weights @ means
-    offsets = means - centre
-    total = np.einsum("m,mij->ij", weights, covariances + offsets[:, None] * offsets[..., None])
-    root = np.linalg.cholesky(total)
+    centre, total = moments(weights, means, covariances)
+    offsets, root = means - centre, np.linalg.cholesky(total)
     whiten = np.linalg.inv(root)
     precisions = np.linalg.inv(whiten @ covariances @ whiten.T)
     side = np.linspace(-4.5, 4.5, _GRID)

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 
 from bayesmix.present.any_result import Clustering, Result, as_clustering
 from bayesmix.present.plots import canvas, histograms, lines
+from bayesmix.present.plots.directions import FEW_COLUMNS, Plane
 from bayesmix.present.plots.ranking import telling_variables
 from bayesmix.present.plots.regions import MASSES, Regions
 from bayesmix.present.plots.variables import Variable, drawn_rows, named
@@ -25,6 +26,7 @@ def clusters(
     x: Any = None,
     y: Any = None,
     *,
+    project: bool | None = None,
     regions: str | None = "auto",
     uncertainty: bool = True,
     max_rows: int = 3000,
@@ -40,6 +42,9 @@ def clusters(
     fit : Fit, EMFit or Selection
     x, y : column name, optional
         By default, the pair that keeps the clusters furthest apart.
+    project : bool, optional
+        Whether to draw the two weighted sums of the measurements that part the clusters best, in
+        place of two columns. By default, if there are more than six and `x` and `y` are not given.
     regions : {"auto", "ellipses", "contours", None}
         "auto" draws density contours for a mixture of mixtures, and otherwise ellipses.
     uncertainty : bool
@@ -55,11 +60,17 @@ def clusters(
     fit = as_clustering(fit)
     if fit._clusters.draws.layout.is_conditional and fit.identified and y is None:
         return lines.regressions(fit, x, max_rows=max_rows, ax=ax)
-    names = plane(fit, x, y)
-    if len(names) == 1:
+    across: Variable
+    up: Variable
+    if is_projected(fit, project, x, y):
+        across, up = (best := Plane(fit)).directions()
+        outlines = best.regions([across.name, up.name], regions)
+    elif len(names := plane(fit, x, y)) == 1:
         return histograms.density(fit, names[0], ax=ax)
-    across, up = (Variable(fit, name) for name in names)
-    outlines, rows = Regions.of(fit, names, regions), drawn_rows(fit, max_rows)
+    else:
+        across, up = (Variable(fit, name) for name in names)
+        outlines = Regions.of(fit, names, regions)
+    rows = drawn_rows(fit, max_rows)
     panel = canvas.own_axes(ax, (7, 4.8))
     keys = canvas.cluster_keys(fit.cluster_names)
     size = _scatter(panel, fit, across, up, rows, 1)
@@ -129,6 +140,18 @@ def pairs(
     _legend_in_corner(grid, canvas.cluster_keys(fit.cluster_names))
     canvas.footnote(grid[0, -1], _omissions(fit, columns, rows))
     return grid
+
+
+def is_projected(
+    fit: Clustering, project: bool | None = None, x: Any = None, y: Any = None
+) -> bool:
+    """Whether `clusters` draws directions, and not columns."""
+    is_named, needed = x is not None or y is not None, Plane.obstacle(fit)
+    if project is None:
+        return len(fit.schema.continuous) > FEW_COLUMNS and not is_named and not needed
+    if project and (is_named or needed):
+        raise ValueError(f"project=True needs {needed or 'x and y to be left out'}.")
+    return bool(project)
 
 
 def plane(fit: Clustering, x: Any, y: Any) -> list[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -26,6 +26,7 @@ class Variable:
 
     fit: Clustering
     name: str
+    longest_name: ClassVar[int] = 36
 
     @property
     def table(self) -> Table:
@@ -90,7 +91,7 @@ class Variable:
     def mark(self, ax: Axes, side: str, small: bool = False) -> None:
         """Give the "x" or "y" axis this variable's name, limits and ticks."""
         axis = ax.xaxis if side == "x" else ax.yaxis
-        name = shortened(self.name, 18 if small else 36)
+        name = shortened(self.name, 18 if small else self.longest_name)
         if self.levels:
             names = [shortened(level, 12) for level in self.levels] if small else self.levels
             name_ticks(axis, names, *((8, 18) if small else (24, 50)))

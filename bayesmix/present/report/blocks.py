@@ -13,6 +13,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from bayesmix.present.plots.canvas import Size
+from bayesmix.support.wording import to_precision
 
 _PIXELS_PER_INCH = 96
 # Text is left to the browser, which has fonts for every script. The salt makes the file repeatable.
@@ -23,6 +24,11 @@ _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "bayesmix", "axes.formatter.li
 class Sentences:
     items: Sequence[str]
     alarming: bool = False
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class Section:
     blocks: Sequence["Block"]
 
 
-Block = Sentences | Picture | Listing | Section
+Block = Sentences | Paragraph | Picture | Listing | Section
 
 
 def picture(
@@ -76,6 +82,14 @@ def listing(
         border=0, escape=True, na_rep="", header=header, classes="prose" if words else None
     )
     return Listing(Markup(html), caption, folded)
+
+
+def rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """To the second digit of the posterior's standard deviation, where there is one."""
+    if "sd" not in table:
+        return table.map("{:.6g}".format)
+    rows = [[to_precision(value, row.sd) for value in row] for row in table.itertuples(index=False)]
+    return pd.DataFrame(rows, table.index, table.columns)
 
 
 def facts(entries: dict[str, Any], caption: str) -> Listing:

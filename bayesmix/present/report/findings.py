@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from bayesmix.em import EMFit, Selection
-from bayesmix.families.tables import to_frame
+from bayesmix.families.tables import missing_cells
 from bayesmix.posterior.clustering import cluster_sizes
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.mixtures import FEWEST_ROWS
@@ -45,9 +44,7 @@ def describe_data(fit: Clustering) -> list[str]:
         f"The data have {fit.table.describe_rows()} of "
         f"{counted(len(schema.inputs), 'variable')}: {joined(map(repr, schema.inputs), 12)}."
     ]
-    # A value with probability of its own is missing only to the model.
-    given = to_frame(values, schema, fit.table.index) if schema.recodings else values
-    if n_missing := int(fit.table.row_weights @ np.asarray(pd.isna(given)).sum(axis=1)):
+    if n_missing := int(fit.table.row_weights @ missing_cells(values, schema).sum(axis=1)):
         sentences.append(f"Missing cells: {n_missing:,}. No row was dropped.")
     if fit.table.survey_weights is not None:
         sentences.append(

@@ -19,25 +19,36 @@ from bayesmix.present.comparison.printout import choices_table
 from bayesmix.present.plots.items import has_only_items, item_levels, items_size
 from bayesmix.present.plots.lines import coefficient_panels
 from bayesmix.present.plots.ranking import telling_variables
-from bayesmix.present.plots.scatter import DEFAULT_PAIRS
+from bayesmix.present.plots.scatter import DEFAULT_PAIRS, is_projected
 from bayesmix.present.plots.summaries import MOST_VARIABLES, list_height, profile_size
-from bayesmix.present.report import findings, provenance
-from bayesmix.present.report.blocks import Block, Section, Sentences, listing, picture
-from bayesmix.support.wording import to_precision
+from bayesmix.present.report import findings, methods, of_estimates, provenance
+from bayesmix.present.report.blocks import (
+    Block,
+    Paragraph,
+    Section,
+    Sentences,
+    listing,
+    picture,
+    rounded,
+)
 
-_MOST_PARAMETERS, _MOST_DECISIONS = 2000, 30
+_MOST_PARAMETERS, _MOST_DECISIONS, _MOST_CLUSTERS = 2000, 30, 12
 
 
-def sections(result: Result) -> list[Section]:
+def sections(result: Result, estimates: list[pd.DataFrame]) -> list[Section]:
     fit = as_clustering(result)
     found = {
         "Findings": [*verdict(result), Sentences(findings.describe_data(fit))],
         "The clusters": list(_clusters(fit)),
         "How many clusters": list(count(result)),
         "Which variables matter": list(_variables(fit)),
+        "The clusters and other variables": list(of_estimates.blocks(estimates)),
         "Diagnostics": list(_diagnostics(fit)) if isinstance(fit, Fit) else [],
         "What was chosen automatically": list(_decisions(fit)),
-        "Model, priors and seed": provenance.method(fit),
+        "Model, priors and seed": [
+            Paragraph(methods.paragraph(result, bool(estimates))),
+            *provenance.method(fit),
+        ],
     }
     return [Section(title, blocks) for title, blocks in found.items() if blocks]
 
@@ -76,8 +87,7 @@ def mixing_table(fit: Fit) -> Block:
 
 def cluster_table(fit: Clustering) -> Block:
     sizes = cluster_sizes(fit)
-    sureness = fit.table.row_weights * (1 - fit.uncertainty.to_numpy())
-    average = np.bincount(fit.labels, sureness, fit.n_clusters) / np.where(sizes, sizes, np.nan)
+    average = np.diag(fit.mean_membership)
     table = pd.DataFrame({"rows": sizes}).map("{:,}".format)
     if fit.table.known:
         table.insert(0, "name", fit.cluster_names.map(str))
@@ -87,6 +97,14 @@ def cluster_table(fit: Clustering) -> Block:
     return listing(table.rename_axis(columns="cluster"), "Sizes")
 
 
+def _certainty(fit: Clustering) -> Iterator[Block]:
+    yield cluster_table(fit)
+    if fit.n_clusters > 1:
+        caption = f"Mean probability of each cluster, by label (entropy {fit.entropy:.2f})"
+        table = fit.mean_membership.map("{:.3f}".format, "ignore")
+        yield listing(table, caption, folded=fit.n_clusters > _MOST_CLUSTERS)
+
+
 def _lines(fit: Clustering) -> Iterator[Block]:
     if fit.identified:
         caption = "The rows, and each cluster's line."
@@ -94,7 +112,7 @@ def _lines(fit: Clustering) -> Iterator[Block]:
         caption, (size, shape) = "Each line's coefficients and noise.", coefficient_panels(fit)
         yield picture(lambda axes: plots.coefficients(fit, axes=axes), size, caption, shape)
         yield _parameters(fit)
-    yield cluster_table(fit)
+    yield from _certainty(fit)
 
 
 def _clusters(fit: Clustering) -> Iterator[Block]:
@@ -103,7 +121,8 @@ def _clusters(fit: Clustering) -> Iterator[Block]:
         return
     n_variables = len(fit.schema.columns)
     if n_variables > 1:
-        caption = "The rows, on the two variables that show the clusters best."
+        shown = "weighted sums of the measurements" if is_projected(fit) else "variables"
+        caption = f"The rows, on the two {shown} that show the clusters best."
         yield picture(lambda ax: plots.clusters(fit, ax=ax), (8.6, 5.4), caption)
     caption = "The fitted distribution over the data. It should follow them closely."
     yield picture(lambda ax: plots.density(fit, ax=ax), (8.6, 3.8), caption)
@@ -115,7 +134,7 @@ def _clusters(fit: Clustering) -> Iterator[Block]:
         caption += ", with 95% intervals." if isinstance(fit, Fit) else "."
         size = items_size(fit, MOST_VARIABLES)
         yield picture(lambda ax: plots.profiles(fit, items=True, ax=ax), size, caption)
-    yield cluster_table(fit)
+    yield from _certainty(fit)
     if fit.identified:
         yield _parameters(fit)
     if n_variables > 2:
@@ -138,15 +157,7 @@ def _parameters(fit: Clustering) -> Block:
         ]
         table = table[table.index.isin(["", *features], level="variable")]
         caption += f", for the {len(kept)} most relevant variables"
-    return listing(_rounded(table), caption, folded=True)
-
-
-def _rounded(table: pd.DataFrame) -> pd.DataFrame:
-    """To the second digit of the posterior's standard deviation, where there is one."""
-    if "sd" not in table:
-        return table.map("{:.6g}".format)
-    rows = [[to_precision(value, row.sd) for value in row] for row in table.itertuples(index=False)]
-    return pd.DataFrame(rows, table.index, table.columns)
+    return listing(rounded(table), caption, folded=True)
 
 
 def _variables(fit: Clustering) -> Iterator[Block]:

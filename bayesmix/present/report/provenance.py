@@ -33,19 +33,19 @@ def method(fit: Clustering) -> list[Block]:
         constants = fit._run.constants.drop_vars(ROW_ROLES, errors="ignore")
         fixed = {str(name): _numbers(array.values) for name, array in constants.items()}
         return [
-            facts(_settings(fit), "Settings"),
-            facts(_priors(fit), "Priors"),
+            facts(settings(fit), "Settings"),
+            facts(priors(fit), "Priors"),
             facts(fixed, "Hyperparameters, in the data's units"),
         ]
     assert isinstance(fit, EMFit)
-    settings = {
+    run = {
         "model": model_name(fit),
         "estimate": "maximum likelihood" if fit.prior is None else "posterior mode",
         "steps": fit.n_iter,
         "log likelihood": f"{fit.log_likelihood:,.1f}",
         "random seed": fit.random_seed,
     }
-    blocks: list[Block] = [facts(settings, "Settings")]
+    blocks: list[Block] = [facts(run, "Settings")]
     if fit.prior is not None and fit.schema.continuous:
         prior = {name: _numbers(value) for name, value in asdict(fit.prior).items()}
         blocks.append(facts(prior, "Prior: normal and inverse Wishart"))
@@ -58,12 +58,12 @@ def versions() -> str:
     return ", ".join(f"{name} {number}" for name, number in found.items())
 
 
-def _settings(fit: Fit) -> dict[str, Any]:
+def settings(fit: Fit) -> dict[str, Any]:
     draws, attrs = fit._clusters.draws, fit._run.posterior.attrs
     stored = fit._run.settings
     stopped = ", stopped early" if stored.get("interrupted") else ""
     library = f"{attrs.get('inference_library', '')} {attrs.get('inference_library_version', '')}"
-    settings = {
+    found = {
         "model": model_name(fit),
         "most clusters allowed": fit.max_clusters,
         "chains": draws.n_chains,
@@ -73,26 +73,30 @@ def _settings(fit: Fit) -> dict[str, Any]:
         "random seed": stored.get("random_seed", "not recorded"),
         "sampled by": library.strip() or None,
     }
-    return {name: value for name, value in settings.items() if value is not None}
+    return {name: value for name, value in found.items() if value is not None}
 
 
-def _priors(fit: Fit) -> dict[str, str]:
+def priors(fit: Fit, with_values: bool = False) -> dict[str, str]:
+    """By role. `with_values` writes each hyperparameter that is one number as that number."""
     posterior, constants = fit._run.posterior, fit._run.constants
     known = {str(name): name for name in (*posterior, *constants)}
-    forms, priors = dict(_PRIORS), {}
+    for name, array in constants.items() if with_values else ():
+        if array.size and array.min() == array.max():
+            known[str(name)] = f"{array.values.flat[0]:.4g}"
+    forms, stated = dict(_PRIORS), {}
     for part in fit._clusters.draws.parts:
         forms |= part.priors
     for key, form in forms.items():
         name = key.partition(",")[0]  # A role may have several forms.
         if name in posterior and known.keys() >= set(re.findall(r"{(\w+)}", form)):
-            priors[name] = form.format_map(known)
-    if "log_weights" in priors and fit._run.layout.dynamic:
-        priors["log_weights"] = "log of Dirichlet(concentration / n_components)"
-    if "concentration" in priors and "concentration_prior" in constants:
+            stated[name] = form.format_map(known)
+    if "log_weights" in stated and fit._run.layout.dynamic:
+        stated["log_weights"] = f"log of Dirichlet({known['concentration']} / n_components)"
+    if "concentration" in stated and "concentration_prior" in constants:
         a, b, c, _ = constants["concentration_prior"].values
-        priors["concentration"] = priors["concentration"] if c else f"Gamma({a:.4g}, {b:.4g})"
-    others = [str(n) for n in posterior if n not in priors and f"log_{n}" not in forms]
-    return priors | dict.fromkeys(others, "set in the PyMC model")
+        stated["concentration"] = stated["concentration"] if c else f"Gamma({a:.4g}, {b:.4g})"
+    others = [str(n) for n in posterior if n not in stated and f"log_{n}" not in forms]
+    return stated | dict.fromkeys(others, "set in the PyMC model")
 
 
 def _numbers(value: Any) -> str:

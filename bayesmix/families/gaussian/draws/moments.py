@@ -39,6 +39,12 @@ class GaussianDraws(FamilyDraws):
         super().__init__(family)
         self.structure = family.structure
 
+    @property
+    def description(self) -> str:
+        family = self.family
+        shape = "Student t" if family.is_student else "Gaussian"
+        return f"{shape}, with {family.covariance} covariances{' and blur' * family.blurred}"
+
     def means(self, parameters: Parameters) -> Floats:
         return parameters["means"]
 

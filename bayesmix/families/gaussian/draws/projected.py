@@ -22,6 +22,7 @@ from bayesmix.support.arrays import Booleans, Floats, Integers
 from bayesmix.support.limits import require_square
 
 _ENTRIES_AT_ONCE = 500_000
+_COMPARED_ROWS = 1000
 
 
 class ProjectedDraws(FamilyDraws):
@@ -40,6 +41,10 @@ class ProjectedDraws(FamilyDraws):
     @property
     def sampled(self) -> GaussianDraws:
         return self._on_axes
+
+    @property
+    def description(self) -> str:
+        return f"reduced to {self.family.n_axes} axes, which were {self.sampled.description}"
 
     # On the axes.
 
@@ -152,6 +157,25 @@ class ProjectedDraws(FamilyDraws):
         for j, recording in self.family.indirect.items():
             rows[:, j] = recording.record(rows[:, j])
         return rows
+
+    def as_fresh(self, rows: Floats, observed: Floats) -> Floats:
+        """As far from the axes as the observed rows are, and further by the error of a regression.
+
+        Over thousands of columns, a few percent in that distance would outweigh all else.
+        """
+        n, some = len(observed), observed[:: len(observed) // _COMPARED_ROWS + 1]
+        (noise, sizes), seen = self._off_axes(rows), self._off_axes(some)[1]
+        wanted = np.quantile(seen, (sizes.argsort().argsort() + 0.5) / len(rows))
+        n_fitted = self.family.n_axes + 1
+        wanted *= np.sqrt((n + n_fitted) / max(n - n_fitted - 2, 1))
+        return rows + noise * (wanted / np.maximum(sizes, 1e-12) - 1)[:, None]
+
+    def _off_axes(self, cells: Floats) -> tuple[Floats, Floats]:
+        """What the axes leave of each row, and its root mean square in the columns' scales."""
+        scores = np.nan_to_num(self.projection.scores(cells)[0])
+        noise = np.nan_to_num(cells - self.projection.cells(scores))
+        squares = np.square(noise / self.projection.column_scales).sum(axis=1)
+        return noise, np.sqrt(squares / np.maximum((~np.isnan(cells)).sum(axis=1), 1))
 
     def impute(self, parameters: Parameters, rows: Floats, shares: Floats) -> Floats:
         scores = self.projection.scores(rows)[0]
