@@ -11,6 +11,8 @@ from bayesmix.data.screening.tally import Tally
 FEWEST_ROWS = 3  # different ones
 _FEWEST_IN_A_PILE = 6
 _LEAST_SHARE, _LEAST_SHARE_INSIDE = 0.005, 0.02
+# A smaller pile that touches the other values is too small to be taken for a group.
+_LARGE_ROWS, _LARGE_SHARE = 25, 0.05
 _TIMES = 3  # the rows of any value that it is compared with
 _NEIGHBOURS = 5
 # The density beside an end is judged by this many rows, so to within about 30%.
@@ -42,7 +44,10 @@ def find_piles(tally: Tally, least_share: float = 0.0) -> list[Pile]:
     for side, rising in ((1, tally), (-1, tally.mirrored())):
         if towers(rising, 0, slice(_NEIGHBOURS + 1)) and _is_no_heap(rising):
             share, value = rising.counts[0] / tally.total, side * rising.values[0] + 0.0
-            piles.append(Pile(float(value), float(share), side, _continues(rising)))
+            is_large = rising.counts[0] >= _LARGE_ROWS or share >= _LARGE_SHARE
+            is_limit = _continues(rising, *_APART_FROM_ZERO if is_large and not value else _APART)
+            if is_large or not is_limit:
+                piles.append(Pile(float(value), float(share), side, is_limit))
     # Digit preference heaps rows on many round values. A value of its own is alone.
     at = 1 + int(tally.counts[1:-1].argmax())
     share = tally.counts[at] / tally.total
@@ -58,13 +63,12 @@ def _is_no_heap(rising: Tally) -> bool:
     return bool((peaks > rising.counts[0] / 2).sum() < 2)
 
 
-def _continues(rising: Tally) -> bool:
+def _continues(rising: Tally, wide: float, thin: float) -> bool:
     """Whether the other values reach the lowest as densely as those of a censored Gaussian do."""
     distances, counts = rising.values[1:] - rising.values[0], rising.counts[1:]
     ends, step = counts.cumsum(), grid_step(rising)
     last = min(int(ends.searchsorted(_ROWS_BESIDE)), len(ends) - 1)
     spacing = (distances[last] - distances[0] + step) / ends[last]
-    wide, thin = _APART if rising.values[0] else _APART_FROM_ZERO
     if distances[0] - 1.5 * step > wide * spacing:
         return False
     # The length that the pile would take up at that density, in units of the others' mean distance.
