@@ -11,7 +11,7 @@ from bayesmix.data.frames import find_columns
 from bayesmix.data.kinds import Kind
 from bayesmix.data.schema import CONTINUOUS
 
-CATEGORICAL, ORDINAL, CIRCULAR = "categorical", "ordinal", "circular"
+CATEGORICAL, COUNTS, ORDINAL, CIRCULAR = "categorical", "counts", "ordinal", "circular"
 # The arguments that are no family's keyword.
 OF_MEASUREMENTS = (CONTINUOUS, ORDINAL, CIRCULAR, "limits", "missing")
 _EXAMPLES = {CIRCULAR: "{'heading': 360}", "limits": "{'lead': (0.5, None)}"}

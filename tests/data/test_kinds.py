@@ -54,6 +54,8 @@ FOUND = {
     "an item": ("c", items, "ordinal"),
     "a neutral middle": ("c", lambda r: some(r, items(r), 0.3, 3), "ordinal"),
     "a centred item": ("c", lambda r: r.integers(-3, 4, N), "ordinal"),
+    "small counts": ("c", lambda r: r.poisson(2, N), "counts"),
+    "wide counts": ("c", lambda r: r.negative_binomial(1, 0.1, N), "counts"),
     "a floor": ("c", lambda r: r.normal(2, 1, N).clip(1.25), "lower limit at 1.25"),
     "a floor of zero": ("c", lambda r: r.normal(1, 2, N).clip(0), "lower limit at 0"),
     "top coding": ("c", lambda r: r.normal(85, 15, N).round().clip(0, 99), "upper limit at 99"),
@@ -96,6 +98,7 @@ def test_each_decision_is_recorded_and_its_override_undoes_it(rng, case):
 LOOK_ALIKES = {
     "ages": lambda r: r.integers(18, 80, N),
     "sorted ages": lambda r: np.sort(r.integers(0, 91, N)),
+    "a pyramid of ages": lambda r: r.triangular(0, 0, 95, N) // 1,
     "skewed": lambda r: r.lognormal(3, 1, N).round(),
     "rounded": lambda r: r.normal(12, 1.5, N).round(),
     "coarse": lambda r: (r.normal(size=N) / 2 + 3 * r.integers(2, size=N)).round(),

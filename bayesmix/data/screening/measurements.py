@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.data import cells
-from bayesmix.data.declarations import CATEGORICAL, CIRCULAR, ORDINAL
+from bayesmix.data.declarations import CATEGORICAL, CIRCULAR, COUNTS, ORDINAL
 from bayesmix.data.frames import EXACT_INTEGERS, listed
 from bayesmix.data.recodings import MissingCodes, OwnValue
 from bayesmix.data.recording import Recording
-from bayesmix.data.screening import codes, few_values, identifiers, piles, unusable
+from bayesmix.data.screening import codes, counts, few_values, identifiers, piles, unusable
 from bayesmix.data.screening.collinearity import find_collinear, rows_needed, storage_error
 from bayesmix.data.screening.findings import Findings, rounding
 from bayesmix.data.screening.glance import glance, is_worth_a_glance
@@ -31,7 +31,10 @@ def sort_numbers(found: Findings) -> None:
     if not found.numbers:
         return
     numbers.set_aside_collinear()
-    limits = numbers.sort_piles() if found.automatic else {}
+    limits = {}
+    if found.automatic:
+        numbers.sort_counts()
+        limits = numbers.sort_piles()
     for name in found.numbers:
         found.recordings[name] = numbers.recording(name, limits.get(name))
     are_all_coarse = all(each.step or each.levels for each in found.recordings.values())
@@ -166,13 +169,25 @@ class _Numbers:
                 others = listed([names[i] for i in sources], 6)
                 found.set_aside(names[j], f"collinear with {others}")
 
+    def _undeclared(self) -> dict[str, Tally]:
+        """Of those that are still taken for measurements."""
+        left = filter(self.found.is_free, self.found.numbers)
+        return {name: self.tallies[name] for name in left if name in self.tallies}
+
+    def sort_counts(self) -> None:
+        """A wide table's counts stay measurements, whose axes allow for their correlation."""
+        for name, tally in () if self.is_wide else self._undeclared().items():
+            if counts.are_counts(tally):
+                self.found.give(name, COUNTS)
+                self.found.decide(COUNTS, name, "its whole values start at 0 and have a long tail")
+
     def sort_piles(self) -> dict[str, list[float | None]]:
         """Recode the values with probability of their own, and return the limits."""
         found, least = self.found, _LEAST_PILE_IF_WIDE * self.is_wide
         piled = [
             (name, pile)
-            for name, tally in self.tallies.items()
-            if name in found.numbers and found.is_free(name) and not self._is_rating(name)
+            for name, tally in self._undeclared().items()
+            if not self._is_rating(name)
             for pile in piles.find_piles(tally, least)
             if self._is_shared(name, pile.value)
         ]

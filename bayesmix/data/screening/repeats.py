@@ -13,7 +13,7 @@ def repeat_notes(
     columns: list[Floats], rows: NDArray[np.intp], repeats: Integers, are_all_coarse: bool
 ) -> Iterator[str]:
     """`rows` are distinct, and `repeats` says how many equal each."""
-    if repeats.max() < 10 or len(rows) < 10:
+    if not columns or repeats.max() < 10 or len(rows) < 10:
         return
     # Rounding repeats many rows alike; a copied row stands far above the runners-up.
     top = np.argpartition(-repeats, range(10))[:10]
