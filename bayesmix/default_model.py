@@ -12,7 +12,8 @@ from bayesmix.data.scales import measure
 from bayesmix.data.table import Table
 from bayesmix.families import family_of
 from bayesmix.gibbs.schedule import require_room
-from bayesmix.model.sampling import sample, sparse_mixture
+from bayesmix.model.sampling import sparse_mixture
+from bayesmix.model.sampling.sampler import Sampling, start_sampling
 from bayesmix.posterior.draws import NO_CLASS
 from bayesmix.posterior.fit import identify
 from bayesmix.posterior.identify.classes import find_holdings
@@ -49,6 +50,7 @@ class Plan:
     sampling: dict[str, Any]
     join: bool
     decisions: list[dict[str, str]] = field(default_factory=list)
+    latest: Sampling = field(init=False)
 
     def record(self, what: str, why: str, override: str, column: str = "") -> None:
         self.decisions.append({"what": what, "column": column, "why": why, "override": override})
@@ -62,10 +64,10 @@ class Plan:
     def run(self, n_components: int, is_trial: bool = False) -> Any:
         with pm.Model(model=None):  # Apart from any model that the caller has open.
             model = sparse_mixture(self.table, max_clusters=n_components, **self.declaring)
-        raw = sample(model, **self.sampling | (_TRIAL if is_trial else {}))
-        if is_trial and _was_interrupted(raw):
+        self.latest = start_sampling(model, **self.sampling | (_TRIAL if is_trial else {}))
+        if is_trial and _was_interrupted(self.latest.raw):
             raise KeyboardInterrupt
-        return raw
+        return self.latest.raw
 
 
 def sample_table(
@@ -74,8 +76,8 @@ def sample_table(
     sampling: dict[str, Any],
     n_clusters: int | None,
     join: bool | None,
-) -> Any:
-    """Raw draws, which say how they are to be joined and what was chosen for them."""
+) -> Sampling:
+    """A run whose draws say how they are to be joined and what was chosen for them."""
     declaring = {name: value for name, value in options.items() if value is not None}
     most, cap = (declaring.pop(name, None) for name in ("max_clusters", "max_components"))
     n_clusters, most, cap = _checked_counts(
@@ -106,7 +108,7 @@ def sample_table(
         raw["posterior"].attrs["grouping"] = json.dumps(
             {"n_clusters": n_clusters, "max_clusters": most}
         )
-    return raw
+    return plan.latest
 
 
 def _checked_counts(table: Table, **counts: Any) -> list[int | None]:
@@ -259,7 +261,7 @@ def _run_with_exactly(plan: Plan, n_clusters: int, cap: int | None) -> Any:
 
 
 def _record_run(plan: Plan, raw: Any) -> None:
-    constants, settings = arviz_api.group(raw, "constant_data"), _settings(raw)
+    constants = arviz_api.group(raw, "constant_data")
     if plan.declaring.get("blur") is True and constants["blur"].dims == ("feature",):
         names = plan.table.schema.continuous
         spreads = np.nanstd(plan.table.values[:, : len(names)], axis=0)
@@ -267,14 +269,7 @@ def _record_run(plan: Plan, raw: Any) -> None:
             if blur > _NOTABLE_BLUR * spread:
                 why = "it is nearly a curved function of other columns, or rows are repeated"
                 plan.record(f"blurred by {blur:.3g}", why, "blur", name)
-    for name in ("draws", "tune", "thin"):
-        if plan.sampling.get(name) is None:
-            plan.record(f"{name}={settings[name]}", "it suits the size of the table", name)
-
-
-def _settings(raw: Any) -> dict[str, Any]:
-    return json.loads(arviz_api.group(raw, "posterior").attrs["settings"])
 
 
 def _was_interrupted(raw: Any) -> bool:
-    return _settings(raw)["interrupted"]
+    return json.loads(arviz_api.group(raw, "posterior").attrs["settings"])["interrupted"]

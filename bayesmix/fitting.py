@@ -9,6 +9,7 @@ import pymc as pm
 from bayesmix.default_model import sample_table
 from bayesmix.families.tables import as_table, family_keywords, pop_declared
 from bayesmix.model.sampling import mixture_of_finite_mixtures, mixture_of_mixtures, sample
+from bayesmix.model.sampling.sampler import start_sampling
 from bayesmix.posterior.diagnose.advice import record_caller
 from bayesmix.posterior.fit import Fit, identify
 from bayesmix.support.arguments import repeatable_seed
@@ -81,13 +82,13 @@ def fit(
                 f"{', '.join(options)} cannot be given with a model, which is already declared. "
                 "Pass that to its constructor, or give fit the data."
             )
-        raw = sample(data, **sampling)
+        run = start_sampling(data, **sampling)
     else:
         table = as_table(data, True, **pop_declared(options))
         sampling["random_seed"] = repeatable_seed(sampling.get("random_seed"))
-        raw = sample_table(table, options, sampling, n_clusters, join)
-    record_caller(raw, "model" if isinstance(data, pm.Model) else "table")
-    result = identify(raw, n_clusters, distance, join)
+        run = sample_table(table, options, sampling, n_clusters, join)
+    record_caller(run.raw, "model" if isinstance(data, pm.Model) else "table")
+    result = run.until_healthy(lambda raw: identify(raw, n_clusters, distance, join))
     if result.diagnostics.problems:
         warnings.warn(" ".join(result.diagnostics.problems), FitWarning, stacklevel=2)
     return result

@@ -69,13 +69,12 @@ def _sweep_all(chains: list[ParameterHalf], workers: Workers, work: Work) -> int
     for index, chain in enumerate(chains):
         chain.record_into(work.traces(index))
     try:
-        for sweep in range(schedule.tune + schedule.draws * schedule.thin):
+        for sweep in range(schedule.tune + schedule.kept_sweeps):
             earlier, requests = requests, [chain.request() for chain in chains]
-            _finish(chains, _ask(workers, sweep, requests, earlier))
-            if sweep + 1 == schedule.tune + (n_draws + 1) * schedule.thin:
-                for chain in chains:
-                    chain.keep(n_draws)
-                n_draws += 1
+            n_kept = max(sweep + 1 - schedule.tune, 0) // schedule.thin * schedule.draws_per_sweep
+            draws = range(n_draws, min(n_kept, schedule.draws))
+            _finish(chains, _ask(workers, sweep, requests, earlier), draws)
+            n_draws = draws.stop
             work.show((sweep + 1) * len(chains))
     except KeyboardInterrupt:
         if not n_draws:
@@ -93,7 +92,7 @@ def _ask(
     raise _RowStateLost
 
 
-def _finish(chains: list[ParameterHalf], answers: list[segments.Answer]) -> None:
+def _finish(chains: list[ParameterHalf], answers: list[segments.Answer], draws: range) -> None:
     """Add the segments one by one, so that who holds them cannot affect the rounding."""
     changes = np.zeros((len(chains), *chains[0].allocation.tally.shape))
     log_likelihoods = np.zeros(len(chains))
@@ -102,4 +101,4 @@ def _finish(chains: list[ParameterHalf], answers: list[segments.Answer]) -> None
             changes[:, answer.slots] += change
             log_likelihoods += log_likelihood
     for chain, change, log_likelihood in zip(chains, changes, log_likelihoods, strict=True):
-        chain.finish(change, log_likelihood)
+        chain.finish(change, log_likelihood, draws)

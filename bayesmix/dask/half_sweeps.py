@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesmix.compiled.rows import Mixture
-from bayesmix.compiled.sweep import Sweep, run_and_record, run_sweeps
+from bayesmix.compiled.sweep import Sweep, run_sweeps
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.packing import PackedRows
 from bayesmix.gibbs.problem import Problem
@@ -49,14 +49,11 @@ class ParameterHalf(Chain):
         arrays = [array.copy() for array in self._arrays]
         return Request(arrays, mixture.n_active, mixture.n_eager, mixture.key, moves)
 
-    def finish(self, change: Floats, log_likelihood: float) -> None:
+    def finish(self, change: Floats, log_likelihood: float, draws: range) -> None:
         """The rest of the sweep, given the change in the tally."""
         block = self.allocation.blocks[0]
         block.tally[:], block.log_likelihood = change, log_likelihood
-        run_sweeps(self._after_rows, 1)
-
-    def keep(self, draw: int) -> None:
-        run_and_record(self._sweep, 0, draw, draw + 1)
+        self.finish_sweep(draws)
 
 
 class RowHalf(Chain):

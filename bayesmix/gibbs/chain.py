@@ -25,6 +25,7 @@ from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.exchange import exchange_steps
 from bayesmix.gibbs.steps.launch import Launch, new_launch
 from bayesmix.gibbs.steps.regroup import can_regroup, regroup_step
+from bayesmix.gibbs.steps.relocate import relocation_step
 from bayesmix.gibbs.steps.split_merge import SplitMerge
 from bayesmix.support.arrays import Floats, Integers
 from bayesmix.support.threads import stop_if_asked
@@ -67,6 +68,12 @@ class Chain:
         """Whether the components are flat and all drawn, as splitting and merging need."""
         all_free = all(part.prior.is_free for part in self.parts)
         return all_free and self.allocation.weights.is_free and not self.problem.layout.nested
+
+    @property
+    def moves_plain_rows(self) -> bool:
+        """Whether flat components are split and merged, and no row has a weight."""
+        is_flat = self.uses_split_merge and self.is_exchangeable
+        return is_flat and not len(self.allocation.rows.weights)
 
     def sibling(self, problem: Problem | None = None) -> "Chain":
         """An independent chain, on the same rows unless given another problem."""
@@ -145,17 +152,29 @@ class Chain:
                 stop_if_asked()
                 run_sweeps(self._sweep, min(at_once, n_sweeps - done))
             return
+        for _ in range(n_sweeps):
+            self._pass_rows(pool, n_threads)
+            self.finish_sweep()
+
+    def _pass_rows(self, pool: Executor | None, n_threads: int) -> None:
         shares = [
             Sweep(steps=tuple(s for steps in self._row_steps[thread::n_threads] for s in steps))
-            for thread in range(n_threads)
+            for thread in range(min(n_threads, len(self._row_steps)))
         ]
-        for _ in range(n_sweeps):
-            run_sweeps(self._before_rows, 1)
-            others = [pool.submit(run_sweeps, share, 1) for share in shares[1:]]
-            run_sweeps(shares[0], 1)
-            for other in others:
-                other.result()
-            run_sweeps(self._after_rows, 1)
+        run_sweeps(self._before_rows, 1)
+        others = [pool.submit(run_sweeps, share, 1) for share in shares[1:]] if pool else []
+        run_sweeps(shares[0], 1)
+        for other in others:
+            other.result()
+
+    def finish_sweep(self, draws: range = range(0)) -> None:
+        """All that follows the row pass. The parameters are drawn anew for each draw to record."""
+        run_sweeps(self._after_rows, 1)
+        if len(draws) > 1:
+            run_and_record(self._redraw, 1, draws.start, draws.stop - 1)
+        run_sweeps(self._last_draw, 1)
+        if draws:
+            run_and_record(self._sweep, 0, draws.stop - 1, draws.stop)
 
     def allocate(self) -> None:
         """The first half of a sweep."""
@@ -168,20 +187,26 @@ class Chain:
 
     def record_into(self, traces: Mapping[str, Floats]) -> None:
         """Have `record` write each role's storage to its trace, whose first axis counts draws."""
-        self._sweep.taps = tuple(
+        self._sweep.taps = self._redraw.taps = tuple(
             Tap(source=self.roles[role].storage.reshape(-1), out=trace.reshape(len(trace), -1))
             for role, trace in traces.items()
         )
 
     def record(
-        self, draws: range, thin: int, pool: Executor | None = None, n_threads: int = 1
+        self,
+        draws: range,
+        thin: int,
+        per_sweep: int = 1,
+        pool: Executor | None = None,
+        n_threads: int = 1,
     ) -> None:
-        if pool is None or min(n_threads, len(self._row_steps)) == 1:
+        if per_sweep == 1 and min(n_threads, len(self._row_steps)) == 1:
             run_and_record(self._sweep, thin, draws.start, draws.stop)
             return
-        for draw in draws:
-            self.sweep(thin, pool, n_threads)
-            run_and_record(self._sweep, 0, draw, draw + 1)
+        for first in range(0, len(draws), per_sweep):
+            self.sweep(thin - 1, pool, n_threads)
+            self._pass_rows(pool, n_threads)
+            self.finish_sweep(draws[first : first + per_sweep])
 
     def _build_state(self) -> tuple[list[Part], Allocation, dict[str, Role]]:
         problem, layout, packed = self.problem, self.problem.layout, self.packed
@@ -246,7 +271,9 @@ class Chain:
         )
         self._sweep = Sweep(steps=(*before, *on_rows, *collect, *moves, *parameters))
         self._before_rows = Sweep(steps=tuple(before))
-        self._after_rows = Sweep(steps=(*collect, *moves, *parameters))
+        self._after_rows = Sweep(steps=(*collect, *moves))
+        self._redraw = Sweep(steps=tuple(self._parameter_steps(is_last=False)))
+        self._last_draw = Sweep(steps=tuple(parameters))
         self._allocate = Sweep(steps=(*before, *on_rows, *collect))
         self._draw_parameters = Sweep(steps=(*exchanges, *parameters))
 
@@ -257,16 +284,20 @@ class Chain:
         # an attempt costs much and is rarely accepted.
         n_rows, n_cells = self.packed.n_copies, self.packed.n_rows * self.problem.rows.shape[1]
         rate = min(max(600 / n_rows, 1.0), 3.0, 50_000 / n_cells)
+        relocating = []
+        if self.moves_plain_rows and any(part.clings_to_rows for part in self.parts):
+            relocating, rate = [relocation_step(self.launch)], min(rate, 1.5)
         move = SplitMerge(launch=self.launch, attempts_per_sweep=rate, attempt=split_merge.attempt)
         regrouping = [regroup_step(self.allocation)] if self.can_regroup else []
-        return [step(split_merge.split_or_merge, move), *regrouping]
+        return [step(split_merge.split_or_merge, move), *regrouping, *relocating]
 
-    def _parameter_steps(self) -> list[Step]:
+    def _parameter_steps(self, is_last: bool = True) -> list[Step]:
         """Each draw that integrates something out comes before the draw of that thing."""
         state, free = self.allocation, self.problem.free
         steps = [step(telescoping.draw_n_components, state)] if "n_components" in free else []
         for part in self.parts:
             steps += [step(slots.draw_filled, part.prior), *part.shared_steps]
+            steps += part.closing_steps if is_last else []
             steps.append(step(slots.draw_empty, part.prior))
         draws = {
             "concentration": mixing.draw_concentration,

@@ -25,6 +25,7 @@ class Work:
 
     chains: list[Chain]
     starts: list[int]
+    earlier: tuple[Schedule, ...]  # the rounds that the chains have behind them
     schedule: Schedule
     kept: dict[str, Floats]
     cores: int
@@ -42,7 +43,8 @@ def on_threads(work: Work) -> int:
     with ThreadPoolExecutor(work.cores) as helpers:
         threads = helpers, max(work.cores // n_chains, 1)
         jobs = [
-            _Job(*pair, schedule, threads) for pair in zip(work.chains, work.starts, strict=True)
+            _Job(chain, None if work.earlier else start, schedule, threads)
+            for chain, start in zip(work.chains, work.starts, strict=True)
         ]
         _work_through(
             jobs, min(work.cores, n_chains), lambda: work.show(_sweeps_done(jobs, schedule))
@@ -51,17 +53,17 @@ def on_threads(work: Work) -> int:
 
 
 def on_executor(work: Work, executor: Executor) -> int:
-    """A task per chain, which carries the rows."""
-    schedule, roles = work.schedule, list(work.kept)
+    """A task per chain, which carries the rows. It has to go through the earlier rounds again."""
+    schedule, rounds, roles = work.schedule, (*work.earlier, work.schedule), list(work.kept)
     futures = [
-        executor.submit(_run_alone, c.problem, c.seed, c.uses_split_merge, start, schedule, roles)
+        executor.submit(_run_alone, c.problem, c.seed, c.uses_split_merge, start, rounds, roles)
         for c, start in zip(work.chains, work.starts, strict=True)
     ]
     try:
         for n_done, future in enumerate(as_completed(futures), 1):
             for name, trace in future.result().items():
                 work.kept[name][futures.index(future)] = trace
-            work.show(n_done * (schedule.tune + schedule.draws * schedule.thin))
+            work.show(n_done * (schedule.tune + schedule.kept_sweeps))
     finally:
         for future in futures:
             future.cancel()
@@ -73,28 +75,33 @@ def _run_alone(
     seed: np.random.SeedSequence,
     split_merge: bool,
     n_start: int,
-    schedule: Schedule,
+    rounds: tuple[Schedule, ...],
     roles: list[str],
 ) -> dict[str, Floats]:
     chain = Chain(problem, seed, split_merge)
-    traces = {name: np.empty((schedule.draws, *chain.roles[name].storage.shape)) for name in roles}
-    chain.record_into(traces)
-    for _ in _Job(chain, n_start, schedule, (None, 1)).turns:
-        pass
+    for number, schedule in enumerate(rounds):
+        traces = {n: np.empty((schedule.draws, *chain.roles[n].storage.shape)) for n in roles}
+        chain.record_into(traces)
+        for _ in _Job(chain, None if number else n_start, schedule, (None, 1)).turns:
+            pass
     return traces
 
 
 class _Job:
-    """One chain's way through warm-up, tuning and drawing, a turn at a time."""
+    """One chain's way through warm-up, tuning and drawing, a turn at a time.
 
-    def __init__(self, chain: Chain, n_start: int, schedule: Schedule, threads: Any) -> None:
+    A chain that is already warm has no `n_start`.
+    """
+
+    def __init__(self, chain: Chain, n_start: int | None, schedule: Schedule, threads: Any) -> None:
         self.n_tuned = self.n_draws = 0
         self.turns = self._take_turns(chain, n_start, schedule, threads)
 
     def _take_turns(
-        self, chain: Chain, n_start: int, schedule: Schedule, threads: tuple[Executor, int]
+        self, chain: Chain, n_start: int | None, schedule: Schedule, threads: tuple[Executor, int]
     ) -> Iterator[bool]:
-        warm_up(chain, n_start)
+        if n_start:
+            warm_up(chain, n_start)
         yield True
         turn = 2
         while self.n_draws < schedule.draws:
@@ -104,15 +111,16 @@ class _Job:
                 chain.sweep(n_sweeps, *threads)
                 self.n_tuned += n_sweeps
             else:
-                stop = min(self.n_draws + max(turn // schedule.thin, 1), schedule.draws)
-                chain.record(range(self.n_draws, stop), schedule.thin, *threads)
-                n_sweeps, self.n_draws = (stop - self.n_draws) * schedule.thin, stop
+                n_draws = max(turn // schedule.thin, 1) * schedule.draws_per_sweep
+                draws = range(self.n_draws, min(self.n_draws + n_draws, schedule.draws))
+                chain.record(draws, schedule.thin, schedule.draws_per_sweep, *threads)
+                n_sweeps, self.n_draws = schedule.sweeps_for(len(draws)), draws.stop
             turn = int(n_sweeps * _SECONDS_PER_TURN / (time.perf_counter() - started + 1e-6)) + 1
             yield True
 
 
 def _sweeps_done(jobs: list[_Job], schedule: Schedule) -> int:
-    return sum(job.n_tuned + job.n_draws * schedule.thin for job in jobs)
+    return sum(job.n_tuned + schedule.sweeps_for(job.n_draws) for job in jobs)
 
 
 def _work_through(jobs: list[_Job], n_workers: int, report: Callable[[], object]) -> None:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,15 @@ from bayesmix.gibbs.chain import Chain, summarise
 from bayesmix.gibbs.drivers import Work, on_executor, on_threads
 from bayesmix.gibbs.packing import pack, require_working_memory
 from bayesmix.gibbs.problem import Problem
-from bayesmix.gibbs.schedule import RunOptions, check_start, plan, require_room
+from bayesmix.gibbs.schedule import (
+    RunOptions,
+    Schedule,
+    check_start,
+    lengthen,
+    plan,
+    require_room,
+    sweep_cost,
+)
 from bayesmix.gibbs.warm_up.stages import most_clusters
 from bayesmix.support.arguments import available_cores
 from bayesmix.support.arrays import Floats
@@ -29,45 +38,98 @@ class Trace:
     settings: dict[str, Any]
 
 
-def run_chains(problem: Problem, options: RunOptions, executor: Executor | None = None) -> Trace:
-    """Sample a problem. The result depends on the seed, and not on where it runs."""
-    drive = _driver(problem, executor)
-    n_chains, seed = options.chains, options.random_seed
-    check_start(options.initial_clusters, problem.layout.max_clusters)
-    require_working_memory(problem, n_chains)
-    n_numbers = sum(math.prod(problem.layout.shape(role)) for role in problem.free)
-    require_room(8 * n_chains * n_numbers, options.draws)  # So that this refusal waits for no work.
-    packed = pack(problem)
-    runners = [
-        Chain(problem, child, options.split_merge, packed)
-        for child in np.random.SeedSequence(seed).spawn(n_chains)
-    ]
-    # From as many clusters as are allowed down to one, unless the user chose.
-    spread = np.geomspace(most_clusters(runners[0]), 1, n_chains)
-    starts = [options.initial_clusters or round(count) for count in spread]
-    roles = {n: runners[0].roles[n] for n in (*runners[0].free, "sizes", "data_log_likelihood")}
-    bytes_per_draw = n_chains * sum(role.storage.nbytes for role in roles.values())
-    n_rows = problem.store.count(packed.n_rows)
-    schedule = plan(problem, n_rows, bytes_per_draw, options)
-    require_room(bytes_per_draw, schedule.draws)
-    kept = {
-        name: np.empty((n_chains, schedule.draws, *role.storage.shape))
-        for name, role in roles.items()
-    }
+class Chains:
+    """They run in rounds. What they draw depends on the seed, and not on where they run."""
 
-    n_sweeps = n_chains * (schedule.tune + schedule.draws * schedule.thin)
-    with progress_bar("Sampling", n_sweeps, options.progressbar) as show:
-        n_draws = drive(
-            Work(runners, starts, schedule, kept, options.cores or available_cores(), show)
+    def __init__(
+        self, problem: Problem, options: RunOptions, executor: Executor | None = None
+    ) -> None:
+        """Run the first round."""
+        self._problem, self._options, self._drive = problem, options, _driver(problem, executor)
+        check_start(options.initial_clusters, problem.layout.max_clusters)
+        require_working_memory(problem, options.chains)
+        n_numbers = sum(math.prod(problem.layout.shape(role)) for role in problem.free)
+        # So that this refusal waits for no work.
+        require_room(8 * options.chains * n_numbers, options.draws)
+        packed = pack(problem)
+        self._chains = [
+            Chain(problem, child, options.split_merge, packed)
+            for child in np.random.SeedSequence(options.random_seed).spawn(options.chains)
+        ]
+        first = self._chains[0]
+        self._roles = {n: first.roles[n] for n in (*first.free, "sizes", "data_log_likelihood")}
+        self._bytes_per_draw = options.chains * sum(r.storage.nbytes for r in self._roles.values())
+        n_rows = problem.store.count(packed.n_rows)
+        self._rounds: list[Schedule] = []
+        self._schedule = plan(problem, n_rows, self._bytes_per_draw, options)
+        self._kept = self._run(self._schedule)
+        self._was_interrupted = _length(self._kept) < self._schedule.draws
+
+    @property
+    def may_go_on(self) -> bool:
+        """Workers let go of their rows' state when a round ends."""
+        is_open = self._options.is_open_ended and self._problem.store.is_local
+        return is_open and not self._was_interrupted
+
+    def lengthen(self, shortfall: float) -> bool:
+        """Add a round, and thin the earlier draws to match, if that could mend the shortfall."""
+        so_far, cost = self._schedule, len(self._chains) * self._sweep_cost()
+        whole = lengthen(self._rounds[0], so_far, shortfall, cost, self._bytes_per_draw)
+        if whole is None:
+            return False
+        n_old = min(whole.draws * so_far.kept_sweeps // whole.kept_sweeps, so_far.draws)
+        old = np.arange(1, n_old + 1) * so_far.draws // n_old - 1
+        self._was_interrupted = True
+        with suppress(KeyboardInterrupt):
+            new = self._run(replace(whole, draws=whole.draws - n_old, tune=0))
+            if n_old + _length(new) == whole.draws:
+                self._kept = {n: np.hstack([x[:, old], new.pop(n)]) for n, x in self._kept.items()}
+                self._schedule, self._was_interrupted = whole, False
+        return True
+
+    def trace(self) -> Trace:
+        options, values = self._options, dict(self._kept)
+        if "n_components" in values:
+            values["n_components"] = values["n_components"].astype(np.int64)
+        statistics = summarise(values.pop("sizes"), values.pop("data_log_likelihood"))
+        settings = asdict(self._schedule) | {
+            "draws": _length(self._kept),
+            "rounds": len(self._rounds),
+            "automatic": options.automatic,
+            "random_seed": options.random_seed,
+            "interrupted": self._was_interrupted,
+        }
+        if self._chains[0].can_regroup and options.split_merge and self._problem.store.is_local:
+            settings["regrouped"] = True
+        return Trace(values, statistics, settings)
+
+    def _sweep_cost(self) -> float:
+        packed, layout = self._chains[0].packed, self._problem.layout
+        n_clusters = np.count_nonzero(self._kept["sizes"], axis=-1).mean()
+        n_latent = sum(state.nbytes for _, state in packed.states) / 16
+        return sweep_cost(
+            layout, packed.n_rows, n_clusters * (layout.n_subcomponents or 1), n_latent
         )
-    values = {name: roles[name].to_model(trace[:, :n_draws]) for name, trace in kept.items()}
-    if "n_components" in values:
-        values["n_components"] = values["n_components"].astype(np.int64)
-    statistics = summarise(values.pop("sizes"), values.pop("data_log_likelihood"))
-    settings = {"draws": n_draws, "random_seed": seed, "interrupted": n_draws < schedule.draws}
-    if runners[0].can_regroup and options.split_merge and problem.store.is_local:
-        settings["regrouped"] = True
-    return Trace(values, statistics, asdict(schedule) | settings)
+
+    def _run(self, schedule: Schedule) -> dict[str, Floats]:
+        options, chains, earlier = self._options, self._chains, tuple(self._rounds)
+        require_room(self._bytes_per_draw, schedule.draws)
+        shape = len(chains), schedule.draws
+        kept = {name: np.empty(shape + role.storage.shape) for name, role in self._roles.items()}
+        self._rounds.append(schedule)
+        # From as many clusters as are allowed down to one, unless the user chose.
+        spread = np.geomspace(most_clusters(chains[0]), 1, len(chains))
+        starts = [options.initial_clusters or round(count) for count in spread]
+        n_sweeps = len(chains) * (schedule.tune + schedule.kept_sweeps)
+        label = "Sampling for longer" if earlier else "Sampling"
+        with progress_bar(label, n_sweeps, options.progressbar) as show:
+            cores = options.cores or available_cores()
+            n_draws = self._drive(Work(chains, starts, earlier, schedule, kept, cores, show))
+        return {name: role.to_model(kept[name][:, :n_draws]) for name, role in self._roles.items()}
+
+
+def _length(draws: dict[str, Floats]) -> int:
+    return draws["sizes"].shape[1]
 
 
 def _driver(problem: Problem, executor: Executor | None) -> Callable[[Work], int]:

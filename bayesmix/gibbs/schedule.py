@@ -1,66 +1,124 @@
 """How long to run: checks on what the user asked for, and defaults that suit the data."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from bayesmix.families.base.spec import Layout
 from bayesmix.gibbs.problem import Problem
-from bayesmix.support.arguments import whole_number
+from bayesmix.support.arguments import repeatable_seed, whole_number
 from bayesmix.support.limits import require_memory
 
 # A default run keeps its draws under this size, by keeping fewer of the same sweeps.
 _DEFAULT_TRACE_BYTES = 350e6
-# Default sweeps by the table's size. Overlapping subcomponents mix slowly, and so get more.
+_MOST_DRAWS = 1000
+# A first round's sweeps by the table's size. Overlapping subcomponents mix slowly, and get more.
 _LOG10_CELLS = (3, 3.6, 5, 6.3, 7)
-_FLAT_SWEEPS = (6_000, 3_000, 2_000, 1_000, 500)
+_FLAT_SWEEPS = (4_000, 3_000, 2_000, 400, 100)
 _NESTED_SWEEPS = (30_000, 8_000, 2_000, 1_000, 500)
+# A run may grow to this many first rounds, within bounds in the units of `sweep_cost`.
+_MOST_GROWTH, _LEAST_COST, _MOST_COST = 12, 5e6, 3e7
+_MARGIN = 1.3
 
 
 @dataclass(frozen=True)
 class RunOptions:
     """The arguments of `bm.sample`. A number is checked, or None for a default that suits."""
 
-    draws: int | None
-    tune: int | None
-    thin: int | None
-    chains: int
-    cores: int | None
-    random_seed: int
-    initial_clusters: int | None
-    split_merge: bool
-    progressbar: bool
+    draws: int | None = None
+    tune: int | None = None
+    thin: int | None = None
+    chains: int = 4
+    cores: int | None = None
+    random_seed: Any = None
+    initial_clusters: int | None = None
+    split_merge: bool = True
+    progressbar: bool = True
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "random_seed", repeatable_seed(self.random_seed))
         for name, least in {"draws": 1, "tune": 0, "thin": 1, "chains": 1, "cores": 1}.items():
             if (given := getattr(self, name)) is not None or name == "chains":
                 object.__setattr__(self, name, whole_number(name, given, least))
 
+    @property
+    def automatic(self) -> list[str]:
+        """The lengths that were left open."""
+        return [name for name in ("draws", "tune", "thin") if getattr(self, name) is None]
+
+    @property
+    def is_open_ended(self) -> bool:
+        return self.draws is None and self.thin is None
+
 
 @dataclass(frozen=True)
 class Schedule:
+    """The lengths of a run, or of a round. Only one of `thin` and `draws_per_sweep` exceeds 1."""
+
     draws: int
     tune: int
     thin: int
+    draws_per_sweep: int = 1
+
+    @property
+    def kept_sweeps(self) -> int:
+        return self.sweeps_for(self.draws)
+
+    def sweeps_for(self, n_draws: int) -> int:
+        return -(-n_draws * self.thin // self.draws_per_sweep)
 
 
 def plan(problem: Problem, n_rows: int, bytes_per_draw: int, options: RunOptions) -> Schedule:
-    """Fill in what was left open. `bytes_per_draw` counts all the chains.
+    """The first round, with what was left open filled in. `bytes_per_draw` counts all the chains.
 
     A small table leaves the partition in doubt and makes sweeps cheap, so it gets many. On a large
-    one the parameters mix in a few sweeps, each of which costs much.
+    one the allocations settle little that the rows have not, and each sweep gives several draws.
     """
     n_cells = n_rows * max(problem.rows.shape[1], 2)
     # On a wide table's axes the longer run costs much, and leaves the chains no closer.
     lengths = _NESTED_SWEEPS if problem.layout.nested and not problem.source else _FLAT_SWEEPS
     slowness = max(family.slowness for family in problem.layout.families)
     n_sweeps = int(np.interp(np.log10(n_cells), _LOG10_CELLS, lengths)) // slowness
-    draws, tune, thin = options.draws, options.tune, options.thin
-    if draws is None:
-        affordable = int(_DEFAULT_TRACE_BYTES // bytes_per_draw)
-        draws = max(min(1000 // slowness, n_sweeps // 100 * 100, affordable // 50 * 50), 50)
-        thin = max(round(n_sweeps / draws), 1) if thin is None else thin
-    return Schedule(draws, n_sweeps // 4 if tune is None else tune, thin or 1)
+    tune = n_sweeps // 4 if options.tune is None else options.tune
+    draws = options.draws or _affordable(_MOST_DRAWS // slowness, bytes_per_draw)
+    if options.is_open_ended:
+        return _spread(draws, tune, n_sweeps)
+    return Schedule(draws, tune, options.thin or 1)
+
+
+def lengthen(
+    first: Schedule, so_far: Schedule, shortfall: float, cost: float, bytes_per_draw: int
+) -> Schedule | None:
+    """The whole of a run that was `shortfall` times too short, unless that is out of reach.
+
+    `cost` is that of one sweep of every chain.
+    """
+    allowed = np.clip(_MOST_GROWTH * first.kept_sweeps * cost, _LEAST_COST, _MOST_COST)
+    room = int(allowed / cost / so_far.kept_sweeps + 0.5)
+    if not 1 < shortfall <= room:
+        return None
+    growth = min(math.ceil(_MARGIN * shortfall), room)
+    # Few of the draws may have the reported count, so more are kept as well.
+    draws = max(_affordable(_MOST_DRAWS, bytes_per_draw), so_far.draws)
+    return _spread(draws, so_far.tune, growth * so_far.kept_sweeps)
+
+
+def sweep_cost(layout: Layout, n_rows: int, n_filled: float, n_latent: float) -> float:
+    """Roughly in microseconds, but never measured, so that a seed still fixes a run's length."""
+    entries = sum(math.prod(layout.shape(role)) for role in layout.parameters) / layout.n_slots
+    per_row = 0.012 + n_filled * (1e-3 + 1.5e-5 * entries)
+    return 30 + 0.3 * entries + n_filled * (1 + 0.02 * entries) + n_rows * per_row + 0.02 * n_latent
+
+
+def _affordable(draws: int, bytes_per_draw: int) -> int:
+    return max(min(draws, int(_DEFAULT_TRACE_BYTES // bytes_per_draw) // 50 * 50), 50)
+
+
+def _spread(draws: int, tune: int, n_sweeps: int) -> Schedule:
+    plain = Schedule(draws, tune, max(round(n_sweeps / draws), 1))
+    return replace(plain, draws_per_sweep=max(round(draws / n_sweeps), 1))
 
 
 def check_start(initial_clusters: Any, max_clusters: int) -> None:

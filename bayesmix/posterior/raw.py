@@ -58,8 +58,14 @@ class Run:
 
     @property
     def decisions(self) -> list[dict[str, str]]:
-        """What `bm.fit` chose by itself: `what`, for which `column`, `why`, and its `override`."""
-        return json.loads(self.posterior.attrs.get("decisions", "[]"))
+        """What was chosen automatically: `what`, for which `column`, `why`, and its `override`."""
+        chosen, settings = json.loads(self.posterior.attrs.get("decisions", "[]")), self.settings
+        is_longer = settings.get("rounds", 1) > 1
+        why = "a shorter run had not converged" if is_longer else "it suits the size of the table"
+        return chosen + [
+            {"what": f"{name}={settings[name]}", "column": "", "why": why, "override": name}
+            for name in settings.get("automatic", ())
+        ]
 
     @property
     def label_free(self) -> dict[str, Floats]:

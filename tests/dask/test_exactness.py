@@ -32,7 +32,7 @@ def worst_tally_error(monkeypatch, model):
     shares, errors, finish = [], [], half_sweeps.ParameterHalf.finish
     before_trips(monkeypatch, {1}, lambda workers: shares.extend(workers.holder.shares))
 
-    def checking(self, change, log_likelihood):
+    def checking(self, change, log_likelihood, draws):
         halves = [held.segment.chains[0] for share in shares for held in share]
         rows = np.vstack([half.current_rows()[:, :2] for half in halves])
         labels = np.concatenate([h.allocation.rows.labels[: h.packed.n_rows] for h in halves])
@@ -44,7 +44,7 @@ def worst_tally_error(monkeypatch, model):
             ]
             found = np.array([*tally[slot, :3], *squares])
             errors.append(np.abs(found - [len(d), *d.sum(axis=0), *(d * d).sum(axis=0)]).max())
-        finish(self, change, log_likelihood)
+        finish(self, change, log_likelihood, draws)
 
     monkeypatch.setattr(half_sweeps.ParameterHalf, "finish", checking)
     monkeypatch.setattr("bayesmix.dask.chains.warm_up", in_last_slots(chains.warm_up))
@@ -118,8 +118,8 @@ def test_pooled_student_components_have_the_posterior_that_they_have_in_memory()
 def test_a_segment_counted_twice_is_caught(monkeypatch):
     finish = chains._finish
 
-    def doubled(halves, answers: list[segments.Answer]):
-        finish(halves, [*answers, answers[0]])
+    def doubled(halves, answers: list[segments.Answer], draws):
+        finish(halves, [*answers, answers[0]], draws)
 
     monkeypatch.setattr(chains, "_finish", doubled)
     assert worst_score(TABLES["complete"]()) > 4.5

@@ -21,6 +21,10 @@ IN_CONDITIONALS = {
     "GIG order": (
         "normal-gamma", f"{GAUSSIAN}.prior.draw_shrinkage", "- 0.5 * count", "- 0.5 * (count - 1)",
     ),
+    "prior of the means' stretch": (
+        "normal-gamma", f"{GAUSSIAN}.interweaving._move_column", "[j] - 1.0) *", "[j] - 0.5) *",
+        ["interweave"],
+    ),
     "concentration's Jacobian": (
         "standard", f"{STEPS}.mixing._log_concentration_target",
         "prior[0] * math.log", "(prior[0] - 1.0) * math.log", ["draw_concentration"],

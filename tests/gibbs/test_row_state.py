@@ -77,7 +77,7 @@ def test_rows_held_apart_from_the_parameters_keep_their_state(chain):
     worker = half_sweeps.RowHalf(problem, 0, packed, 0)
     for sweep in range(5):
         worker.answer(client.request(), sweep == 0)
-        client.finish(worker.change, worker.log_likelihood)
+        client.finish(worker.change, worker.log_likelihood, range(0))
     exposures = np.bincount(insides.labels_of(worker), frailties(worker) * problem.rows[:, 0], 4)
     assert frailties(worker).std() > 0.3
     assert_allclose(client.allocation.tally[:4, 1], exposures, atol=1e-6)

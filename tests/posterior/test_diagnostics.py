@@ -40,11 +40,11 @@ def another_mode(labels):
 
 @pytest.mark.parametrize("chains", [1, 4])
 def test_label_switching_raises_no_alarm(chains):
-    fit = bm.identify(run_of(*blobs(), chains=chains, draws=200))
+    fit = bm.identify(run_of(*blobs(), chains=chains, draws=600))
     diagnostics = fit.diagnostics
     assert diagnostics.healthy
     assert diagnostics.chains_agree
-    assert diagnostics.table.loc["n_clusters"].tolist() == [1, chains * 200]
+    assert diagnostics.table.loc["n_clusters"].tolist() == [1, chains * 600]
     assert diagnostics.table["r_hat"].max() < 1.05
     assert "no problem" in str(diagnostics)
 
@@ -123,7 +123,7 @@ def test_the_allowance_for_short_chains_cannot_make_a_high_r_hat_healthy():
     diagnostics = bm.identify(arviz_api.container(groups)).diagnostics
     assert 1.1 < diagnostics.table["r_hat"].max() < 1 + 8 / 40
     assert diagnostics.table["ess"].min() > 40
-    assert "too few draws to tell" in diagnostics.problems[0]
+    assert "have not converged" in diagnostics.problems[0]
 
 
 def test_short_chains_that_are_far_apart_still_disagree():

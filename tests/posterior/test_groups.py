@@ -55,7 +55,7 @@ def with_rows(rows, component):
 
 def test_everything_reported_is_about_groups():
     fit, by_group = joined(), DATA.groupby(GROUPS)
-    assert fit.joined and fit.diagnostics.healthy and fit.n_clusters_prior is None
+    assert fit.joined and fit.diagnostics.chains_agree and fit.n_clusters_prior is None
     assert fit.n_clusters_probs.to_dict() == {3: 1.0}
     assert (fit.labels == GROUPS).all() and (fit.partition == GROUPS).all()
     assert (fit.predict(DATA) == GROUPS).all()
@@ -304,7 +304,7 @@ def test_matching_by_rows_agrees_with_relabelling_where_both_work(monkeypatch):
     expected = joined()
     monkeypatch.setattr(identification, "_MOST_GROUPS_DISCARDED", -1)
     fit = bm.identify(run(), join=True)
-    assert fit._identification.agreement == 1 and fit.diagnostics.healthy
+    assert fit._identification.agreement == 1 and fit.diagnostics.chains_agree
     pd.testing.assert_frame_equal(fit.summary(), expected.summary())
 
 
@@ -314,7 +314,7 @@ def test_only_what_is_reported_is_judged():
     groups["posterior"]["concentration"] = ("chain", "draw"), np.exp(apart)
     groups["sample_stats"]["data_log_likelihood"][:] = apart
     assert not bm.identify(arviz_api.container(groups)).diagnostics.chains_agree
-    assert bm.identify(arviz_api.container(groups), join=True).diagnostics.healthy
+    assert bm.identify(arviz_api.container(groups), join=True).diagnostics.chains_agree
 
 
 def test_draws_with_different_counts_share_the_label_free_results():

@@ -140,10 +140,14 @@ class Part(ABC):
 
     prior: Prior
     roles: dict[str, Role]  # every role of the family that may be given or free
+    # Whether components of a row or two matter enough to pay for moves of single rows.
+    clings_to_rows: bool = False
 
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
         self.shared_steps: list[Step] = []  # draw what the components share, given the filled ones
+        # The same with row state integrated out, so that the row pass must come before other draws.
+        self.closing_steps: list[Step] = []
         self.anchors: list[Matrix] = []  # per slot, whatever its tally is measured from
 
     @staticmethod

@@ -18,7 +18,7 @@ from bayesmix.compiled.rows import (
     new_mixture,
     new_rows,
 )
-from bayesmix.compiled.variates import uniform
+from bayesmix.compiled.variates import index_below, uniform
 from bayesmix.compiled.vectors import fill
 from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.slots import copy_slot, restart_tally
@@ -30,6 +30,8 @@ class Launch(Record):
     allocation: Allocation
     union: Block
     members: Labels  # the union's rows in the whole table
+    # A move starts from one of these rows, if there are any. They must not follow the state.
+    anchors: Labels
     n_members: int = 0
     sample_size: int  # the two halves are fitted to about this many of them
     share_rows: Callable[[Block, int], None]
@@ -51,9 +53,18 @@ def new_launch(allocation: Allocation, sample_size: int) -> Launch:
         allocation=allocation,
         union=union,
         members=np.zeros(len(rows.labels), dtype=np.int32),
+        anchors=np.zeros(0, dtype=np.int32),
         sample_size=sample_size,
         share_rows=share_rows,
     )
+
+
+@kernel
+def pick_anchor(launch: Launch, n_rows: int) -> int:
+    anchors, stream = launch.anchors, launch.allocation.stream
+    if len(anchors):
+        return anchors[index_below(stream, len(anchors))] + 0
+    return index_below(stream, n_rows)
 
 
 @kernel

@@ -20,6 +20,7 @@ from bayesmix.gibbs.steps.launch import (
     divide,
     estimate_halves,
     list_members,
+    pick_anchor,
     seed_halves,
     share_out,
 )
@@ -157,7 +158,7 @@ def split_or_merge(move: SplitMerge) -> None:
     stream, rows = allocation.stream, allocation.rows
     n_rows = int(allocation.weights.n_rows) if len(rows.copies) else rows.n_rows
     for _ in range(int(move.attempts_per_sweep + uniform(stream)) * (n_rows > 1)):
-        one_row = index_below(stream, n_rows)
+        one_row = pick_anchor(move.launch, n_rows)
         other_row = (one_row + 1 + index_below(stream, n_rows - 1)) % n_rows
         if len(rows.copies):
             one_row, other_row = find_parcel(rows, one_row), find_parcel(rows, other_row)

@@ -7,6 +7,7 @@ import numpy as np
 from bayesmix.families.base.spec import Layout
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.warm_up import greedy
+from bayesmix.gibbs.warm_up.aiming import aim_moves
 from bayesmix.gibbs.warm_up.merit import log_evidence
 from bayesmix.gibbs.warm_up.nested import start as nested
 from bayesmix.gibbs.warm_up.nested.pieces import flat_problem
@@ -14,6 +15,7 @@ from bayesmix.gibbs.warm_up.placing import start_from_chain, start_from_kmeans, 
 from bayesmix.support.arrays import Floats
 
 _GROWTH = 8
+_ROWS_TO_AIM_ON = 10_000
 _ROWS_TO_PRUNE_ON = 100_000
 _SWEEPS_AFTER_GROWTH = 30
 _ROWS_FOR_NESTED_SEARCH = 25_000
@@ -60,6 +62,8 @@ def warm_up(chain: Chain, initial_clusters: int | None = None) -> None:
             greedy.settle(pilot)
     if pilot is not chain:
         start_from_chain(chain, pilot)
+    if chain.moves_plain_rows and chain.packed.n_rows <= _ROWS_TO_AIM_ON:
+        aim_moves(chain)
 
 
 def _start_from_loose(chain: Chain, n_clusters: int, most: int) -> None:

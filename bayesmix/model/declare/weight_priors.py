@@ -30,9 +30,11 @@ def sparse_weights(table: Table, layout: Layout, learn_concentration: bool) -> H
     if gaussian := layout.sampled.family(CONTINUOUS):
         n_measured = np.minimum(n_measured, len(gaussian.columns))
     shape, rate = (1, 20) if np.average(n_measured <= 2, weights=table.weights) > 0.02 else (10, 10)
+    # Pooled components are meant to be joined, and chains pass more freely between their counts.
+    fixed = 0.01 if gaussian and gaussian.is_pooled else 0.001
     return {
         "log_weights": Prior(LogDirichlet, concentration="concentration"),
-        "concentration": _CONCENTRATION if learn_concentration else 0.001,
+        "concentration": _CONCENTRATION if learn_concentration else fixed,
         "concentration_prior": (shape, rate * layout.max_clusters, 0, 1),
     }
 

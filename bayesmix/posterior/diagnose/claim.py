@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesmix.posterior.diagnose.convergence import MIN_ESS, mixing
+from bayesmix.posterior.diagnose.convergence import ROUGH_ESS, share_error
 from bayesmix.posterior.identify.count import frequencies, was_given
 from bayesmix.posterior.identify.identification import Identification
 from bayesmix.posterior.raw import Run
@@ -81,11 +81,6 @@ def claim_count(
         doubts.append("there are too few draws")
     elif draws.layout.nested and not run.settings.get("regrouped"):
         doubts.append("a mixture of mixtures keeps the groups that its warm-up found")
-    elif _is_rough(draws.n_clusters == n_clusters):
+    elif share_error(draws.n_clusters == n_clusters) > 0.5 / np.sqrt(ROUGH_ESS):
         doubts.append("the chains change their count too seldom to weigh the counts")
     return CountClaim(n_clusters, shares, tuple(doubts))
-
-
-def _is_rough(hits: np.ndarray) -> bool:
-    """Whether the share of hits is less exact than one half would be from `MIN_ESS` draws."""
-    return bool(hits.var() / mixing(hits)[1] > 0.25 / MIN_ESS)

@@ -10,7 +10,16 @@ import pandas as pd
 from bayesmix.data.scales import measure
 from bayesmix.posterior.diagnose import advice
 from bayesmix.posterior.diagnose.claim import CountClaim, claim_count
-from bayesmix.posterior.diagnose.convergence import MIN_ESS, least_settled, mixing, stay_apart
+from bayesmix.posterior.diagnose.convergence import (
+    MAX_R_HAT,
+    MIN_ESS,
+    ROUGH_ESS,
+    mixing,
+    share_error,
+    shortfall,
+    stay_apart,
+)
+from bayesmix.posterior.diagnose.reported import reported_quantities
 from bayesmix.posterior.draws import Draws
 from bayesmix.posterior.identify.count import binding_cap
 from bayesmix.posterior.identify.identification import Identification
@@ -18,11 +27,10 @@ from bayesmix.posterior.mixtures import FEWEST_ROWS
 from bayesmix.posterior.predict.strays import stray_notes
 from bayesmix.posterior.raw import Run
 from bayesmix.posterior.summarise.decisions import decision_notes
-from bayesmix.posterior.summarise.parameters import cluster_parameters
-from bayesmix.support.arrays import Floats
 from bayesmix.support.panels import counted
 
-_MAX_R_HAT = 1.1
+# Beyond this R-hat the chains do not merely lack precision.
+_DISAGREEING = 1.1
 # By chance alone, the largest of many R-hats exceeds 1 by up to this over the length of a chain.
 _R_HAT_NOISE = 8
 _MAX_COUNT_GAP = 0.5
@@ -36,8 +44,8 @@ class Diagnostics:
     Attributes
     ----------
     table : pandas.DataFrame
-        `r_hat` and `ess` of the label-free quantities, and of the least settled entry of each
-        relabelled parameter.
+        `r_hat` and `ess` of the label-free quantities, of the least settled weight and mean, and
+        of the partition.
     problems : tuple of str
         Reasons not to trust the fit as it is.
     notes : tuple of str
@@ -52,6 +60,8 @@ class Diagnostics:
         Each unused column, with the reason.
     count : CountClaim
         The `probability` of the number of clusters, or NaN and the `doubts` that forbid one.
+    shortfall : float
+        About how many times longer the run must be to converge; at most 1 if it has.
     """
 
     table: pd.DataFrame
@@ -62,6 +72,7 @@ class Diagnostics:
     cap_binds: bool
     set_aside: dict[str, str]
     count: CountClaim
+    shortfall: float
 
     @property
     def healthy(self) -> bool:
@@ -84,16 +95,23 @@ def diagnose(run: Run, found: Identification, strays: pd.Index) -> Diagnostics:
     label_free: dict[str, Any] = (
         {"n_clusters": draws.n_clusters} if found.grouping else run.label_free
     )
-    quantities = label_free | dict(_least_settled_parameters(found))
+    judged = [(name, values, *mixing(values)) for name, values in label_free.items()]
+    judged += reported_quantities(found, run.table)
+    quantities = {name: values for name, values, *_ in judged}
     table = pd.DataFrame(
-        [mixing(values) for values in quantities.values()],
+        [each[2:] for each in judged],
         index=pd.Index(list(quantities), name="quantity"),
         columns=["r_hat", "ess"],
     )
     lengths = np.array([values.shape[1] for values in quantities.values()])
-    beyond_chance = table["r_hat"] > np.maximum(_MAX_R_HAT, 1 + _R_HAT_NOISE / lengths)
+    beyond_chance = table["r_hat"] > np.maximum(_DISAGREEING, 1 + _R_HAT_NOISE / lengths)
     disagreements = list(_disagreements(found, table["r_hat"][beyond_chance]))
-    shortfalls = [] if disagreements else list(_shortfalls(table.drop("n_clusters")))
+    reported = table.drop(list(label_free) if found.identified else "n_clusters")
+    factor, reason = _shortfall(
+        reported, share_error(draws.n_clusters == found.clusters.n_clusters)
+    )
+    shortfalls = [reason] if factor > 1 and not disagreements else []
+    is_rough = not (reported["ess"] >= ROUGH_ESS).all() or (reported["r_hat"] > _DISAGREEING).any()
     cap, problems = binding_cap(run, found), []
     if interrupted := run.settings.get("interrupted"):
         problems.append(
@@ -133,8 +151,9 @@ def diagnose(run: Run, found: Identification, strays: pd.Index) -> Diagnostics:
         cap_binds=bool(cap),
         set_aside=dict(schema.set_aside),
         count=claim_count(
-            run, found, cap=cap, chains_agree=not disagreements, enough_draws=not shortfalls
+            run, found, cap=cap, chains_agree=not disagreements, enough_draws=not is_rough
         ),
+        shortfall=max(factor, shortfall(_DISAGREEING, MIN_ESS)) if disagreements else factor,
     )
 
 
@@ -212,19 +231,6 @@ def _outlier_notes(found: Identification) -> Iterator[str]:
         )
 
 
-def _least_settled_parameters(found: Identification) -> Iterator[tuple[str, Floats]]:
-    if not found.identified:
-        return
-    n_chains = len(found.chains)
-    n_main = found.clusters.n_clusters - found.n_strays
-    for name, variables, values in cluster_parameters(found.by_chain):
-        values = values[:, :n_main].reshape(n_chains, len(values) // n_chains, -1)
-        worst = least_settled(values)
-        cluster, position = divmod(worst, len(variables))
-        of = "" if name == "weight" else f" of {variables[position]}"
-        yield f"{name}{of} in cluster {cluster}", values[..., worst]
-
-
 def _disagreements(found: Identification, r_hat: pd.Series) -> Iterator[str]:
     """`r_hat` has only the values that are too high for chance."""
     draws, count = found.clusters.draws, found.clusters.n_clusters
@@ -255,14 +261,18 @@ def _count_gap(draws: Draws) -> float:
     return np.abs(shares - others).sum(axis=1).max() / (2 * draws.n_draws)
 
 
-def _shortfalls(table: pd.DataFrame) -> Iterator[str]:
-    ess, r_hat = table["ess"], table["r_hat"]
-    if ess.isna().any():
-        yield "There are too few draws to judge the chains."
-    elif ess.min() < MIN_ESS:
-        yield f"The {ess.idxmin()} has only {ess.min():.0f} effective draws."
-    elif r_hat.max() > _MAX_R_HAT:
-        yield (
-            f"R-hat is {r_hat.max():.2f} for the {r_hat.idxmax()}, and there are too few draws to "
-            "tell whether that is chance."
-        )
+def _shortfall(reported: pd.DataFrame, count_error: float) -> tuple[float, str]:
+    """How many times too short the run is for what it reports, and the chief reason."""
+    if reported["ess"].isna().any():
+        return np.inf, "There are too few draws to judge the chains."
+    factors = shortfall(reported["r_hat"], reported["ess"])
+    # As exact as a probability of one half is from enough draws.
+    if (factor := MIN_ESS * (2 * count_error) ** 2) > factors.max():
+        error = f"a Monte Carlo error of {count_error:.2f}"
+        return factor, f"The share of draws with this number of clusters has {error}."
+    worst = factors.idxmax()
+    r_hat, ess = reported.loc[worst]
+    return factors.max(), (
+        f"The chains have not converged: the {worst} has R-hat {r_hat:.3f} and {ess:.0f} effective "
+        f"draws, where at most {MAX_R_HAT} and at least {MIN_ESS} are wanted."
+    )

@@ -70,6 +70,7 @@ def settings(fit: Fit) -> dict[str, Any]:
         "draws per chain": f"{draws.n_draws:,}{stopped}",
         "tuning sweeps": attrs.get("tuning_steps"),
         "sweeps per draw": stored.get("thin"),
+        "draws per sweep": per_sweep if (per_sweep := stored.get("draws_per_sweep")) != 1 else None,
         "random seed": stored.get("random_seed", "not recorded"),
         "sampled by": library.strip() or None,
     }

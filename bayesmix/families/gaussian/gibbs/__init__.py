@@ -31,6 +31,7 @@ class GaussianPart(Part):
             self.prior.density.filter = new_filter(family, setting.origin, is_latent=True)
         if isinstance(self.prior, pooled.PooledPrior):
             self.roles |= wiring.pooled_roles(self.prior)
+            self.clings_to_rows = True
         if setting.family.is_student:
             self._add_tails()
 
@@ -50,7 +51,7 @@ class GaussianPart(Part):
             "degrees_rate": scalar_role(degrees.rate),
         }
         if "degrees_of_freedom" in self.setting.free:
-            self.shared_steps.append(step(tails.draw_degrees, degrees))
+            self.closing_steps.append(step(tails.draw_degrees, degrees))
 
     @staticmethod
     def measure(values: Floats) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from bayesmix.families.base.gibbs import Prior
 from bayesmix.families.gaussian.rows.record import GaussianDensity, mass
 
 # Keeps the reciprocal of a mean's prior variance finite.
-_LEAST_SHRINKAGE = 1e-60
+LEAST_SHRINKAGE = 1e-60
 
 
 class GaussianPrior(Prior):
@@ -108,9 +108,9 @@ def draw_shrinkage(prior: GaussianPrior) -> None:
                 prior.stream,
                 prior.shrinkage_shape[j] - 0.5 * count,
                 2.0 * prior.shrinkage_rate[j],
-                max(squares / prior.mean_variance[j], _LEAST_SHRINKAGE),
+                max(squares / prior.mean_variance[j], LEAST_SHRINKAGE),
             )
-            prior.shrinkage[group, j] = max(drawn, _LEAST_SHRINKAGE)
+            prior.shrinkage[group, j] = max(drawn, LEAST_SHRINKAGE)
 
 
 @entry

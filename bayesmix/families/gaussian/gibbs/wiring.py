@@ -9,6 +9,7 @@ from bayesmix.families.base.gibbs import Setting
 from bayesmix.families.base.roles import Role, scalar_role, shifted_role
 from bayesmix.families.gaussian.gibbs import (
     gamma,
+    interweaving,
     pooled,
     pooled_moves,
     wishart,
@@ -146,6 +147,9 @@ def named_roles(setting: Setting, prior: GaussianPrior) -> dict[str, Role]:
 def shared_steps(setting: Setting, prior: GaussianPrior) -> list[Step]:
     structure = setting.family.structure
     draws: dict[str, Any] = {"shrinkage": draw_shrinkage, "mean_centre": draw_centres}
+    is_flat = not setting.layout.nested and len(prior.centre_precision) == 1
+    if is_flat and setting.free >= {"means", *draws}:
+        draws["means"] = interweaving.interweave
     if isinstance(prior, pooled.PooledPrior):
         draws["precisions"] = pooled.draw_covariances
         draws["pooled_covariance"] = pooled.draw_pooled_covariance

@@ -1,0 +1,115 @@
+"""A run with no length given goes on until it has converged, within a bound on the work."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import arviz as az
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bayesmix as bm
+from bayesmix.compiled.sweep import Sweep
+from bayesmix.gibbs import drivers, schedule
+from bayesmix.gibbs.schedule import lengthen
+from bayesmix.model.sampling.sampler import start_sampling
+from bayesmix.support import arviz_api
+from tests.gibbs.geweke import geweke
+from tests.gibbs.scores import LIMIT
+from tests.gibbs.stories import EVERY_STORY
+
+QUIET = {"random_seed": 1, "progressbar": False}
+
+
+def settings_of(raw):
+    return json.loads(raw["posterior"].attrs["settings"])
+
+
+def overlapping():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(400, 2))
+    values[:150, 0] += 3.2
+    return bm.sparse_mixture(values, max_clusters=4, concentration=0.001)
+
+
+@pytest.fixture
+def short_first_round(monkeypatch):
+    monkeypatch.setattr(schedule, "_FLAT_SWEEPS", (250,) * 5)
+
+
+def test_a_run_goes_on_until_arviz_agrees_that_it_has_converged(short_first_round):
+    fit = bm.fit(overlapping(), **QUIET)
+    assert settings_of(fit.raw)["rounds"] > 1 and fit.diagnostics.healthy
+    assert "a shorter run had not converged" in set(fit.decisions["why"])
+    summary = az.summary(fit.idata, var_names=["weights", "means"], round_to="none")
+    assert summary["r_hat"].astype(float).max() <= 1.01
+    assert summary["ess_bulk"].astype(float).min() >= 400
+
+
+def test_the_seed_alone_fixes_every_round(short_first_round):
+    with ThreadPoolExecutor(2) as pool:
+        ways = [{"cores": 1}, {"cores": 3}, {"executor": pool}]
+        runs = [bm.sample(overlapping(), **QUIET, **way) for way in ways]
+    assert settings_of(runs[0])["rounds"] > 1
+    for other in runs[1:]:
+        xr.testing.assert_equal(*(arviz_api.group(raw, "posterior") for raw in (runs[0], other)))
+
+
+def test_a_lengthened_run_is_the_run_of_that_length(monkeypatch):
+    monkeypatch.setattr(schedule, "_MARGIN", 1)
+    monkeypatch.setattr(schedule, "_FLAT_SWEEPS", (1000,) * 5)
+    chains = start_sampling(overlapping(), chains=1, **QUIET)._chains
+    assert chains.lengthen(2)
+    whole = bm.sample(overlapping(), 1000, thin=2, chains=1, **QUIET)
+    np.testing.assert_array_equal(chains.trace().draws["means"], whole["posterior"]["means"])
+
+
+@pytest.mark.parametrize("length", [{"draws": 60}, {"thin": 1}])
+def test_a_given_length_is_kept(short_first_round, length):
+    assert settings_of(bm.sample(overlapping(), **QUIET, **length))["rounds"] == 1
+
+
+def test_an_interrupt_in_a_later_round_keeps_the_earlier_ones(short_first_round, monkeypatch):
+    run = start_sampling(overlapping(), **QUIET)
+    before = run.raw["posterior"]["means"].values.copy()
+
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(drivers, "_sweeps_done", interrupted)
+    monkeypatch.setattr(schedule, "_MARGIN", 20)
+    fit = run.until_healthy(bm.identify)
+    np.testing.assert_array_equal(fit.raw["posterior"]["means"], before)
+    assert "interrupted" in fit.diagnostics.problems[0]
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.integers(20, 5000), st.floats(10, 1e6), st.lists(st.floats(0.5, 40), min_size=1))
+def test_rounds_grow_and_their_work_is_bounded(n_sweeps, cost, shortfalls):
+    first = so_far = schedule._spread(500, 10, n_sweeps)
+    for shortfall in shortfalls:
+        if whole := lengthen(first, so_far, shortfall, cost, 1000):
+            assert shortfall > 1 and whole.kept_sweeps > so_far.kept_sweeps
+            assert whole.kept_sweeps * cost <= 2 * schedule._MOST_COST
+            so_far = whole
+
+
+def test_several_draws_to_a_sweep_all_differ(short_first_round):
+    raw = start_sampling(overlapping(), **QUIET).raw
+    assert settings_of(raw)["draws_per_sweep"] == 4
+    assert len(np.unique(raw["sample_stats"]["data_log_likelihood"][0])) == 250
+    assert len(np.unique(raw["posterior"]["means"][0, :, 0, 0])) == 1000
+
+
+def drawing_thrice(chain):
+    """The steps of a sweep that gives three draws."""
+    rows = chain._sweep.steps[: -len(chain._last_draw.steps)]
+    return Sweep(steps=(*rows, *chain._redraw.steps * 2, *chain._last_draw.steps))
+
+
+@pytest.mark.slow
+def test_several_draws_to_a_sweep_keep_the_joint_distribution():
+    scores = geweke(EVERY_STORY["Student"], drawing_thrice).scores
+    assert scores.worst < LIMIT, scores
