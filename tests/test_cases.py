@@ -239,7 +239,9 @@ def test_a_histogram_of_any_size(edges, total, is_blurred):
 
 
 @pytest.mark.filterwarnings("ignore::bayesmix.fitting.FitWarning")  # It names the copies.
-@pytest.mark.parametrize(("n_idle", "decimals"), [(6, 9), (1, 1)])
+@pytest.mark.parametrize(
+    ("n_idle", "decimals"), [pytest.param(6, 9, marks=pytest.mark.slow), (1, 1)]
+)
 def test_heavy_rows_keep_their_groups(n_idle, decimals):
     rng = np.random.default_rng(0)
     values, weights = (

@@ -57,6 +57,7 @@ def test_it_is_said_and_saved(fit, tmp_path):
     assert total - 15 < left_out.totals["elpd"] < total - 3  # About 11 parameters.
 
 
+@pytest.mark.slow
 def test_the_log_density_has_them_as_powers():
     repeats = np.resize([1, 3, 0], 300)
     plain, weighted = (

@@ -134,8 +134,8 @@ def copy_row(
 
         with cgutils.for_range(builder, args[4]) as loop:
             # Atomic, or the loop is vectorised into gathers, which are slower.
-            value = builder.load_atomic(cell(source, *args[:2], loop.index), "unordered", 8)
-            builder.store(value, cell(target, *args[2:4], loop.index))
+            value = builder.load_atomic(cell(source, args[0], args[1], loop.index), "unordered", 8)
+            builder.store(value, cell(target, args[2], args[3], loop.index))
 
     return types.none(source, types.int64, target, types.int64, types.int64), generate
 

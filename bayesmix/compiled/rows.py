@@ -66,7 +66,7 @@ class Density(Record):
     score: Callable[[Self, "Block", int, int, int], None]
     add_row: Callable[[Self, "Block", int, int, float], None] = NO_HOOK
     add_batch: Callable[[Self, "Block", int, int], None] = NO_HOOK
-    part_state: Callable[[Self, "Block", int, int], None] = NO_HOOK
+    part_state: Callable[[Self, "Block", int, int], None] | None = None
 
     def load(self, parameters: Mapping[str, Floats]) -> Floats | float:
         """Fill the slots from each role's values, whose leading axes are (draw, component).

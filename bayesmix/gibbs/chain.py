@@ -84,8 +84,8 @@ class Chain:
         """A sibling on some of the stored rows. Without `copies`, they bring their state along."""
         packed = self.packed
         powers = None if packed.powers is None else packed.powers[rows]
-        own = {"rows": packed.recorded_rows(rows), "row_weights": copies, "row_powers": powers}
-        sample = self.sibling(replace(self.problem, **own))
+        problem = replace(self.problem, rows=packed.recorded_rows(rows), row_powers=powers)
+        sample = self.sibling(replace(problem, row_weights=copies))
         if copies is None:
             places, state = np.arange(len(rows)), self.state_columns[rows // LANES, :, rows % LANES]
             sample.state_columns[places // LANES, :, places % LANES] = state

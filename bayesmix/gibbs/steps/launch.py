@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesmix.compiled.jit import kernel
 from bayesmix.compiled.lanes import LANES, scramble
-from bayesmix.compiled.records import NO_HOOK, Labels, Record, aligned_zeros
+from bayesmix.compiled.records import Labels, Record, aligned_zeros
 from bayesmix.compiled.row_pass import share_rows
 from bayesmix.compiled.rows import (
     Block,
@@ -35,7 +35,7 @@ class Launch(Record):
     n_members: int = 0
     sample_size: int  # the two halves are fitted to about this many of them
     share_rows: Callable[[Block, int], None]
-    divide_weighted: Callable[[Self, int, int], float] = NO_HOOK
+    divide_weighted: Callable[[Self, int, int], float] | None = None
 
 
 def new_launch(allocation: Allocation, sample_size: int) -> Launch:

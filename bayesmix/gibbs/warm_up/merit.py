@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def soft_pass(chain: Chain, completed: bool = False) -> Iterator[tuple[slice, Fl
         yield slice(start, start + count), block.log_densities[:count], block.shares[:, :count]
 
 
-def _total(chain: Chain, rows: slice, values: Floats) -> Floats:
+def _total(chain: Chain, rows: slice, values: Floats) -> Any:
     """Over the last axis, which follows these rows, each with its weight."""
     weights = chain.allocation.rows.weights
     return values @ weights[rows] if len(weights) else values.sum(axis=-1)
@@ -74,7 +75,7 @@ def log_evidence(chain: Chain, n_samples: int = 3) -> float:
         total += math.lgamma(n_components + 1) - math.lgamma(n_components - len(filled) + 1)
         total += weights.component_log_prior[int(n_components) - 1]
         chain.draw_parameters()
-    return float(total) / n_samples
+    return total / n_samples
 
 
 def removal_losses(chain: Chain) -> dict[int, float]:
