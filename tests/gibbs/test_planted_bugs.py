@@ -188,6 +188,8 @@ IN_JUMPS = {
         "Student, missing and coarse", "_jump", "n_seen, dist", "n_seen + count, dist", [],
     ),
 }  # fmt: skip
+# At the usual number of replicates, these are expected to score about the limit.
+FAINT = {"degrees with u integrated out": {"n": 24_000}}
 QUICK = {
     "fixed weight's power",
     "Wishart shape",
@@ -204,7 +206,7 @@ def cases(bugs):
 def test_the_joint_distribution_test_catches(name, monkeypatch):
     story, target, *change = IN_CONDITIONALS[name]
     plant(monkeypatch, target, *change)
-    scores = geweke(EVERY_STORY[story]).scores
+    scores = geweke(EVERY_STORY[story], **FAINT.get(name, {})).scores
     assert scores.worst > LIMIT, scores
 
 
