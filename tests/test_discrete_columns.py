@@ -36,6 +36,9 @@ QUICK = {
 }
 SLOW = {
     "weak classes": 0.55,
+    "two classes, three items": 0.4,
+    "closer ones, two categories": 0.7,
+    "a marker each": 0.95,
     "ordered classes": 0.85,
     "classes, 3 of 50 levels": 0.72,
     "classes and a trait": 0.9,

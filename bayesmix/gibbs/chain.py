@@ -296,6 +296,7 @@ class Chain:
         state, free = self.allocation, self.problem.free
         steps = [step(telescoping.draw_n_components, state)] if "n_components" in free else []
         for part in self.parts:
+            steps += part.opening_steps
             steps += [step(slots.draw_filled, part.prior), *part.shared_steps]
             steps += part.closing_steps if is_last else []
             steps.append(step(slots.draw_empty, part.prior))

@@ -77,7 +77,7 @@ IN_CONDITIONALS = {
     ),
     "overdispersed rate's exposure": (
         "overdispersed counts", "families.counts.overdispersed.draw",
-        "b + exposure", "b + exposure + 0.5", ["redraw_filled"],
+        "b + exposure", "b + exposure + 0.5",
     ),
     "pooled precision's shape": (
         "pooled", f"{POOLED}.draw_covariances", "c0 + 0.5 * prior", "c0 - 0.5 + 0.5 * prior",

@@ -145,6 +145,7 @@ class Part(ABC):
 
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
+        self.opening_steps: list[Step] = []  # draw shared roles with the components integrated out
         self.shared_steps: list[Step] = []  # draw what the components share, given the filled ones
         # The same with row state integrated out, so that the row pass must come before other draws.
         self.closing_steps: list[Step] = []

@@ -42,7 +42,7 @@ class Family(Kind):
     @property
     def slowness(self) -> int:
         """By how much to shorten a default run, if its options make a sweep dear."""
-        return 1
+        return 2 if self.pulls_together else 1
 
     @property
     def pulls_together(self) -> bool:

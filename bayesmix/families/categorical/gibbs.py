@@ -50,8 +50,7 @@ class CategoricalPart(Part):
         self.roles["category_concentration"] = Role(prior.common_concentration)
         if "common_probabilities" in setting.free:
             steps.append(step(pooled.draw_common, prior))
-        if steps:
-            self.shared_steps += [*steps, step(pooled.redraw_filled, prior)]
+        self.opening_steps += [*steps, step(pooled.derive, prior)]
 
     def coordinates(self, values: Floats, whiten: bool) -> Floats:
         n_levels = self.setting.family.n_levels

@@ -9,7 +9,7 @@ from bayesmix.compiled.jit import entry, inline, kernel
 from bayesmix.compiled.records import Vector
 from bayesmix.compiled.variates import index_below, normal, uniform
 from bayesmix.families.base.pooling import log_rising, prior_rows
-from bayesmix.families.categorical.dirichlet import CategoricalPrior, column_evidence, draw
+from bayesmix.families.categorical.dirichlet import CategoricalPrior, column_evidence
 
 
 class PooledPrior(CategoricalPrior):
@@ -81,11 +81,3 @@ def draw_common(prior: PooledPrior) -> None:
             gain -= _log_level_target(prior, other, rows, common[other])
             if math.log(uniform(stream)) < gain:
                 common[one], common[other] = scale * shifted, scale * common[other]
-
-
-@entry
-def redraw_filled(prior: PooledPrior) -> None:
-    derive(prior)
-    for slot in range(prior.n_slots):
-        if prior.tally[slot, 0] > 0.0:
-            draw(prior, slot)

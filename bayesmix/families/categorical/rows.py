@@ -6,11 +6,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from bayesmix.compiled.jit import entry
-from bayesmix.compiled.lanes import LANES
+from bayesmix.compiled.lanes import LANES, load, splat, store, where
 from bayesmix.compiled.records import Indices, Matrix
 from bayesmix.compiled.rows import Block, Density, cell, share_column
 from bayesmix.families.categorical.spec import Categorical
 from bayesmix.support.arrays import Floats
+
+# Up to here, comparing a whole strip with each level beats looking up each row's own.
+_FEW_LEVELS = 12
 
 
 class CategoricalDensity(Density):
@@ -46,6 +49,15 @@ def score(density: CategoricalDensity, block: Block, strip: int, first: int, las
     log_probabilities = density.log_probabilities
     for j in range(density.n_columns):
         codes, start = columns[density.first_column + j], density.level_starts[j]
+        n_levels = density.level_starts[j + 1] - start
+        if n_levels <= _FEW_LEVELS:
+            x = load(codes, 0)
+            for position in range(first, last):
+                own, logs = log_probabilities[order[position]], splat(0.0)
+                for level in range(n_levels):
+                    logs = where(x == splat(level), own[start + level], logs)
+                store(scores, position * LANES, load(scores, position * LANES) + logs)
+            continue
         for lane in range(LANES):
             if not math.isnan(codes[lane]):
                 level = start + int(codes[lane])

@@ -51,7 +51,9 @@ class CountPart(Part):
         cells = setting.rows.values[:, setting.family.columns.span]
         self.take_census([self.census(setting.family, cells, setting.rows.weights)])
         marginal, whole = overdispersed.log_marginal, overdispersed.log_whole_marginal
-        roles, steps = wire_pooling("count_pooling", setting, prior, prior.pooling, marginal)
+        roles, self.opening_steps = wire_pooling(
+            "count_pooling", setting, prior, prior.pooling, marginal
+        )
         self.roles |= roles
         for role, shape, rate, judge in (
             ("common_rates", "count_hypershape", "count_hyperrate", marginal),
@@ -67,9 +69,7 @@ class CountPart(Part):
             )
             self.roles |= {role: Role(walk.values), shape: Role(walk.shape), rate: Role(walk.rate)}
             if role in setting.free:
-                steps.append(step(overdispersed.draw_role, walk))
-        if steps:
-            self.shared_steps += [*steps, step(overdispersed.redraw_filled, prior)]
+                self.opening_steps.append(step(overdispersed.draw_role, walk))
 
     @staticmethod
     def census(family: Counts, cells: Cube, weights: Vector) -> list[Floats]:

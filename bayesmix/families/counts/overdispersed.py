@@ -83,13 +83,6 @@ def draw(prior: OverdispersedPrior, slot: int) -> None:
 
 
 @entry
-def redraw_filled(prior: OverdispersedPrior) -> None:
-    for slot in range(prior.n_slots):
-        if prior.tally[slot, 0] > 0.0:
-            draw(prior, slot)
-
-
-@entry
 def estimate(prior: OverdispersedPrior, slot: int) -> None:
     for j in range(prior.density.n_columns):
         (a, b), (total, exposure) = _beta_prior(prior, j), _statistics(prior, slot, j)

@@ -4,7 +4,8 @@ A component takes these columns to be independent, so any dependence within a gr
 into several. Three corrections keep that from looking like a gap between groups:
 
 - Dependence that is left within the components, such as a common trait, widens them.
-- Classes can imitate any association between two items, so a gap needs a third, or a measurement.
+- Classes can imitate the distribution of one item or of two near copies, so a gap needs another
+  item, or a measurement. An *item* is a category, or a count that a component holds at zero.
 - Classes that are all close together are not parts of anything larger, and are moved apart.
 """
 
@@ -15,15 +16,16 @@ import numpy as np
 
 from bayesmix.data.table import Table
 from bayesmix.families.base.draws import DiscreteDraws
-from bayesmix.posterior.mixtures import Mixtures
+from bayesmix.posterior.mixtures import FEWEST_ROWS, Mixtures
 from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support.arrays import Floats, Integers
 
-# Slices of a continuum are at least sqrt(12) of their own spread apart, so that counts manifold.
+# Slices of a continuum lie sqrt(12) of their own spread apart, so that spread is given this weight.
 LEFTOVER_WEIGHT = 6.0
-FEWEST_ITEMS = 3
+_ALIKE = 0.8  # the cosine from which two columns count as copies
 # Classes are moved apart until their widest standard deviation is this, by at most this factor.
-LEAST_SPREAD, MOST_STRETCH = 2.2, 2.0
+# Only a few may move further, since among many some gap is wide by chance.
+LEAST_SPREAD, MOST_STRETCH, STRETCH_IN_ALL = 2.2, 2.0, 10.0
 _LARGE_SHARE = 0.25  # of the largest component's rows
 _SHORTEST_AXIS, _LEAST_OVERLAP = 0.3, 0.1
 _MOST_ROWS, _MOST_FEATURES, _DRAWS = 2000, 300, 8
@@ -90,23 +92,26 @@ def discrete_points(
 
     `blocks` holds the centres and the scale matrices of the other columns.
     """
-    rank = min(FEWEST_ITEMS, max(filled.draws.layout.n_columns, 2))
-    is_large = sizes >= _LARGE_SHARE * sizes.max(axis=1, keepdims=True)
+    shares = sizes / sizes.sum(axis=1, keepdims=True)
     squares, measured = np.zeros((2, *sizes.shape, filled.n_clusters))
+    # A stray's huge scale must not count.
+    large = shares * (shares >= _LARGE_SHARE * shares.max(axis=1, keepdims=True))
     for centres, scales in blocks:
-        shares = sizes * is_large / (sizes * is_large).sum(axis=1, keepdims=True)
-        root = np.linalg.cholesky(np.einsum("dk,dkij->dij", shares, scales))
-        measured += _squared_distances(np.linalg.solve(root, centres.mT).mT)
-    # Counts are measurements too, and come first so that they can vouch for an item.
+        typical = np.einsum("dk,dkij->dij", large / large.sum(axis=1, keepdims=True), scales)
+        measured += _squared_distances(np.linalg.solve(np.linalg.cholesky(typical), centres.mT).mT)
+    # Counts are measurements too, and come first so that they can vouch for a category.
     for part, leftover in sorted(leftovers, key=lambda each: each[0].family.has_levels):
         centres, others = part.centres(filled)[:, :, 0], measured + squares
-        raw, shared, vouched = _squared_gaps(part, filled, centres, others, rank)
+        whole, agreed, vouched = _squared_gaps(part, filled, centres, shares, others)
         if part.family.has_levels:
-            widest = _widest_variance(_by_shortest_paths(shared) + others, sizes)[:, None, None]
-            shared *= np.clip(LEAST_SPREAD**2 / np.maximum(widest, 1e-9), 1, MOST_STRETCH**2)
-        whitened = _squared_distances(leftover.whitened(centres))
-        kept = np.maximum(shared, vouched) / np.maximum(raw, 1e-9)
-        squares += _by_shortest_paths(kept * whitened)
+            widest = _widest_variance(_by_shortest_paths(agreed) + others, shares)
+            most = np.maximum(
+                STRETCH_IN_ALL / (sizes >= FEWEST_ROWS).sum(axis=1).clip(1), MOST_STRETCH
+            )
+            wanted = LEAST_SPREAD**2 / np.maximum(widest, 1e-9)
+            agreed *= np.clip(wanted, 1, most**2)[:, None, None]
+        kept = np.maximum(agreed, vouched) / np.maximum(whole, 1e-9)
+        squares += _by_shortest_paths(kept * _squared_distances(leftover.whitened(centres)))
     return _embedded(squares)
 
 
@@ -119,26 +124,48 @@ def _squared_distances(points: Floats) -> Floats:
 
 
 def _squared_gaps(
-    part: DiscreteDraws, filled: Mixtures, centres: Floats, others: Floats, rank: int
+    part: DiscreteDraws, filled: Mixtures, centres: Floats, shares: Floats, others: Floats
 ) -> Floats:
-    """In full; with no item beyond the `rank`-th largest; and with none beyond the measurements."""
+    """In full; with no item beyond what other columns agree on; with none beyond the measurements.
+
+    `others` holds the squared gaps in the other families' columns.
+    """
     starts, is_item = [span.start for span in part.spans], part.is_item(filled)[:, :, 0]
     n_free = [max(span.stop - span.start - 1, 1) for span in part.spans]
+    # A drawn parameter's squared error, which would add to every gap.
     errors = np.divide(n_free, np.maximum(filled.sizes, 1)[..., None])
+    # How each column sets the components apart, as a unit vector. Near copies have the same.
+    patterns = np.add.reduceat(np.square(centres - shares[:, None] @ centres), starts, axis=2)
+    patterns *= np.sqrt(shares)[..., None]
+    patterns = (patterns / (np.linalg.norm(patterns, axis=1, keepdims=True) + 1e-300)).mT
+    # A table of nothing but an item or two has no more to offer.
+    n_needed, n_columns = 2 + part.family.has_levels, filled.draws.layout.n_columns
+    n_needed = min(n_needed, n_columns) if n_columns == len(starts) else n_needed
     found = np.zeros((3, *others.shape))
     for k in range(filled.n_clusters):
         gaps = np.add.reduceat(np.square(centres - centres[:, [k]]), starts, axis=2)
         found[0, :, k] = gaps.sum(axis=2)
-        # A drawn parameter errs by about one over its rows, which would add to every gap.
         gaps = np.maximum(gaps - (errors + errors[:, [k]]), 0)
         if part.family.has_levels:  # From Hellinger's distance to that of two Gaussians.
             gaps = -8 * np.log(np.maximum(1 - gaps / 8, _LEAST_OVERLAP))
         items = np.where(is_item | is_item[:, [k]], gaps, 0)
-        rest = (gaps - items).sum(axis=2)
-        limit = np.sort(items)[..., [-rank]] if rank <= len(starts) else 0
-        found[1, :, k] = rest + np.minimum(items, limit).sum(axis=2)
-        found[2, :, k] = rest + np.minimum(items, (others[:, k] + rest)[..., None]).sum(axis=2)
+        rest = (gaps - items).sum(axis=2, keepdims=True)
+        measured = others[:, k, :, None] + rest
+        limit = _agreed_gap(items, measured, patterns, n_needed)
+        for row, most in ((1, limit), (2, measured)):
+            found[row, :, k] = rest[..., 0] + np.minimum(items, most).sum(axis=2)
     return found
+
+
+def _agreed_gap(items: Floats, measured: Floats, patterns: Floats, n_needed: int) -> Floats:
+    """The gap that so many columns reach, with the measurements as one; or two unlike items."""
+    largest = np.argsort(-items, axis=2)[..., :n_needed]
+    top = np.take_along_axis(items, largest, axis=2)
+    limit = np.sort(np.dstack([top, measured, 0 * measured]))[..., [-n_needed]]
+    if top.shape[2] < 2:
+        return limit
+    cosines = patterns[np.arange(len(items))[:, None, None], largest[..., :2]].prod(axis=2).sum(2)
+    return np.maximum(limit, top[..., [1]] * (cosines < _ALIKE)[..., None])
 
 
 def _by_shortest_paths(squares: Floats) -> Floats:
@@ -155,8 +182,7 @@ def _products(squares: Floats, shares: Floats) -> Floats:
     return (centred @ shares[..., None] - centred) / 2
 
 
-def _widest_variance(squares: Floats, sizes: Integers) -> Floats:
-    shares = sizes / sizes.sum(axis=1, keepdims=True)
+def _widest_variance(squares: Floats, shares: Floats) -> Floats:
     weighted = _products(squares, shares) * np.sqrt(shares[:, None] * shares[..., None])
     return np.linalg.eigvalsh(weighted)[:, -1]
 
