@@ -24,7 +24,7 @@ from tests.sampling.examples import agree, posterior, run, run_pymc
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesmix.FitWarning")  # The runs are short.
 SHORT = {"draws": 60, "tune": 100, "thin": 1, "chains": 2, "cores": 1, "progressbar": False}
-# With the least adjusted Rand index. The true parameters give about 0.05 more.
+# With the least adjusted Rand index. The true parameters give 0.05 to 0.1 more.
 QUICK = {
     "classes, 30 idle columns": 0.72,
     "two weak classes": 0.52,
@@ -35,7 +35,7 @@ QUICK = {
     "cells lost to zero, one group": 1,
 }
 SLOW = {
-    "weak classes": 0.55,
+    "weak classes": 0.5,
     "two classes, three items": 0.4,
     "closer ones, two categories": 0.7,
     "a marker each": 0.95,

@@ -4,8 +4,8 @@ A component takes these columns to be independent, so any dependence within a gr
 into several. Three corrections keep that from looking like a gap between groups:
 
 - Dependence that is left within the components, such as a common trait, widens them.
-- Classes can imitate the distribution of one item or of two near copies, so a gap needs another
-  item, or a measurement. An *item* is a category, or a count that a component holds at zero.
+- Classes can imitate the distribution of one item or of two near copies, so a gap needs further
+  items, or a measurement. An *item* is a category, or a count that a component holds at zero.
 - Classes that are all close together are not parts of anything larger, and are moved apart.
 """
 
@@ -22,6 +22,7 @@ from bayesmix.support.arrays import Floats, Integers
 
 # Slices of a continuum lie sqrt(12) of their own spread apart, so that spread is given this weight.
 LEFTOVER_WEIGHT = 6.0
+FEWEST_COLUMNS = 3  # that must agree on a gap in an item; all measurements count as one
 _ALIKE = 0.8  # the cosine from which two columns count as copies
 # Classes are moved apart until their widest standard deviation is this, by at most this factor.
 # Only a few may move further, since among many some gap is wide by chance.
@@ -134,13 +135,10 @@ def _squared_gaps(
     n_free = [max(span.stop - span.start - 1, 1) for span in part.spans]
     # A drawn parameter's squared error, which would add to every gap.
     errors = np.divide(n_free, np.maximum(filled.sizes, 1)[..., None])
-    # How each column sets the components apart, as a unit vector. Near copies have the same.
-    patterns = np.add.reduceat(np.square(centres - shares[:, None] @ centres), starts, axis=2)
-    patterns *= np.sqrt(shares)[..., None]
-    patterns = (patterns / (np.linalg.norm(patterns, axis=1, keepdims=True) + 1e-300)).mT
     # A table of nothing but an item or two has no more to offer.
-    n_needed, n_columns = 2 + part.family.has_levels, filled.draws.layout.n_columns
-    n_needed = min(n_needed, n_columns) if n_columns == len(starts) else n_needed
+    n_columns = filled.draws.layout.n_columns
+    n_needed = min(FEWEST_COLUMNS, n_columns) if n_columns == len(starts) else FEWEST_COLUMNS
+    patterns = _patterns(centres, shares, starts)
     found = np.zeros((3, *others.shape))
     for k in range(filled.n_clusters):
         gaps = np.add.reduceat(np.square(centres - centres[:, [k]]), starts, axis=2)
@@ -151,21 +149,26 @@ def _squared_gaps(
         items = np.where(is_item | is_item[:, [k]], gaps, 0)
         rest = (gaps - items).sum(axis=2, keepdims=True)
         measured = others[:, k, :, None] + rest
-        limit = _agreed_gap(items, measured, patterns, n_needed)
+        largest = np.argsort(-items, axis=2)[..., :n_needed]
+        top = np.take_along_axis(items, largest, axis=2)
+        limit = np.sort(np.dstack([top, measured, 0 * measured]))[..., [-n_needed]]
+        if top.shape[2] > 1:  # Two suffice if they are no copies, or zeros on opposite sides.
+            two = largest[..., :2]
+            if part.family.has_levels:
+                cosines = patterns[np.arange(len(two))[:, None, None], two].prod(axis=2).sum(axis=2)
+            else:
+                cosines = np.sign(np.take_along_axis(centres - centres[:, [k]], two, 2)).prod(2)
+            limit = np.maximum(limit, top[..., [1]] * (cosines < _ALIKE)[..., None])
         for row, most in ((1, limit), (2, measured)):
             found[row, :, k] = rest[..., 0] + np.minimum(items, most).sum(axis=2)
     return found
 
 
-def _agreed_gap(items: Floats, measured: Floats, patterns: Floats, n_needed: int) -> Floats:
-    """The gap that so many columns reach, with the measurements as one; or two unlike items."""
-    largest = np.argsort(-items, axis=2)[..., :n_needed]
-    top = np.take_along_axis(items, largest, axis=2)
-    limit = np.sort(np.dstack([top, measured, 0 * measured]))[..., [-n_needed]]
-    if top.shape[2] < 2:
-        return limit
-    cosines = patterns[np.arange(len(items))[:, None, None], largest[..., :2]].prod(axis=2).sum(2)
-    return np.maximum(limit, top[..., [1]] * (cosines < _ALIKE)[..., None])
+def _patterns(centres: Floats, shares: Floats, starts: list[int]) -> Floats:
+    """How each column sets the components apart, as unit vectors. Near copies have the same."""
+    squares = np.add.reduceat(np.square(centres - shares[:, None] @ centres), starts, axis=2)
+    squares *= np.sqrt(shares)[..., None]
+    return (squares / (np.linalg.norm(squares, axis=1, keepdims=True) + 1e-300)).mT
 
 
 def _by_shortest_paths(squares: Floats) -> Floats:
