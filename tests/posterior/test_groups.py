@@ -358,12 +358,13 @@ def test_decisions_gather_the_choices_of_the_fit_and_of_the_schema(tmp_path):
     fit = bm.identify(raw, join=True)
     assert fit.decisions.drop(columns="why").to_numpy().tolist() == [
         ["joined components", "", "join=False"],
+        ["read as rounded", "x1", "resolution=0"],
         ["set aside", "kind", "categorical=['kind']"],
         ["set aside", "same", ""],
-        ["read as rounded", "x1", ""],
     ]
     assert by_em.decisions.equals(fit.decisions[1:].reset_index(drop=True))
-    assert "joined components; 'x1' read as rounded" in repr(fit)
+    assert "joined components" in repr(fit)
+    assert all("'x1': read as rounded" in repr(each) for each in (fit, by_em))
     assert joined().decisions.shape == (0, 4)
     bm.report(fit, tmp_path / "report.html")
     assert "join=False" in (tmp_path / "report.html").read_text(encoding="utf-8")

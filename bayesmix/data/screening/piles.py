@@ -13,6 +13,7 @@ _FEWEST_IN_A_PILE = 6
 _LEAST_SHARE, _LEAST_SHARE_INSIDE = 0.005, 0.02
 # A smaller pile that touches the other values is too small to be taken for a group.
 _LARGE_ROWS, _LARGE_SHARE = 25, 0.05
+_MOST_CENSORED = 0.9  # The tail that is left would not locate a Gaussian.
 _TIMES = 3  # the rows of any value that it is compared with
 _NEIGHBOURS = 5
 # The density beside an end is judged by this many rows, so to within about 30%.
@@ -65,6 +66,8 @@ def _is_no_heap(rising: Tally) -> bool:
 
 def _continues(rising: Tally, wide: float, thin: float) -> bool:
     """Whether the other values reach the lowest as densely as those of a censored Gaussian do."""
+    if (share := rising.counts[0] / rising.total) > _MOST_CENSORED:
+        return False
     distances, counts = rising.values[1:] - rising.values[0], rising.counts[1:]
     ends, step = counts.cumsum(), grid_step(rising)
     last = min(int(ends.searchsorted(_ROWS_BESIDE)), len(ends) - 1)
@@ -73,7 +76,6 @@ def _continues(rising: Tally, wide: float, thin: float) -> bool:
         return False
     # The length that the pile would take up at that density, in units of the others' mean distance.
     length = rising.counts[0] * distances[last] / ends[last] / (counts @ distances / ends[-1])
-    share = rising.counts[0] / rising.total
     z = ndtri(share)
     density = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
     return bool(length < thin * share / density / (density / (1 - share) - z))

@@ -70,4 +70,6 @@ def _measure(fit: Fit) -> Hashable:
     if fit._clusters.draws.layout.is_conditional:  # Whatever its predictors, if rows are complete.
         return fit.schema.columns[0], np.isnan(fit.table.values).any(axis=1).tobytes()
     measured = (part.features for part in fit._clusters.draws.parts if not part.is_discrete)
-    return frozenset().union(*measured), frozenset(fit.schema.columns)
+    # A cell that only one fit read as a code is scored only by the other.
+    n_missing = np.isnan(fit.table.values).sum(axis=0).tolist()
+    return frozenset().union(*measured), frozenset(zip(fit.schema.columns, n_missing, strict=True))
