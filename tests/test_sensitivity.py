@@ -17,6 +17,7 @@ GROUPS = np.repeat([0, 1], 40)
 PLAIN = pd.DataFrame(RNG.normal(8 * GROUPS[:, None], size=(80, 2)), columns=["a", "b"])
 MIXED = PLAIN.assign(kind=RNG.choice(["u", "v"], 80), n=RNG.poisson(2 + 6 * GROUPS))
 KINDS = {"categorical": ["kind"], "counts": ["n"], "weights": RNG.integers(1, 3, 80)}
+KINDS |= {"survey_weights": 1 + np.arange(80) % 3 / 2}
 KNOWN = np.where(np.arange(80) % 10, np.nan, GROUPS)
 FITS = {
     "default": lambda: bm.fit(MIXED, known_labels=KNOWN, **KINDS, **SHORT),

@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from bayesmix.data.screening.findings import Findings, observed
 from bayesmix.data.screening.unusable import CONSTANT, MAY_BE_CATEGORICAL, TOO_MANY_DIGITS
 from bayesmix.data.table import DataWarning, Table
 from bayesmix.data.weights import as_survey_weights, as_weights, kish_powers
-from bayesmix.support.arrays import Floats
+from bayesmix.support.arrays import Floats, Integers
 from bayesmix.support.limits import require_memory
 
 _LEAST_EFFECTIVE_SHARE = 0.1
@@ -43,17 +43,8 @@ def choose_columns(
     columns = named_columns(frame)
     _require_rows(frame, 2)
     source = tuple(columns)
-    survey_column = ""
-    if isinstance(survey_weights, str):
-        [survey_column] = find_columns(survey_weights, source, "survey_weights")
-        if isinstance(weights, str) and weights == survey_weights:
-            raise ValueError(f"Column {weights!r} cannot be both weights and survey_weights.")
-        survey_weights = columns.pop(survey_column)
-    if survey_weights is not None:
-        survey_weights = as_survey_weights(survey_weights, frame.index)
-    if isinstance(weights, str):
-        weights = columns.pop(find_columns(weights, source, "weights")[0])
-    weights = None if weights is None else as_weights(weights, frame.index)
+    weighting = take_weights(columns, frame.index, weights, survey_weights)
+    weights, survey_weights = weighting.repeats, weighting.survey
 
     found = screen(columns, weights, arguments.about(list(columns)), arguments.automatic)
     kinds, read = _read_by_kind(found, arguments.families)
@@ -61,13 +52,11 @@ def choose_columns(
     decisions = sorted(
         found.standing_decisions(), key=lambda each: place.get(each.column, len(place))
     )
-    if survey_weights is not None:
-        decisions.append(_survey_decision(survey_column, survey_weights, weights, found.notes))
     schema = Schema.build(
         kinds,
-        decisions=tuple(decisions),
+        decisions=(*decisions, *weighting.decisions),
         recodings=tuple(found.recodings),
-        notes=tuple(found.notes),
+        notes=(*found.notes, *weighting.notes),
         source_columns=source,
     )
     findings = " ".join(_findings(schema))
@@ -81,18 +70,39 @@ def choose_columns(
     )
 
 
-def _survey_decision(column: str, survey: Floats, repeats: Any, notes: list[str]) -> Decision:
+class Weighting(NamedTuple):
+    repeats: Integers | None
+    survey: Floats | None = None
+    decisions: tuple[Decision, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def take_weights(
+    columns: dict[str, pd.Series], index: pd.Index, weights: Any, survey: Any
+) -> Weighting:
+    """Both kinds of weights, checked. One that names a column takes it out of `columns`."""
+    source, column = tuple(columns), ""
+    if isinstance(survey, str):
+        [column] = find_columns(survey, source, "survey_weights")
+        if isinstance(weights, str) and weights == survey:
+            raise ValueError(f"Column {weights!r} cannot be both weights and survey_weights.")
+        survey = columns.pop(column)
+    if isinstance(weights, str):
+        weights = columns.pop(find_columns(weights, source, "weights")[0])
+    repeats = None if weights is None else as_weights(weights, index)
+    if survey is None:
+        return Weighting(repeats)
+    survey = as_survey_weights(survey, index)
     copies = np.ones(len(survey)) if repeats is None else repeats
     size = float(copies @ kish_powers(survey, repeats))
-    if size < _LEAST_EFFECTIVE_SHARE * copies.sum():
-        notes.append(
-            f"The survey weights are so unequal that {copies.sum():,.0f} rows are worth "
-            f"{size:,.0f}. Consider trimming the largest."
-        )
-    why = "that is Kish's effective size; the intervals are approximate"
-    return Decision(
-        f"survey weights scaled to add up to {size:,.0f}", column, why, "survey_weights"
+    note = (
+        f"The survey weights are so unequal that {copies.sum():,.0f} rows are worth {size:,.0f}. "
+        "Consider trimming the largest."
     )
+    what = f"survey weights scaled to add up to {size:,.0f}"
+    why = "that is Kish's effective size; the intervals are approximate"
+    notes = (note,) if size < _LEAST_EFFECTIVE_SHARE * copies.sum() else ()
+    return Weighting(repeats, survey, (Decision(what, column, why, "survey_weights"),), notes)
 
 
 def _read_by_kind(

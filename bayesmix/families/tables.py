@@ -87,7 +87,11 @@ def _with_roles(
         return read_with_labels(
             data, labels, lambda rest: as_table(rest, automatic, **roles, **declared)
         )
-    own = {name: declared.pop(name) for name in ("weights", "categorical") if name in declared}
+    own = {
+        name: declared.pop(name)
+        for name in ("weights", "survey_weights", "categorical")
+        if name in declared
+    }
     for name, given in declared.items():
         if is_given(given):
             raise ValueError(f"{name}= does not apply to a mixture of regressions.")

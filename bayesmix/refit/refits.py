@@ -56,7 +56,7 @@ def sensitivity(
     rng = np.random.default_rng(repeatable_seed(random_seed))
     length = {"chains": run.draws.n_chains}
     if "draws" not in sampling and not run.settings.get("interrupted"):
-        length |= {"draws": run.draws.n_draws}
+        length["draws"] = run.draws.n_draws // run.settings.get("draws_per_sweep", 1)
         length |= {name: run.settings[name] for name in ("tune", "thin") if name in run.settings}
 
     constants = constants_of(run)

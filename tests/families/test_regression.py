@@ -189,6 +189,12 @@ def test_it_predicts_imputes_and_simulates(fit):
         fit.predict(new.assign(site="c"))
 
 
+def test_survey_weights_give_the_populations_shares():
+    fit = bm.fit(DATA.assign(w=1 + 3.5 * GROUPS), **COLUMNS, survey_weights="w", **QUICK)
+    assert fit.weights[0] == pytest.approx(np.average(GROUPS, weights=1 + 3.5 * GROUPS), abs=0.05)
+    assert fit.summary().loc[(0, "coefficient", "x"), "mean"] == pytest.approx(-1, abs=0.05)
+
+
 def test_loo_compares_sets_of_predictors(sampled):
     fewer = bm.fit(bm.mixture_of_regressions(DATA, "y", "x"), **QUICK)
     table = bm.compare({"both": sampled, "x": fewer}).table

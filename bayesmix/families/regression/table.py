@@ -8,12 +8,11 @@ import pandas as pd
 
 from bayesmix.data import cells
 from bayesmix.data.frames import as_frame, find_columns, named_columns
-from bayesmix.data.reading import warn_caller
+from bayesmix.data.reading import take_weights, warn_caller
 from bayesmix.data.schema import Schema
 from bayesmix.data.screening.rounding import grid_step
 from bayesmix.data.screening.tally import Tally
 from bayesmix.data.table import DataWarning, Table
-from bayesmix.data.weights import as_weights
 from bayesmix.families.categorical.spec import Categorical, Levels
 from bayesmix.families.regression.spec import Detail, Regression
 from bayesmix.support.arrays import Floats, Integers
@@ -25,15 +24,20 @@ _FEWEST_VALUES = 3
 
 
 def regression_table(
-    data: Any, response: Any, predictors: Any, weights: Any = None, categorical: Any = ()
+    data: Any,
+    response: Any,
+    predictors: Any,
+    weights: Any = None,
+    survey_weights: Any = None,
+    categorical: Any = (),
 ) -> Table:
     """Other columns are left alone. Predictors of text, or named in `categorical`, have levels."""
     frame = as_frame(data)
     columns = named_columns(frame)
     source = tuple(columns)
-    if isinstance(weights, str):
-        weights = columns[find_columns(weights, source, "weights")[0]]
-    weights = None if weights is None else as_weights(weights, frame.index)
+    weights, survey, decisions, notes = take_weights(
+        dict(columns), frame.index, weights, survey_weights
+    )
     names = _chosen(response, predictors, source)
     is_switch = isinstance(categorical, bool)  # Text has levels in any case.
     coded = [] if is_switch else find_columns(categorical, names[1:], "categorical")
@@ -51,11 +55,13 @@ def regression_table(
         )
     details = {name: _detail(name, read[name], levels[name], usable) for name in names[1:]}
     details = {names[0]: _response_detail(names[0], read[names[0]], usable)} | details
-    if notes := tuple(_gaps(read, counts)):
+    if notes := (*_gaps(read, counts), *notes):
         warn_caller(" ".join(notes), DataWarning)
     plain = {name: tuple(detail) for name, detail in details.items()}
-    schema = Schema.build({Regression.kind: plain}, notes=notes, source_columns=source)
-    return Table(values, weights, frame.index.copy(deep=True), schema)
+    schema = Schema.build(
+        {Regression.kind: plain}, decisions=decisions, notes=notes, source_columns=source
+    )
+    return Table(values, weights, frame.index.copy(deep=True), schema, survey_weights=survey)
 
 
 def _chosen(response: Any, predictors: Any, source: tuple[str, ...]) -> list[str]:
