@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmix.data import cells
+from bayesmix.data.cut_points import with_cut_points
 from bayesmix.data.declarations import Arguments
 from bayesmix.data.frames import as_frame, find_columns, listed, named_columns
 from bayesmix.data.kinds import Kind
@@ -65,9 +66,8 @@ def choose_columns(
     if findings:
         warn_caller(findings, DataWarning)
     values = _stack([read[name] for name in schema.columns])
-    return Table(
-        values, weights, frame.index.copy(deep=True), schema, survey_weights=survey_weights
-    )
+    index = frame.index.copy(deep=True)
+    return with_cut_points(Table(values, weights, index, schema, survey_weights=survey_weights))
 
 
 class Weighting(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from bayesmix.data import cells
 from bayesmix.support.arrays import Booleans, Floats
@@ -49,19 +49,11 @@ class Recording(NamedTuple):
 
     @classmethod
     def ordinal(cls, name: str, column: pd.Series, weights: Any = None) -> Self:
-        """The cut points make the whole column one Gaussian, with the answers' mean and spread."""
+        """With cuts that make the column one Gaussian, until `data.cut_points` has its say."""
         uncut = cls(levels=_answers(name, column))
-        numbers, read = uncut.numbers, uncut.read(name, column)
-        seen = ~np.isnan(read)
-        if len(numbers) < 2:
+        if len(uncut.levels) < 2:
             return uncut
-        weights = None if weights is None else np.asarray(weights, float)[seen]
-        counts = np.bincount(uncut.positions(read[seen]), weights, len(numbers))
-        shares = np.where(counts > 0, counts, _UNUSED_ANSWER)
-        shares /= shares.sum()
-        mean = shares @ numbers
-        cuts = mean + np.sqrt(shares @ (numbers - mean) ** 2) * ndtri(shares.cumsum()[:-1])
-        return uncut._replace(cuts=tuple(cuts.tolist()))
+        return uncut.with_cuts(uncut.read(name, column), weights, np.zeros(1), np.ones(1))
 
     @classmethod
     def limited(cls, name: str, column: pd.Series, limits: Any, step: float = 0.0) -> Self:
@@ -134,6 +126,24 @@ class Recording(NamedTuple):
     def midpoints(self) -> Floats:
         """Between the answers' numbers."""
         return (self.numbers[1:] + self.numbers[:-1]) / 2
+
+    def with_cuts(self, given: Floats, weights: Any, means: Floats, sizes: Floats) -> Self:
+        """Those that give each answer its share under a mixture of unit Gaussians.
+
+        The latent scale then takes the answers' own mean and spread.
+        """
+        numbers, seen = self.numbers, ~np.isnan(given)
+        weights = None if weights is None else np.asarray(weights, float)[seen]
+        counts = np.bincount(self.positions(given[seen]), weights, len(numbers))
+        shares = np.where(counts > 0, counts, _UNUSED_ANSWER)
+        shares /= shares.sum()
+        means = means - sizes @ means
+        grid = np.linspace(means.min() - 8, means.max() + 6, 400)
+        probits = ndtri(np.minimum(ndtr(grid[:, None] - means) @ sizes, 1 - 1e-15))
+        cuts = np.interp(ndtri(shares.cumsum()[:-1]), probits, grid)
+        mean = shares @ numbers
+        scale = np.sqrt(shares @ (numbers - mean) ** 2 / (1 + sizes @ means**2))
+        return self._replace(cuts=tuple((mean + scale * cuts).tolist()))
 
     def positions(self, numbers: Floats) -> Any:
         """Of the nearest answers."""

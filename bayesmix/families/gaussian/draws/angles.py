@@ -12,6 +12,7 @@ from bayesmix.families.gaussian.draws.recorded import as_points, direction, wrap
 from bayesmix.support.arrays import Floats
 
 _PLACES_TO_CUT = 48
+_FAINT = 0.25  # The likelihood then changes by less than a nat or so with the direction.
 
 
 class AngleDraws(GaussianDraws):
@@ -49,15 +50,18 @@ class AngleDraws(GaussianDraws):
         return centres, self._within_a_turn(scales)
 
     def _points(self, parameters: Parameters, j: int) -> Floats:
-        """Tempered, so that members that are all but even still have a direction."""
-        period = self.angles[j].period
         variances = self._of_columns(self._scales(parameters))[..., j]
-        return as_points(parameters["means"][..., j], np.minimum(variances, period**2), period)
+        return as_points(parameters["means"][..., j], variances, self.angles[j].period)
 
     def _averaged(self, clusters: Clusters, means: Floats) -> Floats:
         result = np.array(clusters.average(means))
         for j, angle in self.angles.items():
-            result[..., j] = direction(clusters.average(self._points(clusters, j)), angle)
+            points = clusters.average(self._points(clusters, j))
+            # The rows cannot tell a direction this faint from any other, so its posterior is even.
+            # The sweep takes very long to go round.
+            even = np.exp(2j * np.pi * np.random.default_rng(j).random(points.shape))
+            is_faint = np.abs(points) ** 2 * clusters.n_rows < _FAINT
+            result[..., j] = direction(np.where(is_faint, even, points), angle)
         return result
 
     def _differences(self, cells: Floats, means: Floats) -> Floats:
