@@ -48,7 +48,7 @@ def with_cut_points(table: Table) -> Table:
         # Without the item itself, whose own peaks would else pass for classes.
         classes = nearest(others, np.delete(centres, j, axis=1))
         mixture = _class_means(classes, answers, len(item.levels))
-        details[j] = item.with_cuts(table.values[:, j], table.weights, *mixture)
+        details[j] = item.with_cuts(table.values[:, j], table.powers, *mixture)
     kinds = (replace(columns, details=tuple(details)), *table.schema.kinds[1:])
     return replace(table, schema=replace(table.schema, kinds=kinds))
 

@@ -190,6 +190,23 @@ IN_JUMPS = {
 }  # fmt: skip
 # At the usual number of replicates, these are expected to score about the limit.
 FAINT = {"degrees with u integrated out": {"n": 24_000}}
+IN_INTERVALS = {
+    "Student's slice": (
+        "Student, every interval", insides.whole_sweep, "intervals._draw_strip",
+        "if density.is_student:\n", "if False:\n", ["_redraw", "draw_intervals"],
+    ),
+    "an angle's last turn": (
+        "every interval", insides.whole_sweep, "intervals._draw_turns", "first + 1.0", "first + 0.7",
+        ["_draw_strip", "_redraw", "draw_intervals"],
+    ),
+    "a jump's Jacobian": (
+        "every interval", insides.jumps_alone, "moves._carry_rows", " - log(stretch)", "", ["jump"],
+    ),
+    "a shifted mean's prior": (
+        "every interval", insides.shifts_alone, "moves._propose_steps", "0.5 * step", "0.0",
+        ["shift_means"],
+    ),
+}  # fmt: skip
 QUICK = {
     "fixed weight's power",
     "Wishart shape",
@@ -234,6 +251,15 @@ def test_jumps_alone_expose(name, monkeypatch):
     story, target, right, wrong, callers = IN_JUMPS[name]
     plant(monkeypatch, f"{LATENT}.missing.{target}", right, wrong, [*callers, "draw_cells"])
     scores = geweke(EVERY_STORY[story], steps=insides.jumps_alone, n_sweeps=20).scores
+    assert scores.worst > LIMIT, scores
+
+
+@pytest.mark.parametrize("name", cases(IN_INTERVALS))
+def test_a_wrong_move_of_cells_in_intervals_is_caught(name, monkeypatch):
+    story, steps, target, *change = IN_INTERVALS[name]
+    plant(monkeypatch, f"{LATENT}.{target}", *change)
+    n_sweeps = 6 if steps is insides.whole_sweep else 20
+    scores = geweke(EVERY_STORY[story], steps=steps, n_sweeps=n_sweeps).scores
     assert scores.worst > LIMIT, scores
 
 

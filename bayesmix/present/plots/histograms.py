@@ -59,9 +59,21 @@ def density(
     panel.set_ylabel("density" if column.is_continuous else "probability")
     panel.set_ylim(bottom=0)
     canvas.side_legend(panel, [*keys, *canvas.cluster_keys(fit.cluster_names)])
-    if beyond := int(column.beyond().sum()):
-        canvas.footnote(panel, [f"{counted(beyond, 'row')} beyond the axis"])
+    beyond = int(column.beyond().sum())
+    notes = [f"{counted(beyond, 'row')} beyond the axis" * bool(beyond), *_at_limits(column)]
+    canvas.footnote(panel, notes)
     return panel
+
+
+def _at_limits(column: Variable) -> list[str]:
+    """Those rows have a probability and no density, so the histogram leaves them out."""
+    tally, recording = column.tally, column.recording
+    return [
+        f"{tally.counts[tally.values == limit].sum() / tally.total:.0%} of the rows at {limit:g} "
+        f"or {side}, not drawn"
+        for limit, side in ((recording.lower, "below"), (recording.upper, "above"))
+        if limit in tally.values
+    ]
 
 
 def stacked_histogram(ax: Axes, fit: Clustering, column: Variable) -> None:
@@ -80,7 +92,7 @@ def _grid(column: Variable) -> Floats:
     if column.levels:
         return np.arange(len(column.levels), dtype=float)
     if column.is_continuous:
-        return np.linspace(*column.limits, _GRID)
+        return np.linspace(*np.clip(column.limits, *column.recording.limits), _GRID)
     low, high = column.limits
     return np.unique(np.linspace(max(0, np.ceil(low)), np.floor(high), _GRID).round())
 
@@ -95,6 +107,8 @@ def _edges(column: Variable, most: int) -> Floats:
     if step:
         width = step * np.ceil(width / step)
     n_bins = int((tally.span + step / 2) // width) + 1
+    if not step and (column.recording.is_limited or column.recording.period):
+        return np.linspace(*tally.values[[0, -1]], n_bins + 1)  # No bin may hang over an end.
     return (
         tally.values[0] - (step or n_bins * width - tally.span) / 2 + width * np.arange(n_bins + 1)
     )
@@ -103,9 +117,10 @@ def _edges(column: Variable, most: int) -> Floats:
 def _shares(column: Variable, edges: Floats) -> Floats:
     """The share of the observed values in each bin."""
     seen = ~np.isnan(column.values)
-    powers = column.table.powers
+    powers, values = column.table.powers, column.values[seen]
     weights = np.ones(seen.sum()) if powers is None else powers[seen]
-    return np.histogram(column.values[seen], edges, weights=weights)[0] / weights.sum()
+    drawn = weights * ~(column.recording.is_limited & column.recording.is_bounded(values))
+    return np.histogram(values, edges, weights=drawn)[0] / weights.sum()
 
 
 def _draw_curves(ax: Axes, column: Variable, fitted: Margin, band_name: str) -> list[Any]:

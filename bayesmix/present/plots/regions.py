@@ -34,7 +34,9 @@ class Regions:
     @classmethod
     def of(cls, fit: Clustering, names: list[str], kind: str | None) -> "Regions | None":
         """For the continuous variables among `names`; None if there is nothing to outline."""
-        names = [name for name in names if name in fit.schema.continuous]
+        # No ellipse fits answers, or a cluster that wraps round.
+        lines = (n for n, each in fit.schema.recordings.items() if not (each.levels or each.period))
+        names = [name for name in lines if name in names]
         if _checked(kind) is None or len(names) < 2 or not fit.identified:
             return None
         at = [fit.schema.continuous.index(name) for name in names]

@@ -68,7 +68,7 @@ def _coordinates(
 ) -> tuple[list[str], list[Floats]]:
     found = [_parameter(mixtures, reference, column) for column in columns]
     if len(found) == 1 and columns[0].is_continuous:
-        variances = next(columns[0].part.moments(mixtures)).variances
+        variances = columns[0].part.cluster_variances(mixtures)
         found.append(("spread", np.sqrt(variances[..., 0])))
     elif len(found) == 1:
         found.append(("weight", mixtures.weights))
@@ -79,7 +79,9 @@ def _parameter(mixtures: Mixtures, reference: Mixtures, column: Variable) -> tup
     name, part = canvas.shortened(column.name, 22), column.part
     span = part.spans[column.column]
     means = mixtures.average(part.some_means(mixtures, span))
-    if not (column.levels or part.family.is_conditional):
+    if column.recording.period:
+        means = part.cluster_means(mixtures)[..., span]
+    if not (part.levels(column.column) or part.family.is_conditional):
         return f"{part.mean_name} of {name}", means[..., 0]
     level = part.cluster_means(reference)[..., span].var(axis=(0, 1)).argmax()
     if part.family.is_conditional:

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
+from bayesmix.data.screening.tally import Tally
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.identify.label_free import some_rows
 from bayesmix.present.any_result import Clustering, Result, as_bayesian, as_clustering
@@ -184,17 +185,31 @@ def _profile_lines(fit: Clustering) -> Iterator[tuple[str, list[str], Floats]]:
         seen = np.where(np.isnan(column.values), 0.0, weights)
         mass = seen @ membership
         mass[mass < 1e-6] = np.nan
-        tally = column.tally
-        if not column.levels:
-            means = (seen * np.nan_to_num(column.values)) @ membership / mass
-            centre, variance = tally.moments()
-            spread = np.sqrt(variance) or 1
-            texts = [_brief(mean, spread) for mean in means]
-            yield name, texts, (means - centre) / spread
+        if not column.part.levels(column.column):
+            yield name, *_averages(column, seen[:, None] * membership / mass)
             continue
+        tally = column.tally
         for at in np.sort(np.argsort(-tally.counts, kind="stable")[:_MOST_LEVELS]):
             code, overall = tally.values[at], tally.counts[at] / tally.total
             shares = (seen * (column.values == code)) @ membership / mass
             texts = ["" if np.isnan(share) else f"{share:.0%}" for share in shares]
             scores = (shares - overall) / np.sqrt(overall * (1 - overall))
             yield f"{name} = {column.levels[int(code)]}", texts, scores
+
+
+def _averages(column: Variable, shares: Floats) -> tuple[list[str], Floats]:
+    """`shares` lie over (row, cluster). An angle's average is its mean direction."""
+    recording, numbers = column.recording, np.nan_to_num(column.numbers)
+    tally = Tally.of(column.numbers, column.table.weights) if recording.levels else column.tally
+    means, (centre, variance) = numbers @ shares, tally.moments()
+    offsets = means - centre
+    if recording.period:
+        radians = 2 * np.pi / recording.period
+        points = np.exp(1j * radians * numbers) @ shares
+        overall = np.exp(1j * radians * tally.values) @ tally.counts
+        means, offsets = recording.record(np.angle(points) / radians), np.angle(points / overall)
+        variance = tally.counts @ np.angle(np.exp(1j * radians * tally.values) / overall) ** 2
+        variance /= tally.total
+    spread = np.sqrt(variance) or 1
+    unit = spread / radians if recording.period else spread
+    return [_brief(mean, unit) for mean in means], offsets / spread

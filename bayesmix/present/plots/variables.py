@@ -8,11 +8,19 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayesmix.data.frames import find_columns
+from bayesmix.data.recording import Recording
 from bayesmix.data.screening.tally import Tally
 from bayesmix.data.table import Table
 from bayesmix.families.base.draws import FamilyDraws
 from bayesmix.present.any_result import Clustering
-from bayesmix.present.plots.canvas import VERBATIM, name_ticks, number_axis, shortened, whole_ticks
+from bayesmix.present.plots.canvas import (
+    GREY,
+    VERBATIM,
+    name_ticks,
+    number_axis,
+    shortened,
+    whole_ticks,
+)
 from bayesmix.support.arguments import whole_number
 from bayesmix.support.arrays import Floats, Integers
 
@@ -47,24 +55,36 @@ class Variable:
         """Its position among its family's columns."""
         return self.position - self.part.family.columns.start
 
+    @cached_property
+    def recording(self) -> Recording:
+        """A plain one, unless the column is continuous."""
+        return self.table.schema.recordings.get(self.name, Recording())
+
     @property
-    def values(self) -> Floats:
+    def numbers(self) -> Floats:
         return self.table.values[:, self.position]
+
+    @cached_property
+    def values(self) -> Floats:
+        """Places on the axis. Answers stand at their positions, and angles within one turn."""
+        if self.recording.levels:
+            return self.recording.positions(self.numbers) + 0 * self.numbers
+        return self.recording.record(self.numbers) if self.recording.period else self.numbers
 
     @property
     def is_continuous(self) -> bool:
-        return not self.part.is_discrete
+        return not (self.part.is_discrete or self.recording.levels)
 
     @property
     def levels(self) -> tuple[Any, ...]:
-        """Empty unless the column is categorical."""
-        return self.part.levels(self.column)
+        """Empty unless the column is categorical or ordinal."""
+        return self.recording.levels or self.part.levels(self.column)
 
     @cached_property
     def tally(self) -> Tally:
         """Without gross outliers, which would squeeze all other rows into a dot."""
         tally = Tally.of(self.values, self.table.weights)
-        return tally if self.levels else tally.inliers()
+        return tally if self.levels or self.recording.period else tally.inliers()
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -77,7 +97,7 @@ class Variable:
     @property
     def step(self) -> float:
         """The distance between possible values, where they are few enough to pile up."""
-        return self.part.step(self.column)
+        return 1.0 if self.levels else self.part.step(self.column)
 
     def beyond(self) -> np.ndarray:
         """Which rows lie outside the limits."""
@@ -100,6 +120,9 @@ class Variable:
             number_axis(axis, name, self.limits, 3 if small else 7)
             if not self.is_continuous:
                 whole_ticks(axis, 4 if small else 8)
+        for limit in (self.recording.lower, self.recording.upper):
+            if limit is not None:
+                (ax.axvline if side == "x" else ax.axhline)(limit, color=GREY, ls=":", lw=0.8)
         (ax.set_xlim if side == "x" else ax.set_ylim)(self.limits)
 
 
