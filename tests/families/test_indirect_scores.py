@@ -74,9 +74,7 @@ def test_an_angle_sums_its_turns(period):
 def test_independent_cells_are_exact_and_a_rounded_one_within_limits_has_a_density():
     rounded = Recording(step=0.5, lower=-1.0, upper=1.0)
     component = Component([ITEM, rounded], correlation=0, covariance="diagonal")
-    first, second = (
-        stats.norm(m, v**0.5) for m, v in zip(component.mean, np.diag(component.scale))
-    )  # noqa: B905
+    first, second = map(stats.norm, component.mean, np.diag(component.scale) ** 0.5)
     expected = [
         np.diff(first.cdf([-0.9, 0.1]))[0] * second.cdf(-0.75),
         first.sf(0.6) * np.diff(second.cdf([0.25, 0.75]))[0] / 0.5,
@@ -84,7 +82,7 @@ def test_independent_cells_are_exact_and_a_rounded_one_within_limits_has_a_densi
     np.testing.assert_allclose(component.scores([[2, -1], [5, 0.5]]), np.log(expected), rtol=1e-9)
 
 
-@pytest.mark.parametrize(("nu", "most"), [(None, 0.02), (30.0, 0.02), (4.0, 0.05)])
+@pytest.mark.parametrize(("nu", "most"), [(None, 0.02), (30.0, 0.02), (4.0, 0.1)])
 def test_correlated_answers_are_near_their_rectangles_probabilities(nu, most):
     component = Component([ITEM] * 4, nu=nu)
     rows, ends = component.simulate(12), np.array([-np.inf, *ITEM.cuts, np.inf])

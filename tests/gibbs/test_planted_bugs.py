@@ -196,8 +196,8 @@ IN_INTERVALS = {
         "if density.is_student:\n", "if False:\n", ["_redraw", "draw_intervals"],
     ),
     "an angle's last turn": (
-        "every interval", insides.whole_sweep, "intervals._draw_turns", "first + 1.0", "first + 0.7",
-        ["_draw_strip", "_redraw", "draw_intervals"],
+        "every interval", insides.whole_sweep, "intervals._draw_turns",
+        "first + 1.0", "first + 0.7", ["_draw_strip", "_redraw", "draw_intervals"],
     ),
     "a jump's Jacobian": (
         "every interval", insides.jumps_alone, "moves._carry_rows", " - log(stretch)", "", ["jump"],

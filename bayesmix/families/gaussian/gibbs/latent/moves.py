@@ -44,6 +44,7 @@ _MOST_ODDS = 1e40
 # A mean is shifted with its cells if at most this share of them is not at one end of the scale.
 _FEW_INSIDE = 0.25
 _COLUMNS_PER_SWEEP = 2
+_LONG_STEPS = 0.6  # their share, where only the prior holds a mean
 
 
 @inline
@@ -176,7 +177,10 @@ def _propose_steps(shift: Shift, place: int) -> bool:
         inside = size - max(n_open[slot, 0], n_open[slot, 1])
         if size > 0.0 and inside <= _FEW_INSIDE * size:
             precision = cells.density.precisions[slot, j if is_dense else 0, j]
-            step, found = normal(prior.stream) / math.sqrt((0.5 + inside) * precision), True
+            variance = 1.0 / ((0.5 + inside) * precision)
+            if inside == 0.0 and uniform(prior.stream) < _LONG_STEPS:
+                variance += 2.0 * prior_variance(prior, slot, j)
+            step, found = math.sqrt(variance) * normal(prior.stream), True
         offset = cells.density.means[slot, j] - prior.mean_centre[prior.groups[slot], j]
         shift.steps[slot] = step
         shift.log_ratios[slot] = -step * (offset + 0.5 * step) / prior_variance(prior, slot, j)
