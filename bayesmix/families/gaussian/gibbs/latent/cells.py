@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayesmix.compiled.jit import inline, kernel
-from bayesmix.compiled.lanes import LANES, bits, load, lowest_bit, splat, sqrt, store, where
+from bayesmix.compiled.lanes import LANES, bits, load, lowest_bit, splat, store, where
 from bayesmix.compiled.records import Cube, Indices, Matrix, Record, Vector
 from bayesmix.compiled.rows import Rows
 from bayesmix.compiled.vectors import add_scaled
@@ -77,13 +77,11 @@ def weighted_offsets(
 
 @inline
 def conditional(cells: Cells, strip: int, j: int) -> tuple[Any, Any]:
-    """Column j as standard scores given each row's other cells, and their slopes in the cell."""
+    """Given each row's other cells: column j's precision times its offset, and that precision."""
     density, columns = cells.density, cells.rows.values[strip]
-    pull, precision = weighted_offsets(
+    return weighted_offsets(
         cells.own, density.precisions, density.means, columns, j, density.n_columns
     )
-    root = sqrt(precision)
-    return pull / root, root
 
 
 @inline

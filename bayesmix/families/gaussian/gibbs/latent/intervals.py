@@ -40,7 +40,6 @@ from bayesmix.families.gaussian.gibbs.prior import GaussianPrior
 from bayesmix.families.gaussian.rows import student
 from bayesmix.families.gaussian.rows.record import GaussianDensity
 
-_JUMP_RATE = 0.25
 _PLACING_ROUNDS = 3
 _ARCS = 72
 
@@ -70,6 +69,8 @@ class IntervalCells(RowState):
         self.lows, self.highs = (to_strips(ends, origin[self.columns]) for ends in (lows, highs))
         self.nbytes = 2 * self.lows.nbytes
         self.open_places = np.flatnonzero(is_open)
+        # A jump costs about three draws of the row, so a large table takes them in turns.
+        self.jump_rate = min(0.03 + 200 / len(values), 0.25)
         # A rounded cell is as good as observed.
         self.has_missing = not all(recording.is_plain for recording in recordings.values())
 
@@ -86,7 +87,7 @@ class IntervalCells(RowState):
     def new_step(self, density: GaussianDensity, block: Block) -> Step:
         draw = IntervalDraw(
             block=block,
-            jump_rate=_JUMP_RATE * self.has_missing,
+            jump_rate=self.jump_rate * self.has_missing,
             cells=self._cells(density, block.rows),
             jump=moves.jump if self.has_missing else None,
         )
@@ -99,7 +100,6 @@ class IntervalCells(RowState):
             cells=self._cells(prior.density, rows),
             prior=prior,
             places=self.open_places,
-            n_open=np.zeros((prior.n_slots, 2)),
             steps=np.zeros(prior.n_slots),
             log_ratios=np.zeros(prior.n_slots),
             proposed=np.zeros(len(rows.labels)),
@@ -133,7 +133,9 @@ def _unrolled(angles: Vector, period: float, origin: float) -> Vector:
 def _draw_turns(cells: Cells, block: Block, place: int, left: Any, right: Any) -> Any:
     """A whole number of periods between these, which lie on either side of zero."""
     period = cells.periods[place]
-    first, last = rint(left / period + 0.5), rint(right / period - 0.5)
+    first, last = rint(left * (1.0 / period) + 0.5), rint(right * (1.0 / period) - 0.5)
+    if not bits(first < last):
+        return splat(0.0)
     return period * (first + rint(uniforms(block.stream) * (last - first + 1.0) - 0.5))
 
 
@@ -154,22 +156,22 @@ def _draw_strip(cells: Cells, block: Block, strip: int) -> None:
         low, high = load(cells.lows[strip], place * LANES), load(cells.highs[strip], place * LANES)
         if not (period or bits(low < high)):
             continue
-        x, (z, root) = load(columns, j * LANES), conditional(cells, strip, j)
+        x, (pull, precision) = load(columns, j * LANES), conditional(cells, strip, j)
         room = -2.0 * log(uniforms(stream))
         if density.is_student:
             room = (nu + distance) * (exp(room * (1.0 / (nu + density.n_columns))) - 1.0)
-        radius, spread = sqrt(z * z + where(room > 0.0, room, 0.0)), 1.0 / root
-        left, right = (0.0 - radius - z) * spread, (radius - z) * spread
+        radius = sqrt(pull * pull + where(room > 0.0, room, 0.0) * precision)
+        variance = 1.0 / precision
+        left, right = (0.0 - radius - pull) * variance, (radius - pull) * variance
         if period:
-            turns = period * rint((x - 0.5 * (low + high)) / period)
+            turns = period * rint((x - 0.5 * (low + high)) * (1.0 / period))
             turns += _draw_turns(cells, block, place, left, right)
             turns = where(high - low < math.inf, where(labels > -1.0, turns, 0.0), 0.0)
             low, high = low + turns, high + turns
         low, high = clip(x + left, low, high), clip(x + right, low, high)
         drawn = low + (high - low) * uniforms(stream)
         store(columns, j * LANES, drawn)
-        moved = z + (drawn - x) * root
-        distance += moved * moved - z * z
+        distance += (drawn - x) * (2.0 * pull + (drawn - x) * precision)
 
 
 @kernel

@@ -19,13 +19,14 @@ from bayesmix.compiled.lanes import (
     splat,
     sqrt,
     store,
+    total,
     where,
 )
-from bayesmix.compiled.records import Indices, Matrix, Record, Vector
+from bayesmix.compiled.records import Indices, Record, Vector
 from bayesmix.compiled.row_pass import add_row, score_strip
 from bayesmix.compiled.rows import Block, state_of
 from bayesmix.compiled.variates import index_below, normal, uniform, uniforms
-from bayesmix.compiled.vectors import fill, set_scaled
+from bayesmix.compiled.vectors import set_scaled
 from bayesmix.families.gaussian.gibbs.latent.cells import (
     Cells,
     Slots,
@@ -42,7 +43,7 @@ BY_WEIGHT = -1
 _SLOPE = 1.702
 _MOST_ODDS = 1e40
 # A mean is shifted with its cells if at most this share of them is not at one end of the scale.
-_FEW_INSIDE = 0.25
+_FEW_INSIDE = 0.12
 _COLUMNS_PER_SWEEP = 2
 _LONG_STEPS = 0.6  # their share, where only the prior holds a mean
 
@@ -154,27 +155,30 @@ class Shift(Record):
     cells: Cells
     prior: GaussianPrior
     places: Indices  # of the columns that have such cells
-    n_open: Matrix  # per slot, the cells with no lower end, and those with no upper one
     steps: Vector  # per slot
     log_ratios: Vector
     proposed: Vector  # per row
 
 
 @kernel
+def _count_open(cells: Cells, place: int, slot: int) -> float:
+    """A slot's cells with no lower end, or those with no upper one if they are more."""
+    under = over = splat(0.0)
+    for strip in range(len(cells.lows)):
+        is_own = where(load(cells.rows.labels, strip * LANES) == slot, 1.0, 0.0)
+        under += where(load(cells.lows[strip], place * LANES) == -math.inf, is_own, 0.0)
+        over += where(load(cells.highs[strip], place * LANES) == math.inf, is_own, 0.0)
+    return max(total(under), total(over))
+
+
+@kernel
 def _propose_steps(shift: Shift, place: int) -> bool:
     """Each is as long as the slot's other cells allow. False if there is none."""
-    cells, prior, n_open = shift.cells, shift.prior, shift.n_open
+    cells, prior = shift.cells, shift.prior
     j, is_dense, found = cells.columns[place], cells.density.precisions.shape[1] > 1, False
-    fill(n_open, 0.0, n_open.size)
-    for strip in range(len(cells.lows)):
-        lows, highs = cells.lows[strip, place], cells.highs[strip, place]
-        for lane in range(min(LANES, cells.rows.n_rows - strip * LANES)):
-            slot = cells.rows.labels[strip * LANES + lane]
-            n_open[slot, 0] += lows[lane] == -math.inf
-            n_open[slot, 1] += highs[lane] == math.inf
     for slot in range(prior.n_slots):
         size, step = prior.tally[slot, 0], 0.0
-        inside = size - max(n_open[slot, 0], n_open[slot, 1])
+        inside = size - _count_open(cells, place, slot) if size > 0.0 else 0.0
         if size > 0.0 and inside <= _FEW_INSIDE * size:
             precision = cells.density.precisions[slot, j if is_dense else 0, j]
             variance = 1.0 / ((0.5 + inside) * precision)
@@ -196,10 +200,12 @@ def _weigh_steps(shift: Shift, place: int, strip: int) -> None:
     for slot in cells.own.distinct[: cells.own.count]:
         step = where(labels == slot, shift.steps[slot], step)
     low, high = load(cells.lows[strip], place * LANES), load(cells.highs[strip], place * LANES)
-    x, (z, root) = load(rows.values[strip], j * LANES), conditional(cells, strip, j)
-    if density.is_student:
-        scale = sqrt(load(rows.state[strip], density.state_column * LANES))
-        z, root = z * scale, root * scale
+    x, (pull, precision) = load(rows.values[strip], j * LANES), conditional(cells, strip, j)
+    scale = (
+        load(rows.state[strip], density.state_column * LANES) if density.is_student else splat(1.0)
+    )
+    root = sqrt(scale * precision)
+    z = scale * pull / root
     shifted = z - step * root
     score, log_slope = carry(z, shifted, (low - x) * root, (high - x) * root, splat(1.0))
     score, log_slope = where(low < high, score, shifted), where(low < high, log_slope, 0.0)
