@@ -197,3 +197,14 @@ def test_a_mixture_of_mixtures_takes_them_too():
     fit = bm.fit(bm.mixture_of_mixtures(frame, **DECLARED), **SHORT)
     assert adjusted_rand_score(groups, fit.labels) > 0.95
     assert np.isfinite(fit.summary()).all(axis=None)
+
+
+@pytest.mark.slow
+def test_dask_gives_the_same_groups_and_summary(fit):
+    dask, dd = pytest.importorskip("dask"), pytest.importorskip("dask.dataframe")
+    with dask.config.set({"bayesmix.sample-rows": 250, "scheduler": "synchronous"}):
+        lazy = bm.fit(dd.from_pandas(survey()[0], npartitions=3), **DECLARED, **SHORT)
+    assert not lazy.table.store.is_local
+    assert adjusted_rand_score(fit.labels, lazy.labels.compute()) > 0.98
+    ours, theirs = fit.summary(), lazy.summary()
+    assert ((ours["mean"] - theirs["mean"]).abs() < 2 * ours["sd"] + 1e-3).all()

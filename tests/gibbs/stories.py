@@ -72,6 +72,7 @@ VARIANTS = {
     "Student, every interval": replace(
         INTERVALS, covariance="pooled", tails="student", shrinkage=True, n_levels=(3,)
     ),
+    "items": Story(r=3, recordings=(ITEM,) * 3),
     "intervals, coarse and missing": replace(
         INTERVALS, covariance="diagonal", resolution=(0, 0.5, 1.25), missing=0.2
     ),

@@ -53,7 +53,8 @@ def test_split_merge_alone_keeps_the_joint_distribution(name):
     [
         *("missing", "missing, diagonal", "mixed", "coarse and missing"),
         *("nested, floor and missing", "Student, missing and coarse", "every interval"),
-        *cases(["tied Student", "Student, one variable missing", "Student, every interval"]),
+        *cases(["tied Student", "Student, one variable missing"]),
+        *cases(["items", "Student, every interval"]),
     ],
 )
 def test_jumps_alone_keep_the_joint_distribution(name):

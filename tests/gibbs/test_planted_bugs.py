@@ -200,7 +200,7 @@ IN_INTERVALS = {
         "first + 1.0", "first + 0.7", ["_draw_strip", "_redraw", "draw_intervals"],
     ),
     "a jump's Jacobian": (
-        "every interval", insides.jumps_alone, "moves._carry_rows", " - log(stretch)", "", ["jump"],
+        "items", insides.jumps_alone, "moves._carry_rows", " - log(stretch)", "", ["jump"],
     ),
     "a shifted mean's prior": (
         "every interval", insides.shifts_alone, "moves._propose_steps", "0.5 * step", "0.0",

@@ -69,6 +69,12 @@ class Plane:
         ]
 
     def regions(self, names: list[str], kind: str | None) -> Regions | None:
+        """None with limits, since the rows are drawn at them and the clusters reach beyond."""
+        if any(
+            each.is_limited
+            for each in self.fit._clusters.draws.gaussian.sampled.family.columns.details
+        ):
+            return None
         (shares, means, covariances), (origin, slopes) = self._members, self._projection
         projected = shares, (means - origin) @ slopes, slopes.T @ covariances @ slopes
         return Regions.of_members(self.fit, names, kind, *projected)

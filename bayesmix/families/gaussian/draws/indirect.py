@@ -4,7 +4,7 @@ An item's mean and variance are those of its answers. A limited column's are tho
 that the limits hide, and `exported` gives the latent ones of all.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -54,6 +54,12 @@ class IndirectDraws(AngleDraws):
             slopes[..., j] = np.minimum(slope, np.sqrt(own / variances[..., j]))
             variances[..., j] = own
         return self._transformed(covariances, slopes, variances)
+
+    def marginal_covariances(self, parameters: Parameters, columns: Sequence[int]) -> Floats:
+        covariances = self._covariances(parameters)[..., columns]
+        if self.structure.dense:
+            return covariances[..., columns, :]
+        return covariances[..., None] * np.eye(len(columns))
 
     def densities(self, parameters: Parameters, column: int, grid: Floats) -> Floats:
         """An item's grid holds its answers' positions."""

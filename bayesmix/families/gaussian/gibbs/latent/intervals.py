@@ -41,6 +41,7 @@ from bayesmix.families.gaussian.rows import student
 from bayesmix.families.gaussian.rows.record import GaussianDensity
 
 _PLACING_ROUNDS = 3
+_SHIFTS_PER_JUMP = 8
 _ARCS = 72
 
 
@@ -100,6 +101,7 @@ class IntervalCells(RowState):
             cells=self._cells(prior.density, rows),
             prior=prior,
             places=self.open_places,
+            columns_per_sweep=_SHIFTS_PER_JUMP * self.jump_rate,
             steps=np.zeros(prior.n_slots),
             log_ratios=np.zeros(prior.n_slots),
             proposed=np.zeros(len(rows.labels)),

@@ -43,8 +43,7 @@ BY_WEIGHT = -1
 _SLOPE = 1.702
 _MOST_ODDS = 1e40
 # A mean is shifted with its cells if at most this share of them is not at one end of the scale.
-_FEW_INSIDE = 0.12
-_COLUMNS_PER_SWEEP = 2
+_FEW_INSIDE = 0.25
 _LONG_STEPS = 0.6  # their share, where only the prior holds a mean
 
 
@@ -155,6 +154,7 @@ class Shift(Record):
     cells: Cells
     prior: GaussianPrior
     places: Indices  # of the columns that have such cells
+    columns_per_sweep: float
     steps: Vector  # per slot
     log_ratios: Vector
     proposed: Vector  # per row
@@ -242,7 +242,8 @@ def shift_means(shift: Shift) -> None:
     """Given its cells, a mean moves by 1 / sqrt(rows) a sweep, however little they say of it."""
     count = len(shift.places)
     first = index_below(shift.prior.stream, count)
-    for number in range(first, first + min(_COLUMNS_PER_SWEEP, count)):
+    n_tried = min(int(shift.columns_per_sweep + uniform(shift.prior.stream)), count)
+    for number in range(first, first + n_tried):
         place = shift.places[number % count]
         if _propose_steps(shift, place):
             for strip in range(len(shift.cells.lows)):
