@@ -94,14 +94,14 @@ def _carry_rows(cells: Cells, strip: int) -> Any:
 
 
 @inline
-def _log_densities(block: Block, strip: int, slots: Slots) -> Any:
-    """Of each row in its slot, under all families."""
+def _scores(block: Block, strip: int, slots: Slots, by_weight: bool) -> Any:
+    """Of each row in its slot, under all families. A proposal by weight cancels the weight."""
     mixture, labels, result = block.mixture, load(slots.labels, 0), splat(-math.inf)
     for position in range(mixture.n_active):
         slot = mixture.order[position]
         if bits(labels == slot):
             score_strip(block, strip, position, position + 1)
-            logs = load(block.scores, position * LANES) - mixture.log_weights[slot]
+            logs = load(block.scores, position * LANES) - by_weight * mixture.log_weights[slot]
             result = where(labels == slot, logs, result)
     return result
 
@@ -123,16 +123,17 @@ def jump(cells: Cells, block: Block, strip: int, slot: int) -> None:
     """Offer each of a strip's rows a slot drawn by weight; or, which is not exact, a given one."""
     columns, saved = cells.rows.values[strip], cells.saved
     labels = load(cells.rows.labels, strip * LANES)
-    offered = _slots_by_weight(block) if slot == BY_WEIGHT else splat(slot)
+    by_weight = slot == BY_WEIGHT
+    offered = _slots_by_weight(block) if by_weight else splat(slot)
     offered = where(labels > -1.0, where(offered == labels, -1.0, offered), -1.0)
     if not bits(offered > -1.0):
         return
     set_slots(cells.offered, offered)
     set_slots(cells.own, where(offered > -1.0, labels, -1.0))
-    threshold = log(uniforms(block.stream)) + _log_densities(block, strip, cells.own)
+    threshold = log(uniforms(block.stream)) + _scores(block, strip, cells.own, by_weight)
     set_scaled(saved, 1.0, columns, saved.size)
     log_jacobian = _carry_rows(cells, strip)
-    movers = bits(threshold < _log_densities(block, strip, cells.offered) + log_jacobian)
+    movers = bits(threshold < _scores(block, strip, cells.offered, by_weight) + log_jacobian)
     for j in cells.columns:
         proposed = load(columns, j * LANES)
         store(columns, j * LANES, load(saved, j * LANES))
