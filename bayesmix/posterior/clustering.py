@@ -242,17 +242,18 @@ class Clustering(Printable):
         by: Any = None,
         *,
         weights: Any = None,
+        survey_weights: Any = None,
         probability: float = PROBABILITY,
     ) -> pd.DataFrame:
         """The clusters' shares in the fitted rows, or in new `data`, where they may differ.
 
-        With `by`, they are given for each of its levels. It and the new rows' `weights` are
+        With `by`, they are given for each of its levels. It and the new rows' weights are
         matched as in `membership_effects`, or else name a column of `data`.
         """
         if data is not None:
-            table, by = proportions.new_sample(data, self.schema, by, weights)
+            table, by = proportions.new_sample(data, self.schema, by, weights, survey_weights)
             counts = Counts.of(table)
-        elif weights is not None:
+        elif weights is not None or survey_weights is not None:
             raise ValueError("Weights are for new data. The fitted rows keep their own.")
         elif by is None:
             return proportions.as_fitted(self._first_step, self.in_memory.table, probability)

@@ -144,7 +144,7 @@ class Fit(Clustering):
         """
         grouping = replace(self._grouping, n_clusters=whole_number("n_clusters", n_clusters, 1))
         found = identify_groups(grouping, self._run.table, "mahalanobis")
-        return Fit(self.table, self._run, found)
+        return replace(self, _identification=found)
 
     @cached_property
     def _grouping(self) -> Grouping:

@@ -142,6 +142,25 @@ def test_repeats_count_as_rows(small):
     pd.testing.assert_frame_equal(new, small.fit.proportions(small.data.iloc[copies]), atol=1e-4)
 
 
+def test_survey_weights_give_the_designs_errors():
+    """The small cluster is sampled five times as often. With certain labels there are formulas."""
+    (data, labels), rng = blobs((600, 400), gap=30.0), np.random.default_rng(0)
+    weights, z = np.where(labels, 1e3, 5e3) * rng.uniform(0.3, 1.7, 1000), rng.normal(size=1000)
+    fit = fit_of(data, labels)
+    surveyed = replace(fit, table=replace(fit.table, survey_weights=weights))
+
+    def by_design(values, w):
+        mean = np.average(values, weights=w)
+        return np.array([mean, np.linalg.norm(w * (values - mean)) / w.sum()])
+
+    found = surveyed.outcome_means(z).loc[1, ["mean", "sd"]].to_numpy()
+    assert found == pytest.approx(by_design(z[600:], weights[600:]), rel=0.01)
+    share = by_design(labels, weights)
+    assert surveyed.proportions()["sd"][1] == pytest.approx(share[1], rel=0.02)
+    for table in (fit.proportions(data, survey_weights=weights), surveyed.proportions(by=0 * z)):
+        assert table.iloc[1, :2].to_numpy() == pytest.approx(share, rel=0.02)
+
+
 def test_separation_is_named_and_stays_finite():
     data, labels = blobs(gap=20.0)
     fit, noise = fit_of(data, labels), np.random.default_rng(0).normal(size=300)

@@ -67,7 +67,7 @@ def test_the_paragraph_states_the_run_as_it_was():
     for words in (
         "300 rows of 2 variables",
         "Gaussian, with full covariances",
-        "weights ~ Dirichlet(concentration / n_components)",
+        "weights, Dirichlet(concentration / n_components)",
         "2 chains of 40 draws",
         "after 40 tuning sweeps (random seed: 0)",
         f"R-hat was at most {table['r_hat'].max():.3f}",

@@ -60,6 +60,22 @@ def test_a_collection_is_joined_and_cut_lazily(fit):
         _ = joined.strays
 
 
+def test_what_follows_the_clustering_is_lazy_or_rests_on_the_sample(fit):
+    lazy = dd.from_pandas(FRAME, npartitions=3)
+    assert fit.typicality(lazy).compute().to_numpy() == pytest.approx(fit.typicality(FRAME))
+    assert fit.proportions(FRAME)["mean"].tolist() == pytest.approx(fit.weights.tolist(), abs=0.01)
+    assert fit.proportions()["sd"].max() < 0.02 and fit.entropy > 0.9
+    outcome = pd.Series(np.random.default_rng(0).normal(size=len(FRAME)), FRAME.index)
+    for refused in (fit.outcome_means, fit.membership_effects, fit.allocations):
+        with pytest.raises(ValueError, match=f"{refused.__name__} needs all"):
+            refused(outcome)
+    with pytest.raises(TypeError, match="in memory"):
+        fit.proportions(lazy)
+    # The sample's weights are not repeats, so its errors are those of its own few rows.
+    errors = fit.in_memory.outcome_means(outcome)["sd"].to_numpy()
+    assert errors == pytest.approx((SAMPLE_ROWS * fit.weights.to_numpy()) ** -0.5, rel=0.3)
+
+
 def test_a_fit_rests_on_all_rows_and_holds_few(fit):
     assert fit.n_clusters == 3
     assert (fit._run.draws.sizes.sum(axis=-1) == len(FRAME)).all()

@@ -51,7 +51,8 @@ class Counts:
         weights = table.row_weights.astype(float)
         if is_sample:
             return cls(np.ones(len(weights)), weights)
-        return cls(weights, np.ones(len(weights)))
+        scales = table.copy_powers
+        return cls(weights, np.ones(len(weights)) if scales is None else scales)
 
     @property
     def weights(self) -> Floats:

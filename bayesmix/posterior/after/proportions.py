@@ -10,7 +10,7 @@ from bayesmix.data.frames import as_frame, find_columns, named_columns
 from bayesmix.data.schema import Schema
 from bayesmix.data.store import as_lazy
 from bayesmix.data.table import Table
-from bayesmix.data.weights import as_weights
+from bayesmix.data.weights import as_survey_weights, as_weights
 from bayesmix.families.tables import conform
 from bayesmix.posterior.after import outside
 from bayesmix.posterior.after.estimates import About, Estimates, cluster_index, of_shares
@@ -25,16 +25,19 @@ _MOST_STEPS, _LONGEST_FALL, _LEAST_GAIN = 100, 0.8, 0.01
 
 
 def as_fitted(first: FirstStep, table: Table, probability: float) -> pd.DataFrame:
-    """The first step has estimated these already. A second would count their uncertainty twice."""
+    """The first step has estimated these already, but its spread knows no survey's design."""
     shares, counts = first.clusters.weights.mean(axis=0), Counts.of(table)
-    size, n_rows = counts.size, round(counts.copies.sum())
-    found = _intervals(shares, first.weights.var(axis=0), size, probability)
-    return found.table(
-        cluster_index(len(shares)), About(_TITLE, _QUANTITY, first.names, probability, n_rows)
-    )
+    variances = first.weights.var(axis=0)
+    if table.survey_weights is not None:
+        variances = _shares(_of_all(first, table, counts), probability).sd ** 2
+    about = About(_TITLE, _QUANTITY, first.names, probability, table.total_weight)
+    found = _intervals(shares, variances, counts.size, probability)
+    return found.table(cluster_index(len(shares)), about)
 
 
-def new_sample(data: Any, schema: Schema, by: Any, weights: Any) -> tuple[Table, Any]:
+def new_sample(
+    data: Any, schema: Schema, by: Any, weights: Any, survey_weights: Any
+) -> tuple[Table, Any]:
     """The rows with their weights, and `by` as values."""
     if as_lazy(data):
         raise TypeError("proportions needs new rows in memory. Pass data.sample(frac).compute().")
@@ -49,6 +52,9 @@ def new_sample(data: Any, schema: Schema, by: Any, weights: Any) -> tuple[Table,
 
     if weights is not None:
         table = replace(table, weights=as_weights(values_of(weights, "weights"), table.index))
+    if survey_weights is not None:
+        given = values_of(survey_weights, "survey_weights")
+        table = replace(table, survey_weights=as_survey_weights(given, table.index))
     return table, values_of(by, "by")
 
 
@@ -57,8 +63,7 @@ def proportions(
 ) -> pd.DataFrame:
     clusters = cluster_index(first.clusters.n_clusters)
     if by is None:
-        rows = np.arange(len(table.values))
-        evidence = Evidence.of(first, table, rows, counts.take(rows))
+        evidence = _of_all(first, table, counts)
         n_rows = round(counts.copies.sum())
         about = About(f"{_TITLE} in the new rows", _QUANTITY, first.names, probability, n_rows)
         return _shares(evidence, probability).table(clusters, about)
@@ -79,6 +84,11 @@ def proportions(
     )
     levels = levels.rename("by") if levels.name == clusters.name else levels
     return found.table(pd.MultiIndex.from_product([levels, clusters]), about)
+
+
+def _of_all(first: FirstStep, table: Table, counts: Counts) -> Evidence:
+    rows = np.arange(len(table.values))
+    return Evidence.of(first, table, rows, counts.take(rows))
 
 
 def _shares(evidence: Evidence, probability: float) -> Estimates:
@@ -118,5 +128,8 @@ def _modes(densities: Floats, weights: Floats, start: Floats) -> Floats:
 
 
 def _intervals(shares: Floats, variances: Floats, size: float, probability: float) -> Estimates:
-    found = of_shares(shares, variances, size, probability)
-    return found if len(shares) > 1 else Estimates(shares, 0 * shares, shares, shares)
+    if len(shares) == 1:
+        return Estimates(shares, 0 * shares, shares, shares)
+    # A survey that oversamples a cluster knows its share better than its effective size says.
+    sizes = np.maximum(size, shares * (1 - shares) / np.where(variances > 0, variances, np.inf))
+    return of_shares(shares, variances, sizes, probability)

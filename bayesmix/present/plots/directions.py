@@ -135,5 +135,5 @@ def _likeness(scores: Floats, cells: Floats, names: list[str]) -> str:
     centred = cells[rows] - cells[rows].mean(axis=0)
     likeness = scores[rows] @ centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
     most = np.argsort(-np.abs(likeness))[:_NAMED]
-    signed = (f"{'+' if likeness[j] > 0 else '-'}{shortened(names[j], 18)}" for j in most)
+    signed = (f"{'+' if likeness[j] > 0 else '-'}{shortened(names[j], 20)}" for j in most)
     return f" ({', '.join(signed)})"

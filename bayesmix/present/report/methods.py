@@ -47,7 +47,7 @@ def _model(fit: Clustering) -> Iterator[str]:
     if layout.n_subcomponents:
         size += f", each a mixture of {layout.n_subcomponents}"
     variables = counted(len(fit.schema.inputs), "variable")
-    yield f"A mixture of {size} was fitted to {counted(table.total_weight, 'row')} of {variables}."
+    yield f"A mixture of {size} was fitted to {table.describe_rows()} of {variables}."
     parts = [
         f"{counted(len(part.family.columns), f'{part.family.kind} column')} "
         f"{'was' if len(part.family.columns) == 1 else 'were'} {part.description}"
@@ -74,10 +74,11 @@ def _recorded_as(recording: Recording) -> str:
 
 def _priors(fit: Fit) -> Iterator[str]:
     priors, layout = provenance.priors(fit, with_values=True), fit._run.layout
-    main = [name for name in (*_MIXING, *layout.parameters, "shrinkage") if name in priors]
+    main = (*_MIXING, *layout.parameters, "shrinkage")
     stated = [
-        f"{name.removeprefix('log_').replace('_', ' ')} ~ {priors[name].removeprefix('log of ')}"
+        f"for the {name.removeprefix('log_').replace('_', ' ')}, {form.removeprefix('log of ')}"
         for name in main
+        if (form := priors.get(name))
     ]
     if stated:
         yield f"The priors were: {'; '.join(stated)}."
@@ -91,6 +92,7 @@ def _run(fit: Fit) -> Iterator[str]:
     thin, tune = found.get("sweeps per draw", 1), found.get("tuning sweeps")
     details = [
         f", one for every {thin} sweeps" * (thin > 1),
+        f", {per_sweep} for every sweep" if (per_sweep := found.get("draws per sweep")) else "",
         f", after {tune:,} tuning sweeps" if tune is not None else "",
         f" (random seed: {found['random seed']})",
     ]
