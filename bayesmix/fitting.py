@@ -47,7 +47,8 @@ def fit(
     n_clusters : int, optional
         With a table, fit exactly this many groups. With a model, as in `identify`.
     join : bool, optional
-        Whether to join components into groups. By default a table's are, and a model's are not.
+        Whether to join components into groups. By default a table's are, and a model's are as in
+        `identify`.
     distance : {"mahalanobis", "euclidean"}
         As in `identify`.
     **options

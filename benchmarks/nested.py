@@ -1,8 +1,8 @@
-"""Mixtures of mixtures: simulated shapes, the two shares, real data and the cost of a sweep.
+"""Mixtures of mixtures: real data, simulated shapes, the count's posterior and a sweep's cost.
 
-python -m benchmarks.nested [DATA_FOLDER] [--only PART ...] [--repeats 10]
+python -m benchmarks.nested [DATA_FOLDER] [--only PART ...] [--repeats 5]
 
-The parts are shapes, shares and cost, and with a data folder real, concentration and counts.
+The parts are shapes and cost, and with a data folder real, counts and concentration.
 """
 
 import argparse
@@ -37,6 +37,7 @@ def score(model, classes, seed, **options):
     fit = bm.fit(model, random_seed=seed, progressbar=False, **options)
     return {
         "clusters": fit.n_clusters,
+        "share": fit.n_clusters_probs[fit.n_clusters],
         "ARI": adjusted_rand_score(classes, fit.labels),
         "healthy": fit.diagnostics.healthy,
         "seconds": time.perf_counter() - start,
@@ -48,6 +49,7 @@ def summarise(scores):
     runs = pd.DataFrame(scores)
     return {
         "clusters": " ".join(map(str, runs["clusters"])),
+        "mean share": runs["share"].mean(),
         "least ARI": runs["ARI"].min(),
         "mean ARI": runs["ARI"].mean(),
         "healthy": runs["healthy"].sum(),
@@ -55,41 +57,31 @@ def summarise(scores):
     }
 
 
-def shapes(repeats):
-    for subcomponents in (3, 4):
-        for start in (1, 10):
-            scores = []
-            for seed in range(repeats):
-                data = bm.datasets.four_shapes(random_seed=seed)
-                model = bm.mixture_of_mixtures(data[["x0", "x1"]], subcomponents=subcomponents)
-                scores.append(score(model, data["label"], seed, initial_clusters=start))
-            yield {"subcomponents": subcomponents, "start": start, **summarise(scores)}
+def simulate(seed):
+    """Each name, with rows and their classes."""
+    rng, one, two = np.random.default_rng(100 + seed), np.zeros(600), np.arange(300) % 2
+    z, eight = rng.normal(size=(600, 3)), np.arange(320) % 8
+    return {
+        "one lognormal": (np.exp(z[:, :2]), one),
+        "one gamma, 3 columns": (rng.gamma(2, size=(600, 3)), one),
+        "one Student": (z / np.sqrt(rng.chisquare(3, (600, 1)) / 3), one),
+        "one banana": (np.c_[z[:, 0], z[:, 0] ** 2 + z[:, 1] / 2], one),
+        "one uniform square": (rng.uniform(size=(600, 2)), one),
+        "two exponential": (rng.exponential(size=(300, 2)) + 10 * two[:, None], two),
+        "two gamma, touching": (rng.gamma(3, size=(300, 2)) + 5 * two[:, None], two),
+        "eight in a row": (6.0 * eight + rng.normal(size=320), eight),
+        "two moons": make_moons(600, noise=0.07, random_state=seed),
+    }
 
 
-def in_a_row(seed):
-    classes = np.arange(320) % 8
-    return 6.0 * classes + np.random.default_rng(seed).normal(size=320), classes
-
-
-def overlapping(seed):
-    data = bm.datasets.slides_simulation(random_seed=seed)
-    return data.drop(columns="label"), data["label"]
-
-
-def moons(seed):
-    return make_moons(200, noise=0.07, random_state=seed)
-
-
-def shares(repeats):
-    for simulate in (in_a_row, overlapping, moons):
-        for between, within in [(None, 0.1), (0.5, 0.1), (0.95, 0.1), (0.5, 0.02), (0.5, 0.3)]:
-            scores = []
-            for seed in range(repeats):
-                values, classes = simulate(seed)
-                model = bm.mixture_of_mixtures(values, between_share=between, within_share=within)
-                scores.append(score(model, classes, seed))
-            setting = {"data": simulate.__name__, "between": between, "within": within}
-            yield setting | summarise(scores)
+def shapes(repeats, **options):
+    samples = [simulate(seed) for seed in range(repeats)]
+    for name in samples[0]:
+        scores = [
+            score(bm.mixture_of_mixtures(sample[name][0]), sample[name][1], seed, **options)
+            for seed, sample in enumerate(samples)
+        ]
+        yield {"data": name, **summarise(scores)}
 
 
 def tables(folder):
@@ -98,7 +90,6 @@ def tables(folder):
             yield name, values[REAL[name] or list(values)], classes
     data = bm.datasets.four_shapes(random_seed=0)
     yield "four shapes", data[["x0", "x1"]], data["label"]
-    yield "one lognormal", np.exp(np.random.default_rng(0).normal(size=(800, 2))), np.zeros(800)
 
 
 def real(repeats, folder, **declaring):
@@ -107,19 +98,27 @@ def real(repeats, folder, **declaring):
         yield {"data": name, **summarise([score(model, classes, seed) for seed in range(repeats)])}
 
 
+def with_errors(counts):
+    """Each count's share of the draws, and its Monte Carlo error."""
+    found = {k: counts == k for k in np.unique(counts)}
+    return "  ".join(
+        f"{k}: {hits.mean():.2f}±{np.sqrt(hits.var() / mixing(hits)[1]):.2f}"
+        for k, hits in found.items()
+        if hits.mean() > 0.02
+    )
+
+
 def counts(folder):
-    """Under sparse subweights, P(K+) from both ends, and its Monte Carlo error at the mode."""
+    """From both ends, the posterior of the count as reported and before joining."""
     for name, values, classes in tables(folder):
-        model = bm.mixture_of_mixtures(values, subconcentration=0.01)
+        model = bm.mixture_of_mixtures(values)
         for start in (1, 10):
             fit = bm.fit(model, random_seed=start, initial_clusters=start, progressbar=False)
-            hits = fit.raw["sample_stats"]["n_clusters"].to_numpy() == fit.n_clusters
-            shares = fit.n_clusters_probs
             yield {
                 "data": name,
                 "start": start,
-                "shares": " ".join(f"{k}:{p:.2f}" for k, p in shares[shares > 0.01].items()),
-                "error": np.sqrt(hits.var() / mixing(hits)[1]),
+                "joined": with_errors(fit._clusters.draws.n_clusters),
+                "K+": with_errors(fit.raw["sample_stats"]["n_clusters"].to_numpy()),
                 "stated": fit.diagnostics.count.probability,
                 "ARI": adjusted_rand_score(classes, fit.labels),
             }
@@ -138,12 +137,13 @@ def cost():
         grid[:, :2] = 12 * np.array(np.divmod(np.arange(16), 4)).T
         four = grid[[0, 3, 12, 15]][groups % 4] + rng.gamma(4, size=(10_000, r))
         models = {
-            "nested": bm.mixture_of_mixtures(four),
+            "nested": bm.mixture_of_mixtures(four, published=True),
             "flat, same rows": bm.sparse_mixture(four, max_clusters=16, concentration=1_000),
             "flat, apart": bm.sparse_mixture(grid[groups] + noise, max_clusters=16),
         }
         for name, model in models.items():
-            seconds, idata = sweep_seconds(model, 1_500, split_merge=False)
+            start = {"initial_clusters": 4} if name == "nested" else {}
+            seconds, idata = sweep_seconds(model, 1_500, split_merge=False, **start)
             if name == "nested":
                 nested = seconds
             filled = float(idata.sample_stats["n_clusters"].mean()) * (4 if name == "nested" else 1)
@@ -155,9 +155,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--only", nargs="+")
-    parser.add_argument("--repeats", type=int, default=10)
+    parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
-    parts = {"shapes": shapes(arguments.repeats), "shares": shares(arguments.repeats)}
+    parts = {"shapes": shapes(arguments.repeats, chains=2, draws=100, thin=10, tune=200)}
     if arguments.folder:
         parts["real"] = real(arguments.repeats, arguments.folder)
         parts["concentration"] = real(arguments.repeats, arguments.folder, concentration=0.001)

@@ -24,7 +24,8 @@ from bayesmix.gibbs.steps import allocation, mixing, slots, split_merge, telesco
 from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.exchange import exchange_steps
 from bayesmix.gibbs.steps.launch import Launch, new_launch
-from bayesmix.gibbs.steps.regroup import can_regroup, regroup_step
+from bayesmix.gibbs.steps.nested import budding, regroup
+from bayesmix.gibbs.steps.nested.deal import can_regroup, new_deal
 from bayesmix.gibbs.steps.relocate import relocation_step
 from bayesmix.gibbs.steps.split_merge import SplitMerge
 from bayesmix.support.arrays import Floats, Integers
@@ -288,8 +289,13 @@ class Chain:
         if self.moves_plain_rows and any(part.clings_to_rows for part in self.parts):
             relocating, rate = [relocation_step(self.launch)], min(rate, 1.5)
         move = SplitMerge(launch=self.launch, attempts_per_sweep=rate, attempt=split_merge.attempt)
-        regrouping = [regroup_step(self.allocation)] if self.can_regroup else []
-        return [step(split_merge.split_or_merge, move), *regrouping, *relocating]
+        has_room = self.problem.layout.n_subcomponents != 1
+        steps = [step(split_merge.split_or_merge, move)] * has_room
+        if self.can_regroup:
+            deal = new_deal(self.allocation)
+            buds = budding.Budding(launch=self.launch, deal=deal, attempts_per_sweep=rate / 2)
+            steps += [step(budding.bud_or_absorb, buds), regroup.regroup_step(deal)]
+        return steps + relocating
 
     def _parameter_steps(self, is_last: bool = True) -> list[Step]:
         """Each draw that integrates something out comes before the draw of that thing."""

@@ -17,7 +17,7 @@ _ROWS_FOR_SCALES = 2048
 # Lighter rows are quicker stored one by one. The posterior is the same either way.
 _LEAST_MEAN_COPIES = 1.5
 # A row has a parcel in each slot, and those that a sweep's splits and merges add.
-_SPARE_PARCELS = 4
+_SPARE_PARCELS = 6
 # Multiples of this add up without error, so that an emptied slot's count is exactly zero.
 _POWER_STEP = 2.0**-24
 _NUMBERS_IN_A_BARE_CHAIN, _NUMBERS_PER_ROW_AND_CHAIN = 8000, 5

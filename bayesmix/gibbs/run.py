@@ -23,7 +23,7 @@ from bayesmix.gibbs.schedule import (
     require_room,
     sweep_cost,
 )
-from bayesmix.gibbs.warm_up.stages import most_clusters
+from bayesmix.gibbs.warm_up.stages import fewest_to_start, most_clusters
 from bayesmix.support.arguments import available_cores
 from bayesmix.support.arrays import Floats
 from bayesmix.support.progress import progress_bar
@@ -118,7 +118,7 @@ class Chains:
         kept = {name: np.empty(shape + role.storage.shape) for name, role in self._roles.items()}
         self._rounds.append(schedule)
         # From as many clusters as are allowed down to one, unless the user chose.
-        spread = np.geomspace(most_clusters(chains[0]), 1, len(chains))
+        spread = np.geomspace(most_clusters(chains[0]), fewest_to_start(chains[0]), len(chains))
         starts = [options.initial_clusters or round(count) for count in spread]
         n_sweeps = len(chains) * (schedule.tune + schedule.kept_sweeps)
         label = "Sampling for longer" if earlier else "Sampling"

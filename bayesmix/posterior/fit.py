@@ -243,6 +243,7 @@ def identify(
         Whether clusters are groups of components with no dip in density between them. The
         default is True for the draws of `bm.fit(table)`, and False for those of a model. The
         components of a class of `known_labels` are joined in any case.
+        A mixture of mixtures with sparse subweights is joined, unless that would change nothing.
 
     Returns
     -------
@@ -257,12 +258,18 @@ def identify(
     if n_clusters is not None:
         n_clusters = whole_number("n_clusters", n_clusters, 1)
     run = read_run(idata)
-    join = run.grouping is not None if join is None else join
+    is_open = join is None and n_clusters is None and run.grouping is None
+    join = run.joins if join is None else join
     if not (join or run.table.known):
         return Fit(run.table, run, identify_clusters(run.draws, run.table, n_clusters, distance))
     asked = run.grouping or {}
     cut = n_clusters or asked.get("n_clusters"), asked.get("max_clusters")
     grouping = join_components(run, *cut, bar=None if join else CLASSES_ALONE)
+    if is_open and join and grouping.is_idle:
+        # As components, the clusters stay variables of the model.
+        found = identify_clusters(run.draws, run.table, None, distance)
+        if found.identified:
+            return Fit(run.table, run, found)
     return Fit(run.table, run, identify_groups(grouping, run.table, distance))
 
 

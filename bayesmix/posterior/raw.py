@@ -52,6 +52,12 @@ class Run:
         return json.loads(self.posterior.attrs.get("grouping", "null"))
 
     @property
+    def joins(self) -> bool:
+        """Whether to join components by default. Sparse subweights leave a wide group in parts."""
+        subconcentration = self.constants.get("subconcentration", np.inf)
+        return self.grouping is not None or bool(subconcentration < 1)
+
+    @property
     def fixed_count(self) -> int | None:
         """`n_clusters`, if `bm.fit` declared a model whose components all fill to reach it."""
         return self.posterior.attrs.get("fixed_count")

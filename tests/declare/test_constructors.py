@@ -67,11 +67,18 @@ def test_shrinkage_fixes_the_concentration_and_frees_the_centre():
 
 
 def test_the_nested_defaults_follow_the_shares():
-    model, variance = mixture_of_mixtures(DATA, between_share=0.6), X.var(axis=0, ddof=1)
+    assert_holds(
+        mixture_of_mixtures(DATA),
+        concentration=1e-5,
+        subconcentration=0.8 / 7,
+        precision_hypershape=5.5,
+    )
+    model = mixture_of_mixtures(DATA, between_share=0.6, published=True)
+    variance = X.var(axis=0, ddof=1)
     assert layout_of(model).shape("means") == (10, 4, 3)
     assert_holds(
         model,
-        concentration=1e-8,
+        concentration=0.001,
         subconcentration=8,
         centre_mean=(X.min(axis=0) + X.max(axis=0)) / 2,
         centre_covariance=10 * np.cov(X.T),
@@ -215,6 +222,7 @@ def test_models_display(name):
         (sparse_mixture, {"precision_rate": pm.HalfNormal.dist()}, "precision_rate must have"),
         (sparse_mixture, {"precision_rate": 1, "precision_hyperrate": 1}, "would have no effect"),
         (mixture_of_mixtures, {"subcomponents": 0}, "subcomponents must be a whole number"),
+        (mixture_of_mixtures, {"published": "yes"}, "published must be True or False"),
         (mixture_of_mixtures, {"between_share": 1}, "between_share must lie strictly between"),
         (mixture_of_mixtures, {"precision_shape": 1.5}, "shares of variance"),
         (mixture_of_mixtures, {"covariance": "tied"}, "no hyperparameter 'covariance'"),

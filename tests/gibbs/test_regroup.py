@@ -9,6 +9,7 @@ from scipy import special, stats
 
 from bayesmix.compiled.sweep import Sweep
 from bayesmix.gibbs.chain import Chain
+from bayesmix.gibbs.steps.nested import budding, deal, regroup
 from bayesmix.gibbs.steps.split_merge import split_or_merge
 from bayesmix.gibbs.warm_up.stages import warm_up
 from tests.gibbs import generative, insides
@@ -36,16 +37,23 @@ STORIES = {
     ),
     "diffuse": Story(max_clusters=3, n_subcomponents=4, fixed={"subconcentration": 0.6}),
     "caps that bind": replace(SPARSE, max_clusters=2, n_subcomponents=2),
+    "few subcomponents": replace(SPARSE, n_rows=8, fixed=FIXED | {"subconcentration": 0.1}),
+    "one subcomponent": replace(SPARSE, n_subcomponents=1),
     "missing and coarse": replace(SPARSE, missing=0.2, resolution=(0, 1.5)),
 }
 CALLERS = ["_attempt", "regroup"]
+BUDDING = ["_is_accepted", "_attempt", "bud_or_absorb"]
 # Name: the arguments of `plant`.
 BUGS = {
-    "empty clusters": ("regroup._attempt", "log(n_empty + 1)", "log(1.0)", CALLERS[1:]),
-    "transfer's odds": ("regroup._attempt", "(n_leaving - 1) / n_joined", "1.0", CALLERS[1:]),
-    "floor": ("regroup._log_floor", "2.0 * count", "0.0 * count", CALLERS),
-    "division": ("regroup._divide", "result += math.log(", "result += 0 * math.log(", CALLERS),
-    "centre's spread": ("regroup._draw_centre", "+= normal", "+= 0.0 * normal", CALLERS),
+    "empty clusters": ("nested.regroup._attempt", "log(n_empty + 1)", "log(1.0)", CALLERS[1:]),
+    "transfer's odds": ("nested.regroup._attempt", "(n_leaving - 1) / n_joined", "1", CALLERS[1:]),
+    "division": ("nested.regroup._divide", "+= math.log(", "+= 0 * math.log(", CALLERS),
+    "floor": ("nested.deal._log_floor", "2.0 * count", "0.0 * count", ["redraw_clusters"]),
+    "centre": ("nested.deal._draw_centre", "+= normal", "+= 0 * normal", ["redraw_clusters"]),
+    "bud's places": ("nested.budding._is_accepted", "log(n_empty) >", "log(1.0) >", BUDDING[1:]),
+    "bud's proposal": (
+        "nested.budding._log_weight", "+= trace_of", "+= 0.0 * trace_of", ["_log_state", *BUDDING]
+    ),
     "empty subcomponents": (
         "split_merge._count_vacant", "return count", "return min(count, 1.0)",
         ["log_merge_bound", "_finish_split", "attempt"],
@@ -53,19 +61,38 @@ BUGS = {
 }  # fmt: skip
 
 
+def without(chain, *moves):
+    return Sweep(
+        steps=tuple(s for s in insides.without_row_pass(chain).steps if s.run not in moves)
+    )
+
+
 def regrouping_alone(chain):
-    steps = insides.without_row_pass(chain).steps
-    return Sweep(steps=tuple(s for s in steps if s.run is not split_or_merge))
+    return without(chain, split_or_merge, budding.bud_or_absorb)
+
+
+def budding_alone(chain):
+    return without(chain, split_or_merge, regroup.regroup)
 
 
 def check(name, steps):
     """Splits and merges mask much of an error in the transfers, so their story gets more draws."""
-    return geweke(STORIES[name], steps=steps, n=18_000 if name == "two clusters" else 6000)
+    n = 18_000 if name == "two clusters" else 6000
+    return geweke(STORIES[name], steps=steps, n=n, n_sweeps=15 if steps is budding_alone else 6)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", STORIES)
-@pytest.mark.parametrize("steps", [regrouping_alone, insides.without_row_pass])
+@pytest.mark.parametrize(
+    ("name", "steps"),
+    [
+        *product([name for name in STORIES if "subcomponent" not in name], [regrouping_alone]),
+        *product(["few subcomponents", "one subcomponent"], [budding_alone]),
+        *product(
+            ["sparse", "diffuse", "caps that bind", "missing and coarse"],
+            [insides.without_row_pass],
+        ),
+    ],
+)
 def test_the_moves_keep_the_joint_distribution(name, steps):
     outcome = check(name, steps)
     assert outcome.scores.worst < LIMIT, outcome.scores
@@ -82,8 +109,13 @@ def test_the_whole_sweep_keeps_it(name):
 def test_that_check_catches(name, monkeypatch):
     target, *change = BUGS[name]
     plant(monkeypatch, f"gibbs.steps.{target}", *change)
-    steps = regrouping_alone if target.startswith("regroup") else insides.without_row_pass
+    if ".deal." in target:
+        monkeypatch.setattr(regroup, "redraw_clusters", deal.redraw_clusters)
+        plant(monkeypatch, "gibbs.steps.nested.regroup._attempt", "def ", "def ", CALLERS[1:])
+    steps = budding_alone if "budding" in target else regrouping_alone
+    steps = steps if "nested" in target else insides.without_row_pass
     story = "two clusters" if name == "transfer's odds" else "sparse"
+    story = "few subcomponents" if "budding" in target else story
     assert check(story, steps).scores.worst > LIMIT
 
 
@@ -108,15 +140,16 @@ def enumerated_counts(story, rows):
     return np.bincount(labels.max(axis=1) + 1, posterior)
 
 
-@pytest.mark.parametrize("start", [1, 6])
-def test_the_count_agrees_with_enumeration(start):
+@pytest.mark.parametrize(("start", "copies"), [(1, None), (6, None), (1, [1, 3, 1, 1])])
+def test_the_count_agrees_with_enumeration(start, copies):
     fixed = {"concentration": 0.1, "subconcentration": 0.1}
     story = Story(r=1, max_clusters=6, n_subcomponents=4, fixed=fixed)
     rows = np.array([-4.2, -3.5, -1.0, -0.4, 1.8, 2.6])
-    chain, sizes = (
-        Chain(story.problem(rows[:, None]), np.random.SeedSequence(0)),
-        np.empty((40_000, 6)),
-    )
+    problem = story.problem(rows[:, None])
+    if copies:
+        problem = story.problem(rows[2:, None], row_weights=np.array(copies))
+        rows = rows[2:].repeat(copies)
+    chain, sizes = Chain(problem, np.random.SeedSequence(0)), np.empty((40_000, 6))
     warm_up(chain, start)
     chain.record_into({"sizes": sizes})
     chain.record(range(len(sizes)), 1)

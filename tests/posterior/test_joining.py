@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 from scipy.stats import chi2, kstest, norm
 
+from bayesmix.posterior.identify.dips import new_joining
 from bayesmix.posterior.identify.joining import bars
-from bayesmix.posterior.identify.separation import join_all, new_joining
+from bayesmix.posterior.identify.separation import join_all
 
 SEEDS = st.integers(0, 2**32 - 1)
 
@@ -209,3 +210,27 @@ def test_a_stray_does_not_fill_the_gap_between_groups():
 def test_any_stretch_of_draws_covers_the_prior_of_the_bar(start):
     levels = np.log(bars(start + np.arange(100)) / 0.14) / np.log(0.38 / 0.14)
     assert kstest(levels, "uniform").statistic < 0.03
+
+
+def with_members(sizes, centres, spreads, owners):
+    """The separation of the last merge, of components in one variable that have several members."""
+    work, merges = new_joining(len(sizes), 1), np.zeros((len(set(owners)) - 1, 4))
+    work.n, work.p, work.is_nested = len(sizes), 1, True
+    work.sizes[:], work.centres[:, 0], work.scales[:, 0, 0] = sizes, centres, np.square(spreads)
+    work.owners[:] = owners
+    join_all(work, 0.3, far_limit(1), merges)
+    return merges[-1, 2]
+
+
+def test_a_shoulder_is_as_separate_as_the_density_sinks_below_a_heavy_tail():
+    sizes, centres, spreads = np.array([6e5, 4e5]), [0, 5], [1, 4]
+    density = norm.pdf(np.linspace(0, 5, 500)[:, None], centres, spreads) @ sizes
+    tail = np.linspace(*density[[0, -1]] ** -0.7, 500) ** (-1 / 0.7)
+    expected = 4 * 0.6 * 0.4 * np.log(tail / density).max()
+    assert with_members(sizes, centres, spreads, [0, 1]) == pytest.approx(expected, abs=0.01)
+    assert compiled(sizes, np.c_[centres], np.reshape([1, 16], (2, 1, 1)))[0][0, 2] < expected / 4
+
+
+def test_the_members_of_a_component_stay_together_and_fill_its_gaps():
+    assert with_members([500] * 3, [4, 6, 8], [1] * 3, [0, 0, 2]) < 0.05
+    assert with_members([500] * 3, [0, 6, 14], [1] * 3, [0, 0, 2]) > 2

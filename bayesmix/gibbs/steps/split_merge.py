@@ -28,7 +28,7 @@ from bayesmix.gibbs.steps.mixing import Weights, count_filled, count_sizes, diri
 from bayesmix.gibbs.steps.slots import copy_slot, restart_tally
 from bayesmix.gibbs.steps.weighted import find_parcel, keep_parts
 
-_MOST_EM_STEPS = 5
+MOST_EM_STEPS = 5
 
 
 class SplitMerge(Record):
@@ -68,17 +68,23 @@ def log_weight(allocation: Allocation, slot: int, propose: int) -> float:
     return log_prior + slot_evidence(allocation, slot, propose)
 
 
-@entry
-def log_merge_bound(allocation: Allocation, one: int, other: int) -> float:
-    """Pool two slots in the last spare one; return the merge's log ratio as if g were 1."""
-    tally, whole, weights = allocation.tally, len(allocation.tally) - 1, allocation.weights
+@kernel
+def pool(allocation: Allocation, one: int, other: int) -> int:
+    """Put the rows of two slots together in the last spare one, and return that."""
+    tally, whole = allocation.tally, len(allocation.tally) - 1
     copy_slot(allocation.priors, one, whole)
     for prior in allocation.priors:
         prior.absorb(prior, other, whole)
     tally[whole, 0] += tally[other, 0]
-    result = log_weight(allocation, whole, 1)
+    return whole
+
+
+@entry
+def log_merge_bound(allocation: Allocation, one: int, other: int) -> float:
+    """Pool two slots; return the merge's log ratio as if g were 1."""
+    result = log_weight(allocation, pool(allocation, one, other), 1)
     result -= log_weight(allocation, one, 0) + log_weight(allocation, other, 0)
-    return result - math.log(_count_vacant(weights, one) + 1)
+    return result - math.log(_count_vacant(allocation.weights, one) + 1)
 
 
 @kernel
@@ -90,11 +96,34 @@ def _relabel(launch: Launch, one: int, other: int) -> None:
 
 
 @kernel
+def tally_halves(launch: Launch) -> None:
+    union = launch.union
+    for strip in range(0, union.last_strip, BATCH_STRIPS):
+        add_batch(union, strip, min(BATCH_STRIPS, union.last_strip - strip))
+
+
+@kernel
+def keep_split(launch: Launch, whole: int, vacant: int) -> None:
+    allocation, halves = launch.allocation, launch.union.mixture.order
+    copy_slot(allocation.priors, halves[0], whole)
+    copy_slot(allocation.priors, halves[1], vacant)
+    if len(allocation.rows.copies):
+        keep_parts(launch, vacant)
+    _relabel(launch, whole, vacant)
+
+
+@kernel
+def keep_merge(launch: Launch, whole: int, one: int, other: int) -> None:
+    copy_slot(launch.allocation.priors, whole, one)
+    restart_tally(launch.allocation.priors, other)
+    _relabel(launch, one, one)
+
+
+@kernel
 def _finish_split(launch: Launch, whole: int, log_threshold: float) -> bool:
     allocation, union = launch.allocation, launch.union
     weights, first, second = allocation.weights, union.mixture.order[0], union.mixture.order[1]
-    for strip in range(0, union.last_strip, BATCH_STRIPS):
-        add_batch(union, strip, min(BATCH_STRIPS, union.last_strip - strip))
+    tally_halves(launch)
     log_ratio = log_weight(allocation, first, 1) + log_weight(allocation, second, 1)
     log_ratio += math.log(_count_vacant(weights, whole))
     if not log_threshold < log_ratio - log_weight(allocation, whole, 0):
@@ -103,11 +132,7 @@ def _finish_split(launch: Launch, whole: int, log_threshold: float) -> bool:
     vacant = whole - whole % n_members if n_members > 1 else 0
     while allocation.tally[vacant, 0] > 0.0:
         vacant += 1
-    copy_slot(allocation.priors, first, whole)
-    copy_slot(allocation.priors, second, vacant)
-    if len(allocation.rows.copies):
-        keep_parts(launch, vacant)
-    _relabel(launch, whole, vacant)
+    keep_split(launch, whole, vacant)
     return True
 
 
@@ -146,20 +171,36 @@ def attempt(launch: Launch, one_row: int, other_row: int, n_steps: int) -> float
         return 1.0 if _finish_split(launch, whole, log_threshold + log_division) else 0.0
     if not log_threshold < log_division:
         return 0.0
-    copy_slot(priors, whole, one)
-    restart_tally(priors, other)
-    _relabel(launch, one, one)
+    keep_merge(launch, whole, one, other)
     return 1.0
+
+
+@kernel
+def count_attempts(allocation: Allocation, per_sweep: float) -> int:
+    return int(per_sweep + uniform(allocation.stream)) * (_count_rows(allocation) > 1)
+
+
+@kernel
+def _count_rows(allocation: Allocation) -> int:
+    rows = allocation.rows
+    return int(allocation.weights.n_rows) if len(rows.copies) else rows.n_rows
+
+
+@kernel
+def pick_rows(launch: Launch) -> tuple[int, int]:
+    """Two different rows, or the parcels of two different copies."""
+    allocation, n_rows = launch.allocation, _count_rows(launch.allocation)
+    one = pick_anchor(launch, n_rows)
+    other = (one + 1 + index_below(allocation.stream, n_rows - 1)) % n_rows
+    if len(allocation.rows.copies):
+        return find_parcel(allocation.rows, one), find_parcel(allocation.rows, other)
+    return one, other
 
 
 @entry
 def split_or_merge(move: SplitMerge) -> None:
     allocation = move.launch.allocation
-    stream, rows = allocation.stream, allocation.rows
-    n_rows = int(allocation.weights.n_rows) if len(rows.copies) else rows.n_rows
-    for _ in range(int(move.attempts_per_sweep + uniform(stream)) * (n_rows > 1)):
-        one_row = pick_anchor(move.launch, n_rows)
-        other_row = (one_row + 1 + index_below(stream, n_rows - 1)) % n_rows
-        if len(rows.copies):
-            one_row, other_row = find_parcel(rows, one_row), find_parcel(rows, other_row)
-        move.attempt(move.launch, one_row, other_row, 1 + index_below(stream, _MOST_EM_STEPS))
+    for _ in range(count_attempts(allocation, move.attempts_per_sweep)):
+        one_row, other_row = pick_rows(move.launch)
+        n_steps = 1 + index_below(allocation.stream, MOST_EM_STEPS)
+        move.attempt(move.launch, one_row, other_row, n_steps)

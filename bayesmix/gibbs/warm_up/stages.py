@@ -6,11 +6,9 @@ import numpy as np
 
 from bayesmix.families.base.spec import Layout
 from bayesmix.gibbs.chain import Chain
-from bayesmix.gibbs.warm_up import greedy
+from bayesmix.gibbs.warm_up import greedy, nested
 from bayesmix.gibbs.warm_up.aiming import aim_moves
 from bayesmix.gibbs.warm_up.merit import log_evidence
-from bayesmix.gibbs.warm_up.nested import start as nested
-from bayesmix.gibbs.warm_up.nested.pieces import flat_problem
 from bayesmix.gibbs.warm_up.placing import start_from_chain, start_from_kmeans, start_from_labels
 from bayesmix.support.arrays import Floats
 
@@ -30,14 +28,19 @@ def most_clusters(chain: Chain) -> int:
     return min(allowed, chain.packed.n_copies)
 
 
+def fewest_to_start(chain: Chain) -> int:
+    """Without moves between its counts, a mixture of mixtures can only empty clusters."""
+    return most_clusters(chain) if chain.problem.layout.nested and not chain.can_regroup else 1
+
+
 def warm_up(chain: Chain, initial_clusters: int | None = None) -> None:
     """Search on a sample of the rows, then carry the result to ever larger ones.
 
     Duplicated components are hard to merge on many rows, and rare groups cannot be seen on few.
     The search starts from `initial_clusters`, or from a random number of them.
     """
-    most = most_clusters(chain)
-    n_clusters = min(initial_clusters or int(chain.rng.integers(most)) + 1, most)
+    fewest, most = fewest_to_start(chain), most_clusters(chain)
+    n_clusters = min(initial_clusters or int(chain.rng.integers(fewest, most + 1)), most)
     if not (chain.is_exchangeable or chain.problem.layout.nested):
         _start_from_loose(chain, n_clusters, most)
         return
@@ -112,15 +115,8 @@ def _on_sample(chain: Chain, n_rows: int, one_by_one: bool = False) -> Chain:
 
 def _search(chain: Chain, n_clusters: int, most: int) -> Chain:
     """Settle the given start and two crowded ones; return the chain with the best evidence."""
-    if chain.can_regroup:
-        nested.start_from_cells(chain, n_clusters)
-        return chain
     if chain.problem.layout.nested:
-        flats = [chain.sibling(flat_problem(chain)) for _ in range(nested.count_searches(chain))]
-        for flat in flats:
-            warm_up(flat, n_clusters)
-        nested.start_from_flat(chain, flats)
-        return chain
+        return nested.settled(chain, n_clusters)
     crowded = min(most, max(chain.packed.n_rows // 10, 2))
     candidates: list[Chain] = []
     for count, whiten in ((n_clusters, False), (crowded, False), (min(crowded, 6), True)):

@@ -163,8 +163,9 @@ def mixture_of_mixtures(
     max_clusters: int | None = None,
     subcomponents: int | None = None,
     between_share: float | None = None,
-    within_share: float = 0.1,
+    within_share: float | None = None,
     concentration: Any = None,
+    published: bool = False,
     axes: int | str | None = None,
     weights: Any = None,
     **hyperparameters: Any,
@@ -178,32 +179,35 @@ def mixture_of_mixtures(
     max_clusters : int, default 10
         The cap on the number of clusters.
     subcomponents : int, optional
-        The number of Gaussians in each cluster. By default 4, growing with the rows up to 16; at
-        least 10 under sparse subweights.
+        The most Gaussians in a cluster. By default 10; from 4 to 16 on very few or many rows.
     between_share : float, optional
         The share of each variable's variance that is expected between clusters. By default 0.5,
         or more if the data have many tight groups close together.
-    within_share : float, default 0.1
+    within_share : float, optional
         The share of the remaining variance that is expected between a cluster's subcomponents.
+        By default 0.03.
     concentration : float or PyMC distribution, optional
-        The parameter of the Dirichlet prior on the clusters' weights. The default is 1e-8, since
-        the published 0.001 opens extra clusters in the tails of skewed groups. Under sparse
-        subweights it is 0.001.
+        The parameter of the Dirichlet prior on the clusters' weights. By default 1e-5.
+    published : bool, default False
+        Take the authors' defaults: 4 subcomponents that are all filled, shares of 0.5 and 0.1, a
+        concentration of 0.001 and no axes. The start then decides the count; see
+        docs/non-gaussian.md.
     axes : int, "auto" or False, optional
         As in `sparse_mixture`. The default is "auto", unless a hyperparameter is given that refers
         to the columns.
     weights, **hyperparameters
-        As in `sparse_mixture`. A `subconcentration` below 1, such as 0.01, makes the subweights
-        sparse. The chains then move between counts; see docs/non-gaussian.md.
+        As in `sparse_mixture`.
 
     Returns
     -------
     pymc.Model
         A new model or, inside ``with pm.Model():``, that model with the mixture added.
     """
+    published = _switch("published", published)
     shares = {
-        "between_share": None if between_share is None else _share("between_share", between_share),
-        "within_share": _share("within_share", within_share),
+        "between_share": _share("between_share", between_share, 0.5 if published else None),
+        "within_share": _share("within_share", within_share, 0.1 if published else 0.03),
+        "published": published,
     }
     table = as_table(data, weights=weights, **pop_declared(hyperparameters))
     if table.known:
@@ -212,27 +216,28 @@ def mixture_of_mixtures(
         names = ", ".join(map(repr, others))
         raise ValueError(f"mixture_of_mixtures takes only continuous columns, not {names}.")
     of_columns = ("mean", "centre", "shrinkage", "precision", "resolution")
-    if axes is None and not any(name.startswith(of_columns) for name in hyperparameters):
+    is_about_columns = any(name.startswith(of_columns) for name in hyperparameters)
+    if axes is None and not (published or is_about_columns):
         axes = "auto"
     options: dict[str, Any] = {}
     if projection := find_projection(table, axes):
         options = {"n_axes": projection.n_axes, "projection": projection}
-    subconcentration = hyperparameters.get("subconcentration")
-    is_sparse = isinstance(subconcentration, Real) and float(subconcentration) < 1
     if subcomponents is None:
         r = options.get("n_axes", len(table.schema.continuous))
         # Too few Gaussians fit a large group so badly that it takes over a small cluster's.
         rows_per_parameter = table.total_weight / (r * (r + 3) / 2)
-        subcomponents = min(max(round(rows_per_parameter**0.25), 10 if is_sparse else 4), 16)
+        wanted = max(rows_per_parameter**0.25, min(rows_per_parameter, 10))
+        subcomponents = 4 if published else min(max(round(wanted), 4), 16)
     n_members = whole_number("subcomponents", subcomponents, 1)
     layout = _layout(table, 10 if max_clusters is None else max_clusters, n_members, **options)
     choices = weight_priors.concentration_choices(concentration, hyperparameters | shares)
     learn = choices.get("concentration_prior") is not None
     priors = weight_priors.sparse_weights(table, layout, learn)
-    if not (learn or is_sparse):
-        # At the published 0.001, the sweep opens extra clusters in skewed groups' tails.
-        priors["concentration"] = 1e-8
-    return assemble(table, layout, priors | weight_priors.subcomponent_weights(layout), choices)
+    if not (learn or published):
+        # At the published 0.001, a few rows between two groups become a cluster.
+        priors["concentration"] = 1e-5
+    priors |= weight_priors.subcomponent_weights(layout, published)
+    return assemble(table, layout, priors, choices)
 
 
 def mixture_of_regressions(
@@ -304,7 +309,9 @@ def _switch(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def _share(name: str, value: Any) -> float:
+def _share(name: str, value: Any, default: float | None) -> float | None:
+    if value is None:
+        return default
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}.")
     return float(value)

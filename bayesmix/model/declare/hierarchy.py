@@ -62,7 +62,7 @@ def _hint(role: str, settable: list[str], layout: Layout) -> str:
             return f"{role} {each.hints[role]}."
     if role in ("seed", "random_state", "random_seed"):
         return "The seed is random_seed, an argument of fit and sample."
-    if role in ("subcomponents", "between_share", "within_share"):
+    if role in ("subcomponents", "between_share", "within_share", "published"):
         return f"{role} is an argument of mixture_of_mixtures."
     close = get_close_matches(role, settable, n=1, cutoff=0.8)
     return f"Did you mean {close[0]}?" if close else f"It has {', '.join(settable)}."

@@ -39,11 +39,12 @@ def sparse_weights(table: Table, layout: Layout, learn_concentration: bool) -> H
     }
 
 
-def subcomponent_weights(layout: Layout) -> Hierarchy:
-    r = layout.sampled.n_columns
+def subcomponent_weights(layout: Layout, published: bool) -> Hierarchy:
+    """The published prior fills every subcomponent, which leaves no room to move one into."""
+    r, n_members = layout.sampled.n_columns, layout.n_subcomponents or 1
     return {
         "log_subweights": Prior(LogDirichlet, concentration="subconcentration"),
-        "subconcentration": np.ceil(r * (r + 3) / 4 + 1) + 2,
+        "subconcentration": np.ceil(r * (r + 3) / 4 + 1) + 2 if published else 0.8 / n_members,
     }
 
 

@@ -80,7 +80,7 @@ def claim_count(
     elif not enough_draws:
         doubts.append("there are too few draws")
     elif draws.layout.nested and not run.settings.get("regrouped"):
-        doubts.append("a mixture of mixtures keeps the groups that its warm-up found")
+        doubts.append("this mixture of mixtures may have kept the count that it started with")
     elif share_error(draws.n_clusters == n_clusters) > 0.5 / np.sqrt(ROUGH_ESS):
         doubts.append("the chains change their count too seldom to weigh the counts")
     return CountClaim(n_clusters, shares, tuple(doubts))

@@ -13,6 +13,7 @@ from bayesmix.support.arrays import Integers
 from bayesmix.support.panels import counted
 
 FEWEST_WITH_ENOUGH = 0.5
+_NEGLIGIBLE = 0.01
 
 
 def require_room_for_classes(n_classes: int, n_clusters: int | None, most: int | None) -> None:
@@ -49,6 +50,11 @@ class Grouping:
                 f"{counted(most, 'component')}{whole}, or fewer. Ask for at most {most}, or "
                 f"sample again with bm.fit(data, n_clusters={wanted})."
             )
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether hardly any draw has components to join."""
+        return bool(np.mean(self.trees.n_groups < self.components.n_clusters.ravel()) < _NEGLIGIBLE)
 
     def can_cut(self, n_clusters: int) -> bool:
         return bool(np.mean(self._most_groups >= n_clusters) >= FEWEST_WITH_ENOUGH)

@@ -13,8 +13,9 @@ from bayesmix.data.table import Table
 from bayesmix.families.base.draws import DiscreteDraws
 from bayesmix.posterior.draws import NO_CLASS, NO_GROUP, Draws
 from bayesmix.posterior.identify.classes import Holdings
+from bayesmix.posterior.identify.dips import new_joining
 from bayesmix.posterior.identify.discrete_gaps import Leftovers, discrete_points, measure_leftovers
-from bayesmix.posterior.identify.separation import join_all, new_joining
+from bayesmix.posterior.identify.separation import join_all
 from bayesmix.posterior.mixtures import Mixtures, filled_components
 from bayesmix.support.arguments import available_cores
 from bayesmix.support.arrays import Booleans, Floats, Integers
@@ -143,31 +144,53 @@ def _join(
         return merges, n_groups
     # An empty component's parameters are the prior's, and may be extreme.
     filled = filled.reordered(np.where(sizes > 0, np.arange(filled.n_clusters), 0))
-    centres, scales, n_coordinates = ellipsoids(filled, sizes, leftovers)
+    rows, members = _members(filled, sizes)
+    centres, scales, n_coordinates = ellipsoids(filled, rows, members, leftovers)
     far = STRAY_FACTOR * chdtri(n_coordinates, STRAY_LEVEL)
-    work = new_joining(*centres.shape[1:])
+    work, components = new_joining(*centres.shape[1:]), members // filled.n_members
+    work.is_nested = filled.draws.layout.nested
     for d, bar in enumerate(bars(filled.numbers)):
-        work.n, work.p = counts[d], n_coordinates[d]
-        work.sizes[:], work.centres, work.scales = sizes[d] / copies, centres[d], scales[d]
+        if counts[d] == 1:
+            continue
+        work.n, work.p = (n := np.count_nonzero(rows[d])), n_coordinates[d]
+        work.owners[:n] = components[d, :n].searchsorted(components[d, :n])
+        work.sizes[:], work.centres, work.scales = rows[d] / copies, centres[d], scales[d]
         if held:
             work.classes[:], work.labelled[:] = (
                 x[filled.numbers[d], filled.slots[d]] for x in held
             )
             work.labelled[:] /= copies
         bar = bar if fixed_bar is None else fixed_bar
-        n_groups[d] = join_all(work, bar, far[d], merges[d]) if counts[d] > 1 else 1
+        n_groups[d] = join_all(work, bar, far[d], merges[d])
+    ends = merges[..., :2].astype(np.int64).reshape(len(merges), -1)
+    merges[..., :2] = np.take_along_axis(components, ends, axis=1).reshape(len(merges), -1, 2)
     return merges, n_groups
 
 
+def _members(filled: Mixtures, sizes: Integers) -> tuple[Floats, Integers]:
+    """The rows of the members that expect any, and their places among all members, in order.
+
+    The first of them pads both, with no rows.
+    """
+    rows = sizes[..., None] * np.exp(filled.log_shares)
+    rows = np.where(rows >= np.minimum(rows.max(axis=2, keepdims=True), 0.5), rows, 0)
+    rows = (rows * (sizes / np.maximum(rows.sum(axis=2), 1e-300))[..., None]).reshape(len(rows), -1)
+    width = max(np.count_nonzero(rows, axis=1).max(), filled.n_clusters)
+    members = np.argsort(rows == 0, axis=1, kind="stable")[:, :width]
+    rows = np.take_along_axis(rows, members, axis=1)
+    return rows, np.where(rows > 0, members, members[:, :1])
+
+
 def ellipsoids(
-    filled: Mixtures, sizes: Integers, leftovers: Leftovers
+    filled: Mixtures, sizes: Floats, members: Integers, leftovers: Leftovers
 ) -> tuple[Floats, Floats, Integers]:
     """Centres and scale matrices in all families' coordinates, and how many of those a draw uses.
 
     Many uncorrelated coordinates are cut down to the span of the centres.
     """
     parts = (part for part in filled.draws.parts if not isinstance(part, DiscreteDraws))
-    found = [_matched(filled, *part.ellipsoids(filled)) for part in parts]
+    at = np.arange(len(filled))[:, None], *np.divmod(members, filled.n_members)
+    found = [[x[at] for x in part.ellipsoids(filled)] for part in parts]
     blocks = [(centres, scales) for centres, scales in found if scales.ndim == 4]
     unused = np.zeros(len(filled), dtype=np.int64)
     if loose := [(centres, scales) for centres, scales in found if scales.ndim == 3]:
@@ -190,17 +213,7 @@ def ellipsoids(
     return centres, scales, centres.shape[2] - unused
 
 
-def _matched(filled: Mixtures, centres: Floats, scales: Floats) -> tuple[Floats, Floats]:
-    """A component that is itself a mixture counts as one with the same moments."""
-    middle = filled.average(centres)
-    if centres.shape[2] > 1:
-        offsets = centres - middle[:, :, None]
-        dense = scales.ndim > centres.ndim
-        scales = scales + (offsets[..., None] * offsets[..., None, :] if dense else offsets**2)
-    return middle, filled.average(scales)
-
-
-def _in_span(centres: Floats, variances: Floats, sizes: Integers) -> tuple[Floats, Floats]:
+def _in_span(centres: Floats, variances: Floats, sizes: Floats) -> tuple[Floats, Floats]:
     """The first j axes span the first j + 1 centres."""
     # Pooling precisions, not variances, keeps a stray's huge component from mattering.
     precisions = np.einsum("dk,dkj->dj", sizes / sizes.sum(axis=1, keepdims=True), 1 / variances)

@@ -122,9 +122,9 @@ class GaussianPart(Part):
             "degrees_of_freedom": density.degrees[slots],
         }
 
-    def loose_prior(self, structure: Structure | None = None) -> tuple[Given, set[str]]:
-        """Components that may lie anywhere among the rows, of this structure or the family's."""
-        setting, structure = self.setting, structure or self.setting.family.structure
+    def loose_prior(self) -> tuple[Given, set[str]]:
+        """Components that may lie anywhere among the rows."""
+        setting, structure = self.setting, self.setting.family.structure
         variances = setting.spread**2
         # More shape than usual, to share the covariances' many entries among the components.
         n_rows = structure.block_shape(len(variances))[0]

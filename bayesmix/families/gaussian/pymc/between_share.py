@@ -18,7 +18,7 @@ _WITHIN_REACH = 0.85
 def default_between_share(table: Table, scales: Scales) -> float:
     """The published share, unless many tight groups lie so close that clusters would span them.
 
-    Then it is raised until, at the default share within, subcomponents stray a tenth of the way
+    Then it is raised until, at the published share within, subcomponents stray a tenth of the way
     from one group to the next.
     """
     table = table.in_memory()

@@ -54,7 +54,9 @@ class Declaration(base.Declaration[Gaussian]):
     def priors(self, table: Table, choices: dict[str, Any]) -> Hierarchy:
         scales = measure(table)
         c0 = self._shape(choices.get("precision_shape"), 2.5)
-        g0 = self._shape(choices.get("precision_hypershape"), 0.5)
+        # With the published shape, a small table cannot pay for a rate in each of its clusters.
+        is_firmer = self.layout.nested and not choices.pop("published")
+        g0 = self._shape(choices.get("precision_hypershape"), 4.5 if is_firmer else 0.5)
         if self.layout.nested:
             hierarchy = _nested(table, scales, c0, g0, choices)
         else:
