@@ -17,7 +17,7 @@ class CategoricalPart(Part):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        fields = setting.prior_fields() | {
+        fields: dict[str, Any] = setting.prior_fields() | {
             "draw": dirichlet.draw,
             "estimate": dirichlet.estimate,
             "seed": dirichlet.seed,

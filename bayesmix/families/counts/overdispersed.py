@@ -21,6 +21,8 @@ from bayesmix.families.counts.spec import LEAST_DISPERSION
 
 _LEAST_RATE = 1e-300
 _WIDEST_SPREAD = 3.0
+# A column with more distinct counts than this is dear to judge, so it sits out some sweeps.
+_CHEAP_COUNTS, _LONGEST_WAIT = 200.0, 4.0
 
 
 class OverdispersedPrior(Prior):
@@ -165,6 +167,9 @@ def draw_role(role: CountWalk) -> None:
     """A conditional is between 1 / sqrt(the counts' sum) and 1 wide, so the steps span that."""
     prior = role.prior
     for j in range(len(role.values)):
+        n_distinct = prior.count_starts[j + 1] - prior.count_starts[j]
+        if uniform(role.stream) * min(n_distinct / _CHEAP_COUNTS, _LONGEST_WAIT) > 1.0:
+            continue
         information = 1.0
         for slot in range(prior.n_slots):
             information += max(prior.tally[slot, prior.density.offset + j], prior.tally[slot, 0])

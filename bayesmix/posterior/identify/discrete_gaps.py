@@ -10,7 +10,7 @@ into several. Three corrections keep that from looking like a gap between groups
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -99,7 +99,8 @@ def discrete_points(
     large = shares * (shares >= _LARGE_SHARE * shares.max(axis=1, keepdims=True))
     for centres, scales in blocks:
         typical = np.einsum("dk,dkij->dij", large / large.sum(axis=1, keepdims=True), scales)
-        measured += _squared_distances(np.linalg.solve(np.linalg.cholesky(typical), centres.mT).mT)
+        whitened: Any = np.linalg.solve(np.linalg.cholesky(typical), centres.mT).mT
+        measured += _squared_distances(whitened)
     # Counts are measurements too, and come first so that they can vouch for a category.
     for part, leftover in sorted(leftovers, key=lambda each: each[0].family.has_levels):
         centres, others = part.centres(filled)[:, :, 0], measured + squares
@@ -187,7 +188,7 @@ def _products(squares: Floats, shares: Floats) -> Floats:
 
 def _widest_variance(squares: Floats, shares: Floats) -> Floats:
     weighted = _products(squares, shares) * np.sqrt(shares[:, None] * shares[..., None])
-    return np.linalg.eigvalsh(weighted)[:, -1]
+    return np.linalg.eigvalsh(weighted)[:, -1].astype(float)
 
 
 def _embedded(squares: Floats) -> tuple[Floats, Integers]:
