@@ -83,11 +83,11 @@ def _add_columns(parser: argparse.ArgumentParser) -> None:
     add("--columns", help="use only these (default: all that can be used)", **_NAMES)
     add("--exclude", help="leave these out", **_NAMES)
     for kind, meaning in KINDS.items():
-        may_be_bare = {"nargs": "*", "default": None} if kind == "categorical" else {}
-        add(f"--{kind}", help=f"model these as {meaning}", **_NAMES | may_be_bare)
-    angles = _NAMES | {"type": _period, "metavar": "NAME=PERIOD"}
+        bare: dict[str, Any] = {"nargs": "*", "default": None} if kind == "categorical" else {}
+        add(f"--{kind}", help=f"model these as {meaning}", **_NAMES | bare)
+    angles: dict[str, Any] = _NAMES | {"type": _period, "metavar": "NAME=PERIOD"}
     add("--circular", help="angles or times of day, as in heading=360", **angles)
-    limits = _NAMES | {"type": _limits, "metavar": "NAME=LOW:HIGH"}
+    limits: dict[str, Any] = _NAMES | {"type": _limits, "metavar": "NAME=LOW:HIGH"}
     add("--limits", help="a cell at a limit means this or beyond, as in lead=0.5:", **limits)
     codes = "codes for a missing cell, as in -999 age=98,99; with none, no code is looked for"
     add("--missing", nargs="*", action="extend", metavar="[NAME=]CODE", help=codes)

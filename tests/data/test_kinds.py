@@ -125,6 +125,11 @@ def test_copies_and_histograms_are_no_piles(blobs, rng):
     assert not decided(np.arange(1, 11), weights=[9, 40, 90, 35, 6, 8, 30, 70, 33, 7])
 
 
+def test_rows_of_answers_or_at_limits_are_not_called_repeats(rng):
+    for data in (rng.normal(size=N).clip(0), np.maximum(rng.integers(-20, 6, (N, 5)), 1)):
+        assert not as_table(data, True).schema.notes
+
+
 def test_a_code_that_one_item_shows_is_known_in_the_others(rng):
     frame = pd.DataFrame({"a": some(rng, items(rng), 0.05, 9), "b": np.r_[9, items(rng)[1:]]})
     whats = ["9 read as missing", "ordinal"] * 2

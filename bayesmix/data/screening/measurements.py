@@ -37,10 +37,7 @@ def sort_numbers(found: Findings) -> None:
         limits = numbers.sort_piles()
     for name in found.numbers:
         found.recordings[name] = numbers.recording(name, limits.get(name))
-    are_all_coarse = all(each.step or each.levels for each in found.recordings.values())
-    found.notes += repeat_notes(
-        [*found.numbers.values()], numbers.rows, numbers.repeats, are_all_coarse
-    )
+    found.notes += repeat_notes(found.numbers, found.recordings, numbers.rows, numbers.repeats)
 
 
 class _Numbers:
