@@ -28,7 +28,8 @@ def tables(n_rows):
         "rounded": (z.round(), {"continuous": names}),
         "missing, 10%": (z.mask(rng.random(z.shape) < 0.1), {}),
         "ordinal": ((2.2 + 0.8 * z).round().clip(1, 5), {"ordinal": names}),
-        "limited": (z.clip(lower=1.0), {"limits": dict.fromkeys(names, (1.0, None))}),
+        "limited, 20%": (z.clip(lower=0.1), {"limits": dict.fromkeys(names, (0.1, None))}),
+        "limited, 33%": (z.clip(lower=1.0), {"limits": dict.fromkeys(names, (1.0, None))}),
         "circular": (30 * z % 360, {"circular": dict.fromkeys(names, 360)}),
         "exact zeros, 30%": ((10 + z).mask(rng.random(z.shape) < 0.3, 0.0), {}),
         "binary": (z > 1.5, {}),
@@ -48,7 +49,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for table, declared in tables(200)[1].values():  # Compile.
         timed(table, declared, draws=10, tune=10, chains=1)
-    for n_rows in map(int, sys.argv[1:] or (1000, 10_000)):
+    for n_rows in map(int, sys.argv[1:] or (1000,)):
         classes, kinds = tables(n_rows)
         plain = None
         for kind, (table, declared) in kinds.items():

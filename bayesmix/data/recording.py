@@ -70,7 +70,11 @@ class Recording(NamedTuple):
 
     @classmethod
     def circular(cls, name: str, column: pd.Series, period: Any, step: float = 0.0) -> Self:
-        if isinstance(period, bool) or not isinstance(period, Real) or not 0 < period < np.inf:
+        if (
+            isinstance(period, bool)
+            or not isinstance(period, Real)
+            or not 0 < float(period) < np.inf
+        ):
             raise ValueError(
                 f"The period of {name!r} must be a positive number, such as 360, not {period!r}."
             )

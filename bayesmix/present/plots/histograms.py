@@ -92,7 +92,8 @@ def _grid(column: Variable) -> Floats:
     if column.levels:
         return np.arange(len(column.levels), dtype=float)
     if column.is_continuous:
-        return np.linspace(*np.clip(column.limits, *column.recording.limits), _GRID)
+        low, high = np.clip(column.limits, *column.recording.limits)
+        return np.linspace(low, high, _GRID)
     low, high = column.limits
     return np.unique(np.linspace(max(0, np.ceil(low)), np.floor(high), _GRID).round())
 
@@ -108,7 +109,7 @@ def _edges(column: Variable, most: int) -> Floats:
         width = step * np.ceil(width / step)
     n_bins = int((tally.span + step / 2) // width) + 1
     if not step and (column.recording.is_limited or column.recording.period):
-        return np.linspace(*tally.values[[0, -1]], n_bins + 1)  # No bin may hang over an end.
+        return np.linspace(tally.values[0], tally.values[-1], n_bins + 1)  # None may overhang.
     return (
         tally.values[0] - (step or n_bins * width - tally.span) / 2 + width * np.arange(n_bins + 1)
     )

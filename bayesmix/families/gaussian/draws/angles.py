@@ -1,6 +1,7 @@
 """Gaussians some of whose columns are angles, so that means a whole turn apart are the same."""
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -40,10 +41,10 @@ class AngleDraws(GaussianDraws):
     def ellipsoids(self, parameters: Parameters) -> tuple[Floats, Floats]:
         """Each mixture's circles are cut open where its density is least."""
         centres, scales = super().ellipsoids(parameters)
-        centres = centres.copy()
+        centres, clusters = centres.copy(), cast(Clusters, parameters)
         for j, angle in self.angles.items():
             variances = self._of_columns(scales)[..., j]
-            middle = _across_from_gap(parameters, centres[..., j], variances, angle.period)
+            middle = _across_from_gap(clusters, centres[..., j], variances, angle.period)
             # The centre of an even spread means nothing.
             trust = np.minimum(3 * np.abs(as_points(0, variances, angle.period)), 1)
             centres[..., j] = trust * wrapped(centres[..., j] - middle, angle.period)

@@ -38,7 +38,10 @@ class IndirectDraws(AngleDraws):
         return {j: Latent(means[..., j], scales[..., j], degrees) for j in self.family.indirect}
 
     def means(self, parameters: Parameters) -> Floats:
-        means, latents = np.array(parameters["means"]), self.items and self._latents(parameters)
+        means, latents = (
+            np.array(parameters["means"]),
+            self._latents(parameters) if self.items else {},
+        )
         for j, item in self.items.items():
             means[..., j] = latents[j].answers(item) @ item.numbers
         return means
@@ -46,7 +49,7 @@ class IndirectDraws(AngleDraws):
     def _covariances(self, parameters: Parameters) -> Floats:
         covariances = super()._covariances(parameters)
         variances = np.array(self._of_columns(covariances))
-        slopes, latents = np.ones_like(variances), self.items and self._latents(parameters)
+        slopes, latents = np.ones_like(variances), self._latents(parameters) if self.items else {}
         for j, item in self.items.items():
             shares, numbers = latents[j].answers(item), item.numbers
             own = (shares * np.square(numbers - (shares @ numbers)[..., None])).sum(axis=-1)

@@ -40,7 +40,7 @@ class Latent(NamedTuple):
     def wrapped_densities(self, angles: Floats, period: float) -> Floats:
         """What lies beyond the nearest turns is spread evenly."""
         nearest = self._replace(centres=self.centres % period)
-        turns = period * np.arange(-_MOST_TURNS, _MOST_TURNS + 2)
+        turns = period * np.arange(-_MOST_TURNS, _MOST_TURNS + 2, dtype=np.float64)
         within = np.diff(nearest.below(turns[[0, -1]]))
         return sum(nearest.densities(angles % period + turn) for turn in turns[:-1]) + (
             (1 - within) / period
@@ -62,7 +62,7 @@ def wrapped(offsets: Floats, period: float) -> Floats:
     return offsets - period * np.rint(offsets / period)
 
 
-def as_points(angles: Floats, variances: Floats | float, period: float) -> Floats:
+def as_points(angles: Floats | float, variances: Floats | float, period: float) -> Floats:
     """The mean point on the complex unit circle, of wrapped Gaussians."""
     radians = 2 * np.pi / period
     return np.exp(1j * radians * angles - 0.5 * radians**2 * variances)

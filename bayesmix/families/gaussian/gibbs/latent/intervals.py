@@ -21,7 +21,7 @@ from bayesmix.compiled.lanes import (
     store,
     where,
 )
-from bayesmix.compiled.records import Matrix, Vector, aligned_zeros
+from bayesmix.compiled.records import NO_HOOK, Matrix, Vector, aligned_zeros
 from bayesmix.compiled.rows import Block, Rows, to_strips, weight_of
 from bayesmix.compiled.sweep import Step, step
 from bayesmix.compiled.variates import uniform, uniforms
@@ -41,13 +41,13 @@ from bayesmix.families.gaussian.rows import student
 from bayesmix.families.gaussian.rows.record import GaussianDensity
 
 _PLACING_ROUNDS = 3
-_SHIFTS_PER_JUMP = 8
+_CELLS_TO_SHIFT, _FEWEST_SHIFTS, _MOST_SHIFTS = 8000, 0.25, 8  # a sweep, and in columns
 _ARCS = 72
 
 
 class IntervalDraw(RowDraw):
     cells: Cells
-    jump: Callable[[Cells, Block, int, int], None] | None
+    jump: Callable[[Cells, Block, int, int], None]
 
 
 class IntervalCells(RowState):
@@ -90,7 +90,7 @@ class IntervalCells(RowState):
             block=block,
             jump_rate=self.jump_rate * self.has_missing,
             cells=self._cells(density, block.rows),
-            jump=moves.jump if self.has_missing else None,
+            jump=moves.jump if self.has_missing else NO_HOOK,
         )
         return step(draw_intervals, draw)
 
@@ -101,7 +101,7 @@ class IntervalCells(RowState):
             cells=self._cells(prior.density, rows),
             prior=prior,
             places=self.open_places,
-            columns_per_sweep=_SHIFTS_PER_JUMP * self.jump_rate,
+            columns_per_sweep=np.clip(_CELLS_TO_SHIFT / rows.n_rows, _FEWEST_SHIFTS, _MOST_SHIFTS),
             steps=np.zeros(prior.n_slots),
             log_ratios=np.zeros(prior.n_slots),
             proposed=np.zeros(len(rows.labels)),
