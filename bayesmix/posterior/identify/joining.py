@@ -152,7 +152,7 @@ def _join(
     for d, bar in enumerate(bars(filled.numbers)):
         if counts[d] == 1:
             continue
-        work.n, work.p = (n := np.count_nonzero(rows[d])), n_coordinates[d]
+        work.n, work.p = (n := int(np.count_nonzero(rows[d]))), n_coordinates[d]
         work.owners[:n] = components[d, :n].searchsorted(components[d, :n])
         work.sizes[:], work.centres, work.scales = rows[d] / copies, centres[d], scales[d]
         if held:
@@ -172,7 +172,7 @@ def _members(filled: Mixtures, sizes: Integers) -> tuple[Floats, Integers]:
 
     The first of them pads both, with no rows.
     """
-    rows = sizes[..., None] * np.exp(filled.log_shares)
+    rows: Floats = np.exp(filled.log_shares) * sizes.astype(np.float64)[..., None]
     rows = np.where(rows >= np.minimum(rows.max(axis=2, keepdims=True), 0.5), rows, 0)
     rows = (rows * (sizes / np.maximum(rows.sum(axis=2), 1e-300))[..., None]).reshape(len(rows), -1)
     width = max(np.count_nonzero(rows, axis=1).max(), filled.n_clusters)
@@ -201,7 +201,7 @@ def ellipsoids(
             blocks.append(_in_span(centres, variances, sizes))
             unused = filled.n_clusters - np.count_nonzero(sizes, axis=1)
     if leftovers:
-        points, n_used = discrete_points(filled, sizes, leftovers, blocks)
+        points, n_used = discrete_points(filled, sizes.astype(np.int64), leftovers, blocks)
         n_axes = max(n_used.max(), 1)
         blocks.append((points[..., :n_axes], np.eye(n_axes)[None, None]))
         unused = n_axes - np.maximum(n_used, len(blocks) == 1)
