@@ -110,6 +110,8 @@ def stepmix(design, data, covariates, outcomes):
     k, values, found = len(DESIGNS[design][0]), data.to_numpy(float), {}
     model = StepMix(k, measurement="binary" if design == "items" else "gaussian_tied", abs_tol=1e-7)
     model.set_params(n_steps=2, random_state=0, progress_bar=0, n_init=2)
+    if design == "Gaussians":  # From a random start they take thirty times as long.
+        model.set_params(n_init=1, init_params="kmeans", abs_tol=1e-6)
     newton = {"method": "newton-raphson", "intercept": True}
     for name, outside in {"effects": covariates, **outcomes}.items():
         kind = {"effects": "covariate", "yes/no": "binary"}.get(name, "gaussian_diag")
