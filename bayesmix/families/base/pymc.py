@@ -12,7 +12,6 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.distribution import _support_point
-from pymc.logprob.abstract import _logprob
 from pytensor.graph.basic import Apply
 from pytensor.tensor import TensorType, TensorVariable
 from pytensor.tensor.random.op import RandomVariable
@@ -164,11 +163,6 @@ def _filter_clusters(plain: TensorType, nested: bool, value: Any, *args: Any, **
             # A whole cluster's mean, which PyMC passes although the rows do not use it.
             value = np.full((len(value), *plain.shape[1:]), np.nan)
     return plain.filter(value, *args, **kwargs)
-
-
-@_logprob.register(RoleDistribution)
-def _role_logp(op: Any, values: Sequence[Any], rng: Any, size: Any, *inputs: Any, **_: Any) -> Any:
-    return op.log_density(*values, **op.by_name(inputs))
 
 
 @_support_point.register(RoleDistribution)

@@ -1,0 +1,52 @@
+"""The logp's terms are single nodes until they are compiled, and behave as if written out."""
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+import pytest
+from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.traversal import ancestors
+
+import bayesmix as bm
+
+NUMPY = pytensor.compile.mode.Mode("py", "fast_compile")
+
+
+@pytest.fixture(scope="module")
+def case():
+    model = bm.sparse_mixture(bm.datasets.faithful()[:20], max_clusters=2, concentration=2.0)
+    point = model.initial_point()
+    point["means"] = point["means"] + [[0.3, -4], [-0.2, 3]]
+    return model.logp(), model.rvs_to_values[model["means"]], model.value_vars, point
+
+
+def compiled(output, variables, mode=NUMPY):
+    return pytensor.function(variables, output, mode=mode, on_unused_input="ignore")
+
+
+def test_the_graph_that_pymc_differentiates_is_small(case):
+    logp, means, *_ = case
+    assert len(list(ancestors([pt.grad(logp, means)]))) < 120
+
+
+def test_two_derivatives_match_finite_differences(case):
+    logp, means, variables, point = case
+    slope = pt.grad(logp, means)[0, 0]
+    terms = compiled([logp, slope, pt.grad(slope, means)[0, 0]], variables)
+    step = 1e-5 * np.array([[1, 0], [0, 0]])
+    below, at, above = (
+        np.array(terms(**point | {"means": point["means"] + sign * step})) for sign in (-1, 0, 1)
+    )
+    np.testing.assert_allclose(((above - below) / 2e-5)[:2], at[1:], rtol=1e-5)
+
+
+def test_it_is_the_same_without_rewrites_and_in_a_batch(case):
+    logp, means, variables, point = case
+    expected = compiled(logp, variables)(**point)
+    bare = compiled(logp, variables, pytensor.compile.mode.Mode("py", None))
+    assert bare(**point) == pytest.approx(expected)
+    many = pt.tensor3("means")
+    others = [each for each in variables if each is not means]
+    batch = compiled(vectorize_graph(logp, {means: many}), [many, *others])
+    found = batch(**point | {"means": np.stack([point["means"], point["means"] + 1])})
+    assert found[0] == pytest.approx(expected) and found[1] != pytest.approx(expected)
