@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from bayesmix.data.schema import CONTINUOUS
 from bayesmix.data.screening.bins import bin_width, fills_grid
@@ -143,7 +143,7 @@ class Scales:
 
 def steps_to_neighbours(points: Floats, rank: int) -> Floats:
     """Squared, by column, from each point to its neighbour of this rank."""
-    distances = cdist(points, points)
+    distances = scipy.spatial.distance.cdist(points, points)
     np.fill_diagonal(distances, np.inf)
     return (points - points[distances.argsort(axis=1, kind="stable")[:, rank - 1]]) ** 2
 

@@ -5,15 +5,18 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
 from bayesmix.data.frames import column_names, find_columns, listed
 from bayesmix.data.table import DataWarning
-from bayesmix.io import delimited, numerals, workbook
+from bayesmix.io import delimited, numerals
 from bayesmix.io import table_bounds as bounds
 from bayesmix.support.limits import require_memory
+
+if TYPE_CHECKING:
+    from bayesmix.io.workbook import Sheet
 
 
 def read_table(
@@ -124,7 +127,9 @@ def read_cells(
     require_memory(6 * path.stat().st_size, f"Reading {path.name}", "Save it as Parquet.")
 
     if suffix in (".xlsx", ".xlsm"):
-        return _of_sheet(workbook.read_sheet(path, sheet), header)
+        from bayesmix.io.workbook import read_sheet  # openpyxl is slow to import.
+
+        return _of_sheet(read_sheet(path, sheet), header)
     grid, widths, sep = delimited.read_grid(path, encoding, sep)
     header, start = _locate(grid, header)
     grid = delimited.align(grid, widths, header, start)
@@ -134,7 +139,7 @@ def read_cells(
     return Cells(bounds.extract(grid, names, start), usual_decimal=usual)
 
 
-def _of_sheet(sheet: workbook.Sheet, header: Any) -> Cells:
+def _of_sheet(sheet: "Sheet", header: Any) -> Cells:
     grid = sheet.grid()
     header, start = _locate(grid, header)
     while header is not None and start < len(grid) and grid.iloc[start].equals(grid.iloc[header]):

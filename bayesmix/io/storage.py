@@ -1,12 +1,11 @@
 """`bm.load`: a saved file as the result that it was."""
 
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from bayesmix.em.results import em_fit
 from bayesmix.io import format1
-from bayesmix.posterior import fit
 from bayesmix.support.fit_file import damaged, read_fit
 
 
@@ -30,7 +29,9 @@ def load(path: str | PathLike[str]) -> Any:
     path = Path(path).expanduser()
     about, groups = read_fit(path)
     is_old = about["bayesmix_format"] == 1
-    result = em_fit if about.get("kind") == "EMFit" else fit
+    # Only the kind that is needed, since a command that predicts spends most of its time importing.
+    home = "em.results.em_fit" if about.get("kind") == "EMFit" else "posterior.fit"
+    result = import_module(f"bayesmix.{home}")
     try:
         return result.restore(format1.upgrade(groups) if is_old else groups)
     except (ValueError, KeyError, IndexError) as error:

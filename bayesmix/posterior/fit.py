@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from bayesmix.families.tables import by_rows
 from bayesmix.posterior import printed
@@ -49,10 +50,10 @@ class Fit(Clustering):
     _run: Run
     _identification: Identification
 
-    @property
+    @cached_property
     def raw(self) -> Any:
         """All draws as they were sampled, in ArviZ's container."""
-        return self._run.idata
+        return arviz_api.in_own_container(self._run.idata)
 
     @cached_property
     def idata(self) -> Any:
@@ -200,7 +201,7 @@ class Fit(Clustering):
         return self._identification.clusters
 
     def _to_groups(self) -> Groups:
-        groups = {name: arviz_api.group(self.raw, name) for name in arviz_api.group_names(self.raw)}
+        groups = arviz_api.groups(self._run.idata)
         sizes = ("chain", "draw", "component"), self._run.draws.sizes  # pm.sample's are objects.
         groups["sample_stats"] = groups["sample_stats"].assign(sizes=sizes)
         return groups | {"identification": self._identification.to_dataset()}
@@ -217,7 +218,7 @@ def restore(groups: Groups) -> Fit:
     """The fit that was saved or pickled as these groups."""
     raw = dict(groups)
     decided = raw.pop("identification")
-    run = read_run(arviz_api.container(raw))
+    run = read_run(xr.DataTree.from_dict(raw))  # Prediction does without importing ArviZ.
     return Fit(run.table, run, Identification.from_dataset(decided, run.draws))
 
 

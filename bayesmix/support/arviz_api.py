@@ -34,6 +34,14 @@ def group(idata: Any, name: str) -> xr.Dataset:
     return node.to_dataset() if isinstance(node, xr.DataTree) else node
 
 
+def groups(idata: Any) -> dict[str, xr.Dataset]:
+    return {name: group(idata, name) for name in group_names(idata)}
+
+
+def in_own_container(idata: Any) -> Any:
+    return idata if isinstance(idata, xr.DataTree) == uses_datatree() else container(groups(idata))
+
+
 def rhat_and_ess(chains: np.ndarray) -> tuple[float, float]:
     """Rank-normalised split R-hat and bulk ESS of an array over (chain, draw)."""
     if uses_datatree():

@@ -40,13 +40,16 @@ def test_two_derivatives_match_finite_differences(case):
     np.testing.assert_allclose(((above - below) / 2e-5)[:2], at[1:], rtol=1e-5)
 
 
-def test_it_is_the_same_without_rewrites_and_in_a_batch(case):
-    logp, means, variables, point = case
+def test_it_is_the_same_without_rewrites(case):
+    logp, _, variables, point = case
     expected = compiled(logp, variables)(**point)
     bare = compiled(logp, variables, pytensor.compile.mode.Mode("py", None))
     assert bare(**point) == pytest.approx(expected)
-    many = pt.tensor3("means")
-    others = [each for each in variables if each is not means]
-    batch = compiled(vectorize_graph(logp, {means: many}), [many, *others])
-    found = batch(**point | {"means": np.stack([point["means"], point["means"] + 1])})
-    assert found[0] == pytest.approx(expected) and found[1] != pytest.approx(expected)
+
+
+def test_a_term_can_be_vectorised():
+    model = bm.sparse_mixture(bm.datasets.faithful()[:20], max_clusters=2)
+    logp, value = model.logp(model["concentration"]), model.rvs_to_values[model["concentration"]]
+    many = pt.vector()
+    found = compiled(vectorize_graph(logp, {value: many}), [many])([0.1, 0.2])
+    np.testing.assert_allclose(found, [compiled(logp, [value])(each) for each in (0.1, 0.2)])

@@ -47,7 +47,7 @@ def sample_with_nuts(
             compute_convergence_checks=False,
         )
 
-    groups = {name: arviz_api.group(idata, name) for name in arviz_api.group_names(idata)}
+    groups = arviz_api.groups(idata)
     interrupted = groups["posterior"].sizes["draw"] < draws * thin
     interrupted |= groups["posterior"].sizes["chain"] < chains
     for name in ("posterior", "sample_stats"):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from bayesmix.support.arrays import Floats, Integers
 
@@ -47,7 +47,7 @@ def match(points: Floats, centres: Floats) -> Integers:
     groups = Centroids(centres, np.ones_like(centres), np.zeros(len(centres))).nearest(points)
     for draw in np.flatnonzero(~is_permutation(groups)):
         costs = np.square(points[draw, :, None] - centres).sum(axis=-1)
-        groups[draw] = linear_sum_assignment(costs)[1]
+        groups[draw] = scipy.optimize.linear_sum_assignment(costs)[1]
     return groups
 
 

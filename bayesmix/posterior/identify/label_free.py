@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from bayesmix.data.table import Table
 from bayesmix.families.tables import with_label_column
@@ -77,7 +77,9 @@ def align_to_partition(mixtures: Mixtures, table: Table) -> Mixtures:
     overlap = allocations.tables(anchor)[1][: mixtures.n_clusters]
     overlap = np.pad(overlap, [(0, mixtures.n_clusters - len(overlap)), (0, 0)])
     by_draw = overlap.reshape(mixtures.n_clusters, len(mixtures), -1).swapaxes(0, 1)
-    return mixtures.reordered(np.array([linear_sum_assignment(-t)[1] for t in by_draw]))
+    return mixtures.reordered(
+        np.array([scipy.optimize.linear_sum_assignment(-t)[1] for t in by_draw])
+    )
 
 
 def _allocate(

@@ -1,7 +1,7 @@
 """Relabel groups by the rows that they hold, where their parameters do not fall into clouds."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from bayesmix.data.table import Table
 from bayesmix.posterior.identify.label_free import some_rows
@@ -57,5 +57,7 @@ def _match(shares: Floats, reference: Floats) -> tuple[Integers, Floats]:
     cosines = (reference @ shares.swapaxes(1, 2) + _HALF_A_ROW) / np.sqrt(
         theirs[:, None] * own[:, None]
     )
-    order = np.array([linear_sum_assignment(each, maximize=True)[1] for each in cosines])
+    order = np.array(
+        [scipy.optimize.linear_sum_assignment(each, maximize=True)[1] for each in cosines]
+    )
     return order, np.take_along_axis(cosines, order[..., None], axis=2)[..., 0]
