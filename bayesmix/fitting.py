@@ -90,8 +90,8 @@ def fit(
         run = sample_table(table, options, sampling, n_clusters, join)
     record_caller(run.raw, "model" if isinstance(data, pm.Model) else "table")
     result = run.until_healthy(lambda raw: identify(raw, n_clusters, distance, join))
-    if result.diagnostics.problems:
-        warnings.warn(" ".join(result.diagnostics.problems), FitWarning, stacklevel=2)
+    if problems := result._verdict.problems:
+        warnings.warn(" ".join(problems), FitWarning, stacklevel=2)
     return result
 
 

@@ -1,4 +1,4 @@
-"""A default `bm.fit` in a new process: compilation, start-up, time beside mclust, and memory.
+"""A default `bm.fit` in a new process: compilation, start-up, time beside peers, and memory.
 
 python -m benchmarks.whole_fit
 """
@@ -8,6 +8,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+
+from sklearn.mixture import GaussianMixture
 
 from benchmarks.peers import mclust
 from benchmarks.workloads import workload
@@ -44,6 +47,14 @@ def in_new_process(name, n_rows=None, repeats=1, **environment):
     return json.loads(output)
 
 
+def search(values):
+    """Seconds for scikit-learn to fit five counts and score them by BIC, on all cores."""
+    start = time.perf_counter()
+    for count in range(4, 9):
+        GaussianMixture(count, random_state=1).fit(values).bic(values)
+    return time.perf_counter() - start
+
+
 def describe(result):
     return (
         "{seconds:.2f} s ({sampling:.2f} s sampling), {megabytes:.0f} MB, {clusters} clusters, "
@@ -63,5 +74,6 @@ if __name__ == "__main__":
         )
     for name in ("L", "W"):
         print(f"{name}: {describe(in_new_process(name))}")
-    for n_rows in (100_000, 1_000_000):
-        print(f"L with {n_rows:,} rows: {describe(in_new_process('L', n_rows))}")
+    result, peer = in_new_process("L", 1_000_000), search(workload("L", n_rows=1_000_000)[0])
+    ratio = peer / result["seconds"]
+    print(f"A million rows: {describe(result)}; scikit-learn {peer:.1f} s, {ratio:.1f} times that")

@@ -16,10 +16,11 @@ _DEFAULT_TRACE_BYTES = 350e6
 _MOST_DRAWS = 1000
 # A first round's sweeps by the table's size. Overlapping subcomponents mix slowly, and get more.
 _LOG10_CELLS = (3, 3.6, 5, 6.3, 7)
-_FLAT_SWEEPS = (4_000, 3_000, 2_000, 400, 100)
+_FLAT_SWEEPS = (4_000, 3_000, 2_000, 500, 200)
 _NESTED_SWEEPS = (30_000, 8_000, 2_000, 1_000, 500)
 # A run may grow to this many first rounds, within bounds in the units of `sweep_cost`.
 _MOST_GROWTH, _LEAST_COST, _MOST_COST = 12, 5e6, 3e7
+_FIRST_COST, _FEWEST_SWEEPS = 1.5e6, 300
 _MARGIN = 1.3
 
 
@@ -81,11 +82,16 @@ def plan(problem: Problem, n_rows: int, bytes_per_draw: int, options: RunOptions
     lengths = _NESTED_SWEEPS if problem.layout.nested and not problem.source else _FLAT_SWEEPS
     slowness = max(family.slowness for family in problem.layout.families)
     n_sweeps = int(np.interp(np.log10(n_cells), _LOG10_CELLS, lengths)) // slowness
-    tune = n_sweeps // 4 if options.tune is None else options.tune
     draws = options.draws or _affordable(_MOST_DRAWS // slowness, bytes_per_draw)
-    if options.is_open_ended:
-        return _spread(draws, tune, n_sweeps)
-    return Schedule(draws, tune, options.thin or 1)
+    if not options.is_open_ended:
+        tune = n_sweeps // 4 if options.tune is None else options.tune
+        return Schedule(draws, tune, options.thin or 1)
+    # Many components in many columns are dear to sample, and dearer still to join and relabel.
+    cost = options.chains * sweep_cost(problem.layout, n_rows, problem.layout.n_slots / 2, 0)
+    if n_sweeps > _FEWEST_SWEEPS and problem.store.is_local and not problem.layout.nested:
+        share = np.clip(_FIRST_COST / (cost * n_sweeps), _FEWEST_SWEEPS / n_sweeps, 1)
+        n_sweeps, draws = int(share * n_sweeps), max(int(share * draws) // 50 * 50, min(draws, 100))
+    return _spread(draws, n_sweeps // 4 if options.tune is None else options.tune, n_sweeps)
 
 
 def lengthen(

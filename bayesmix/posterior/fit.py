@@ -28,6 +28,7 @@ from bayesmix.posterior.identify.joining import CLASSES_ALONE, grow_trees
 from bayesmix.posterior.identify.relabel import DISTANCES
 from bayesmix.posterior.mixtures import Mixtures, all_components, filled_components
 from bayesmix.posterior.predict import prediction, simulation
+from bayesmix.posterior.predict.strays import stray_notes
 from bayesmix.posterior.raw import Run, read_run
 from bayesmix.posterior.summarise import parameters
 from bayesmix.posterior.summarise.decisions import decisions
@@ -110,7 +111,12 @@ class Fit(Clustering):
     def diagnostics(self) -> Diagnostics:
         """Whether the chains and the relabelling worked."""
         strays = self.strays if self.table.store.is_local else pd.Index([])
-        return diagnose(self._run, self._identification, strays)
+        return replace(self._verdict, notes=(*stray_notes(strays), *self._verdict.notes))
+
+    @cached_property
+    def _verdict(self) -> Diagnostics:
+        """Without the strays, which take a pass over the rows."""
+        return diagnose(self._run, self._identification)
 
     @property
     def decisions(self) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from bayesmix.gibbs.warm_up.placing import start_from_chain
 from bayesmix.support.threads import stop_if_asked
 
 _EM_STEPS = 20
-_MOST_ROUNDS = 30
+_MOST_ROUNDS, _MOST_BRIEF_ROUNDS = 30, 4
 _SWEEPS_PER_ROUND = 6
 _LAUNCH_ROWS = 8192
 # A cluster whose rows would each lose more nats than this without it is plainly needed.
@@ -22,16 +22,16 @@ _RECOVERY_SWEEPS = (10, 20, 40, 80, 160)
 _EVIDENCE_NOISE = 10.0
 
 
-def settle(chain: Chain) -> None:
-    """Sweep, merge and split, until two rounds in a row have changed nothing."""
+def settle(chain: Chain, briefly: bool = False) -> None:
+    """Sweep, merge and split, until two rounds in a row have changed nothing, or `briefly` one."""
     exact_sample_size, quiet = chain.launch.sample_size, 0
     chain.launch.sample_size = max(exact_sample_size, _LAUNCH_ROWS)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_BRIEF_ROUNDS if briefly else _MOST_ROUNDS):
         chain.sweep(_SWEEPS_PER_ROUND)
         changed = _merge_duplicates(chain) or _split_clusters(chain)
         chain.draw_parameters()
         quiet = 0 if changed else quiet + 1
-        if quiet == 2:
+        if quiet == 2 - briefly:
             break
     chain.launch.sample_size = exact_sample_size
 

@@ -13,6 +13,7 @@ from bayesmix.gibbs.warm_up.placing import start_from_chain, start_from_kmeans, 
 from bayesmix.support.arrays import Floats
 
 _GROWTH = 8
+_MANY, _AMPLE_ROWS = 12, 30
 _ROWS_TO_AIM_ON = 10_000
 _ROWS_TO_PRUNE_ON = 100_000
 _SWEEPS_AFTER_GROWTH = 30
@@ -55,14 +56,15 @@ def warm_up(chain: Chain, initial_clusters: int | None = None) -> None:
             pilot = greedy.prune(pilot)
         if sample is chain:
             break
+        is_sharp = n_rows >= _ROWS_TO_PRUNE_ON
         n_rows *= _GROWTH
         sample = _on_sample(chain, n_rows)
         start_from_chain(sample, pilot)
         pilot = sample
         if pilot.is_exchangeable:
             # Until the parameters have caught up with the new rows, any split would look good.
-            pilot.sweep(_SWEEPS_AFTER_GROWTH)
-            greedy.settle(pilot)
+            pilot.sweep(_SWEEPS_AFTER_GROWTH // (5 if is_sharp else 1))
+            greedy.settle(pilot, briefly=is_sharp)
     if pilot is not chain:
         start_from_chain(chain, pilot)
     if chain.moves_plain_rows and chain.packed.n_rows <= _ROWS_TO_AIM_ON:
@@ -114,15 +116,18 @@ def _on_sample(chain: Chain, n_rows: int, one_by_one: bool = False) -> Chain:
 
 
 def _search(chain: Chain, n_clusters: int, most: int) -> Chain:
-    """Settle the given start and two crowded ones; return the chain with the best evidence."""
+    """Settle a crowded start, the given one and a third; return the one with the best evidence."""
     if chain.problem.layout.nested:
         return nested.settled(chain, n_clusters)
     crowded = min(most, max(chain.packed.n_rows // 10, 2))
     candidates: list[Chain] = []
-    for count, whiten in ((n_clusters, False), (crowded, False), (min(crowded, 6), True)):
+    for count, whiten in ((crowded, False), (n_clusters, False), (min(crowded, 6), True)):
         candidate = chain.sibling() if candidates else chain
         start_from_kmeans(candidate, count, chain.rng, whiten)
         with candidate.jumping_always():
             greedy.settle(candidate)
+        sizes = candidate.get("sizes")
+        if np.count_nonzero(sizes >= _AMPLE_ROWS) >= _MANY:
+            return candidate  # Starts with few clusters would take long to climb to as many.
         candidates.append(candidate)
     return max(candidates, key=log_evidence)

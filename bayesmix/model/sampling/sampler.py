@@ -111,7 +111,7 @@ class Sampling:
         """Add rounds while what is reported has not converged, and a longer one may get there."""
         while True:
             fit, chains = summarise(self.raw), self._chains
-            if not (chains and self.may_go_on and chains.lengthen(fit.diagnostics.shortfall)):
+            if not (chains and self.may_go_on and chains.lengthen(fit._verdict.shortfall)):
                 return fit
             earlier, self.raw = self.raw["posterior"].attrs, self._from_trace(chains.trace())
             self.raw["posterior"].attrs.update(earlier | self.raw["posterior"].attrs)

@@ -24,7 +24,6 @@ from bayesmix.posterior.draws import Draws
 from bayesmix.posterior.identify.count import binding_cap
 from bayesmix.posterior.identify.identification import Identification
 from bayesmix.posterior.mixtures import FEWEST_ROWS
-from bayesmix.posterior.predict.strays import stray_notes
 from bayesmix.posterior.raw import Run
 from bayesmix.posterior.summarise.decisions import decision_notes
 from bayesmix.support.panels import counted
@@ -88,7 +87,7 @@ class Diagnostics:
         return "\n".join([*self.sentences, "", table])
 
 
-def diagnose(run: Run, found: Identification, strays: pd.Index) -> Diagnostics:
+def diagnose(run: Run, found: Identification) -> Diagnostics:
     """Judge the chains on quantities that no relabelling changes, and on the relabelled draws."""
     draws, schema = found.clusters.draws, run.table.schema
     # Chains may tile the same groups in different ways, with different likelihoods and priors.
@@ -145,7 +144,7 @@ def diagnose(run: Run, found: Identification, strays: pd.Index) -> Diagnostics:
     return Diagnostics(
         table=table,
         problems=tuple(problems),
-        notes=(*_copies(run, bool(disagreements)), *stray_notes(strays), *_notes(run, found)),
+        notes=(*_copies(run, bool(disagreements)), *_notes(run, found)),
         chains_agree=not disagreements,
         dropped_chains=found.dropped_chains,
         cap_binds=bool(cap),
