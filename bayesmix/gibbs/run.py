@@ -61,7 +61,8 @@ class Chains:
         self._bytes_per_draw = options.chains * sum(r.storage.nbytes for r in self._roles.values())
         n_rows = problem.store.count(packed.n_rows)
         self._rounds: list[Schedule] = []
-        self._schedule = plan(problem, n_rows, self._bytes_per_draw, options)
+        self._n_latent = sum(state.nbytes for _, state in packed.states) / 16  # roughly, in cells
+        self._schedule = plan(problem, n_rows, self._n_latent, self._bytes_per_draw, options)
         self._kept = self._run(self._schedule)
         self._was_interrupted = _length(self._kept) < self._schedule.draws
 
@@ -106,9 +107,8 @@ class Chains:
     def _sweep_cost(self) -> float:
         packed, layout = self._chains[0].packed, self._problem.layout
         n_clusters = np.count_nonzero(self._kept["sizes"], axis=-1).mean()
-        n_latent = sum(state.nbytes for _, state in packed.states) / 16
         return sweep_cost(
-            layout, packed.n_rows, n_clusters * (layout.n_subcomponents or 1), n_latent
+            layout, packed.n_rows, n_clusters * (layout.n_subcomponents or 1), self._n_latent
         )
 
     def _run(self, schedule: Schedule) -> dict[str, Floats]:

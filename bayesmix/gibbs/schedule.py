@@ -20,6 +20,7 @@ _FLAT_SWEEPS = (4_000, 3_000, 2_000, 500, 200)
 _NESTED_SWEEPS = (30_000, 8_000, 2_000, 1_000, 500)
 # A run may grow to this many first rounds, within bounds in the units of `sweep_cost`.
 _MOST_GROWTH, _LEAST_COST, _MOST_COST = 12, 5e6, 3e7
+# Many components in many columns shorten a slow family's first round, down to so many sweeps.
 _FIRST_COST, _FEWEST_SWEEPS = 1.5e6, 300
 _MARGIN = 1.3
 
@@ -71,7 +72,9 @@ class Schedule:
         return -(-n_draws * self.thin // self.draws_per_sweep)
 
 
-def plan(problem: Problem, n_rows: int, bytes_per_draw: int, options: RunOptions) -> Schedule:
+def plan(
+    problem: Problem, n_rows: int, n_latent: float, bytes_per_draw: int, options: RunOptions
+) -> Schedule:
     """The first round, with what was left open filled in. `bytes_per_draw` counts all the chains.
 
     A small table leaves the partition in doubt and makes sweeps cheap, so it gets many. On a large
@@ -86,11 +89,13 @@ def plan(problem: Problem, n_rows: int, bytes_per_draw: int, options: RunOptions
     if not options.is_open_ended:
         tune = n_sweeps // 4 if options.tune is None else options.tune
         return Schedule(draws, tune, options.thin or 1)
-    # Many components in many columns are dear to sample, and dearer still to join and relabel.
-    cost = options.chains * sweep_cost(problem.layout, n_rows, problem.layout.n_slots / 2, 0)
-    if n_sweeps > _FEWEST_SWEEPS and problem.store.is_local and not problem.layout.nested:
+    if slowness > 1 and n_sweeps > _FEWEST_SWEEPS and problem.store.is_local:
+        n_filled = max(problem.layout.n_slots / 2, problem.layout.n_slots - 10)
+        cost = options.chains * sweep_cost(problem.layout, n_rows, n_filled, n_latent)
         share = np.clip(_FIRST_COST / (cost * n_sweeps), _FEWEST_SWEEPS / n_sweeps, 1)
-        n_sweeps, draws = int(share * n_sweeps), max(int(share * draws) // 50 * 50, min(draws, 100))
+        # Joining a draw's components takes time for every pair.
+        fewer = int(share * draws * min(10 / n_filled, 1) ** 2) // 50 * 50
+        n_sweeps, draws = int(share * n_sweeps), max(fewer, min(draws, 100))
     return _spread(draws, n_sweeps // 4 if options.tune is None else options.tune, n_sweeps)
 
 
