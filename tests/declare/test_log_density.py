@@ -4,6 +4,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from pytensor.gradient import NullTypeGradError
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import ancestors
 
@@ -53,3 +54,9 @@ def test_a_term_can_be_vectorised():
     many = pt.vector()
     found = compiled(vectorize_graph(logp, {value: many}), [many])([0.1, 0.2])
     np.testing.assert_allclose(found, [compiled(logp, [value])(each) for each in (0.1, 0.2)])
+
+
+def test_a_term_without_a_gradient_says_so_at_once():
+    model = bm.sparse_mixture(bm.datasets.faithful()[:20].round(), ordinal=["eruptions"])
+    with pytest.raises(NullTypeGradError):
+        pt.grad(model.logp(), model.rvs_to_values[model["means"]])

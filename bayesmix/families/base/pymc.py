@@ -51,6 +51,11 @@ class Declaration(Generic[F]):
         """The roles, beside the family's parameters, that `log_densities` is given."""
         return ()
 
+    @property
+    def has_gradient(self) -> bool:
+        """Whether `log_densities` can be differentiated in the parameters."""
+        return True
+
     def priors(self, table: Table, choices: dict[str, Any]) -> Hierarchy:
         """The default for each role, scaled to the table.
 
@@ -120,6 +125,10 @@ class RoleDistribution(RandomVariable):
 
     def parent_dims(self, role: str) -> tuple[str, ...]:
         return self.layout.dims(role)
+
+    @property
+    def has_gradient(self) -> bool:
+        return True
 
     @property
     def support_shape(self) -> Shape:

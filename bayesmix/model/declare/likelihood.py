@@ -39,6 +39,10 @@ class Mixture(RoleDistribution):
     def parent_dims(self, role: str) -> tuple[str, ...]:
         return ("column",) if role == GIVEN_ROWS else super().parent_dims(role)
 
+    @property
+    def has_gradient(self) -> bool:
+        return all(each.has_gradient for each in declarations(self.layout))
+
     def draw(self, rng: np.random.Generator, shape: Shape, **given: Any) -> Any:
         layout = layout_with_constants(self.layout, given)
         # The draws of `fit.idata` have fewer clusters than a fixed role has components.

@@ -51,6 +51,10 @@ class Declaration(base.Declaration[Gaussian]):
     def constants(self) -> tuple[str, ...]:
         return ("resolution", *["blur"] * self.family.blurred)
 
+    @property
+    def has_gradient(self) -> bool:
+        return not self.family.indirect
+
     def priors(self, table: Table, choices: dict[str, Any]) -> Hierarchy:
         scales = measure(table)
         c0 = self._shape(choices.get("precision_shape"), 2.5)
