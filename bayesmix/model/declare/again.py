@@ -14,14 +14,14 @@ from bayesmix.model.declare.likelihood import LOGARITHM_OF
 from bayesmix.support.arrays import Floats
 
 # They only steer defaults, which the constants then replace.
-_ANY_SHARES = {"between_share": 0.5, "within_share": 0.1}
+_ANY_NESTING = {"between_share": 0.5, "within_share": 0.1, "published": True}
 
 
 def declare_again(
     table: Table, layout: Layout, constants: Mapping[str, Floats], drawn: Set[str]
 ) -> pm.Model:
     """With these roles fixed, and those that were `drawn` under the constructors' priors."""
-    choices: dict[str, Any] = dict(constants) | (_ANY_SHARES if layout.nested else {})
+    choices: dict[str, Any] = dict(constants) | (_ANY_NESTING if layout.nested else {})
     if "shrinkage" in drawn and not layout.nested:
         choices["shrinkage"] = True
     with pm.Model(model=None) as model:  # Apart from any model that the caller has open.
@@ -40,7 +40,7 @@ def _weight_priors(table: Table, layout: Layout, roles: set[str]) -> Hierarchy:
     if "n_components" in roles:
         return weight_priors.finite_weights(layout, True)
     priors = weight_priors.sparse_weights(table, layout, True)
-    return priors | weight_priors.subcomponent_weights(layout) if layout.nested else priors
+    return priors | (weight_priors.subcomponent_weights(layout, True) if layout.nested else {})
 
 
 def _refusal(cause: str) -> str:

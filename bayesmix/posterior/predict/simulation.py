@@ -22,9 +22,8 @@ def simulate(mixtures: Mixtures, table: Table, n: int, random_seed: Any) -> Floa
     mixtures = mixtures.for_rows(1)
     counts = rng.multinomial(n, np.full(len(mixtures), 1 / len(mixtures)))
     if mixtures.draws.layout.is_conditional:
-        weights = ~np.isnan(table.values[:, 1:]).any(axis=1) * (
-            1 if table.powers is None else table.powers
-        )
+        powers = 1 if table.powers is None else table.powers
+        weights = np.where(np.isnan(table.values[:, 1:]).any(axis=1), 0, powers)
         given = table.values[rng.choice(len(weights), n, p=weights / weights.sum())]
         return rng.permutation(_rows_given(mixtures, given, counts, rng))
     return rng.permutation(_rows(mixtures, table, counts, rng))
