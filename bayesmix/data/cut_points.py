@@ -2,6 +2,10 @@
 
 Cuts that make an item one Gaussian suit an idle item and the items of one trait, but they close the
 gap between groups. So they are placed to make it Gaussian among rows that are alike otherwise.
+
+The rows are sorted into up to 12 classes by the other continuous columns, and the cuts give each
+answer its share. An item of six or more points whose shares form smooth hills with a valley between
+them is cut halfway between its numbers instead, unless the other columns follow it as one trait.
 """
 
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Write a file so that a failure leaves the old one whole, and nothing else behind."""
+"""Write a file so that a failure leaves the old one whole, and nothing else behind.
+
+An error, Ctrl-C, SIGTERM or SIGHUP removes the temporary file. It stays after SIGKILL, and after
+one of those two signals if a thread other than the main one was writing.
+"""
 
 import os
 import shutil

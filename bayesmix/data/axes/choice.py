@@ -1,4 +1,13 @@
-"""Whether a table is reduced, and to which axes. docs/wide-tables.md gives the reasons."""
+"""Whether a table is reduced, and to which axes.
+
+1. Standardise. A gross outlier counts as missing, missing cells are filled from the leading axes,
+   and each row is cut to the median length: no typo, block of gaps or far row should make an axis.
+2. Count the principal axes above the Marchenko-Pastur edge, since noise gives none larger.
+3. Keep a multimodal column that those do not explain as an axis of its own, since principal axes
+   miss a few telling columns among hundreds.
+4. Divide each column by the spread that the axes leave, and find the axes again. The noise is then
+   alike in all columns.
+"""
 
 from functools import cached_property
 from itertools import islice

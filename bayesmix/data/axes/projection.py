@@ -1,4 +1,10 @@
-"""From cells to scores on the axes, and back. docs/wide-tables.md has the formulas."""
+"""From cells to scores on the axes, and back. docs/wide-tables.md has the formulas.
+
+An incomplete row's scores are their expectation given its observed cells, were all rows one
+Gaussian with the `axis_variances`. Its density is the mixture's for its scores, times that
+Gaussian's for its cells given the scores. That is a proper density of the observed cells, though
+not exactly the margin of a complete row's.
+"""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,13 @@
-"""The warm-up: heuristics that bring a chain to the right region before any draw is kept."""
+"""The warm-up: heuristics that bring a chain to the right region before any draw is kept.
+
+1. On a sample of a few thousand rows, a chain settles its own start and two k-means starts by
+   greedy splits and merges, and keeps the one with the best evidence.
+2. It carries the result to ever more rows, and looks for groups that were too rare to see.
+3. It removes any cluster whose neighbours can stand in for it with better evidence.
+
+If the model fixes weights or parameters, a mixture with free components does this search, and
+exchanges then sort its groups into place. A mixture of mixtures starts from k-means instead.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,7 @@
-"""Summaries that ask only which rows share a component, and so need no labels."""
+"""Summaries that ask only which rows share a component, and so need no labels.
+
+Above 10,000 distinct rows, the search for a partition only merges the groups of the best draw's.
+"""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,8 @@
-"""Relabel groups by the rows that they hold, where their parameters do not fall into clouds."""
+"""Relabel groups by the rows that they hold, where their parameters do not fall into clouds.
+
+The draw most like the others is the first reference. Each draw's groups are paired with its groups,
+by the cosine between their memberships, and then with the consensus of the draws that match.
+"""
 
 import numpy as np
 import scipy

@@ -1,4 +1,10 @@
-"""Undo label switching by clustering the draws in the point-process representation."""
+"""Undo label switching by clustering the draws in the point-process representation.
+
+A component's point is its mean, with the square roots of its category probabilities and rates. If
+over 1% of the draws are discarded, a distance that charges each group for its volume is tried too,
+and then log variances and correlations as further coordinates. Those handle stray rows and clusters
+that share a mean. The Euclidean distance is plain k-means in the data's units, with no second try.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

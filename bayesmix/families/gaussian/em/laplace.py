@@ -1,4 +1,14 @@
-"""The Gaussian factors of the Laplace criterion, derived in docs/criteria.md."""
+"""The Gaussian factors of the Laplace criterion, derived in docs/criteria.md.
+
+The inverse Wishart factors, each with the prior's degrees of freedom and so many more:
+
+    full       one for each component                                           n_k
+    tied       one, on the sum of all components' scatters                      N
+    diagonal   one of order 1 for each component and variable                   n_k
+    spherical  one of order 1 for each component, on the scatter's trace        r n_k
+    EEI        one of order 1 for each variable, on the sum of the scatters     N
+    EII        one of order 1, on that sum's trace                              r N
+"""
 
 import math
 
