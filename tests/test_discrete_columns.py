@@ -114,7 +114,7 @@ def test_overdispersed_counts_read_as_counts(tmp_path):
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
-@given(st.floats(-6, 2), st.floats(-4, 7), st.integers(0, 2**32))
+@given(st.floats(-6, 2), st.floats(-4, 7), st.integers(0, 2**32 - 1))
 def test_the_row_pass_scores_as_scipy_does(log_dispersion, log_rate, seed):
     dispersion, rate = 10**log_dispersion, 10**log_rate
     r = 1 / (dispersion + 1e-8)

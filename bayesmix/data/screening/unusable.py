@@ -57,7 +57,8 @@ def is_calendar(column: pd.Series) -> bool:
 def is_free_text(name: str, column: pd.Series) -> bool:
     """Whether it has too many different cells for them to be categories."""
     codes, distinct = cells.factorize(name, column)
-    return len(distinct) > min(max((codes >= 0).sum() / 2, _FEW_ROWS), MAX_LEVELS)
+    n_cells = int((codes >= 0).sum())
+    return len(distinct) > min(max(n_cells / 2, _FEW_ROWS), n_cells - 1, MAX_LEVELS)
 
 
 def digits_lost(column: pd.Series, numbers: Floats) -> tuple[bool, bool]:

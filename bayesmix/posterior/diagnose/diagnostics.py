@@ -110,7 +110,8 @@ def diagnose(run: Run, found: Identification) -> Diagnostics:
         reported, share_error(draws.n_clusters == found.clusters.n_clusters)
     )
     shortfalls = [reason] if factor > 1 and not disagreements else []
-    is_rough = not (reported["ess"] >= ROUGH_ESS).all() or (reported["r_hat"] > _DISAGREEING).any()
+    others = table.drop("n_clusters")
+    is_rough = not (others["ess"] >= ROUGH_ESS).all() or (others["r_hat"] > _DISAGREEING).any()
     cap, problems = binding_cap(run, found), []
     if interrupted := run.settings.get("interrupted"):
         problems.append(
