@@ -64,7 +64,7 @@ IN_CONDITIONALS = {
         "shape += prior.count_shape[j]", "shape += 1",
     ),
     "common probabilities' Jacobian": (
-        "pooled categories", "families.categorical.pooled._log_level_target",
+        "pooled categories", "families.categorical.pooled._level_gain",
         "concentration[level] *", "concentration[level] * 0.5 *", ["draw_common"],
     ),
     "pooling's proposal from the prior": (
@@ -146,8 +146,8 @@ IN_MOVES = {
         "full", f"{GAUSSIAN}.wishart_moves.evidence", "0.5 * (size - 1.0)", "0.5 * size",
     ),
     "categorical evidence": (
-        "categorical", "families.categorical.dirichlet.column_evidence",
-        "log_rising(prior_total, total)", "math.lgamma(prior_total + total)", ["evidence"],
+        "categorical", "families.categorical.dirichlet.add_evidence",
+        "prior_total, total, -1.0", "1.0, prior_total + total - 1.0, -1.0", ["evidence"],
     ),
     "volume's proposal density": (
         "pooled", f"{POOLED}_moves._weigh_volume", " - math.log(spread)", "", ["evidence"],

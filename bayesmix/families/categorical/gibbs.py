@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from bayesmix.compiled.lanes import LANES
+from bayesmix.compiled.records import aligned_zeros
 from bayesmix.compiled.sweep import step
 from bayesmix.families.base.gibbs import Part, Setting, absorb_sums
 from bayesmix.families.base.pooling import effective_rows, wire_pooling
 from bayesmix.families.base.roles import Role
 from bayesmix.families.categorical import dirichlet, pooled
+from bayesmix.families.categorical.risings import new_risings
 from bayesmix.support.arrays import Floats, Integers
 
 
@@ -17,6 +20,7 @@ class CategoricalPart(Part):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
+        room = -(-setting.density.n_statistics // LANES) * LANES
         fields: dict[str, Any] = setting.prior_fields() | {
             "draw": dirichlet.draw,
             "estimate": dirichlet.estimate,
@@ -24,6 +28,9 @@ class CategoricalPart(Part):
             "evidence": dirichlet.evidence,
             "absorb": absorb_sums,
             "concentration": np.ones(setting.density.n_statistics),
+            "terms": new_risings(),
+            "masses": aligned_zeros(room),
+            "logs": aligned_zeros(room),
         }
         logs = setting.density.log_probabilities[: setting.layout.n_slots]
         self.roles = {"probabilities": Role(logs, _positive_exp, np.log)}

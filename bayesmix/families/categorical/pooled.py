@@ -8,8 +8,9 @@ import math
 from bayesmix.compiled.jit import entry, inline, kernel
 from bayesmix.compiled.records import Vector
 from bayesmix.compiled.variates import index_below, normal, uniform
-from bayesmix.families.base.pooling import log_rising, prior_rows
-from bayesmix.families.categorical.dirichlet import CategoricalPrior, column_evidence
+from bayesmix.families.base.pooling import prior_rows
+from bayesmix.families.categorical.dirichlet import CategoricalPrior, add_evidence
+from bayesmix.families.categorical.risings import add_rising, take_sum
 
 
 class PooledPrior(CategoricalPrior):
@@ -34,21 +35,22 @@ def derive(prior: PooledPrior) -> None:
 @entry
 def log_marginal(prior: PooledPrior, j: int) -> float:
     _derive_column(prior, j)
-    result = 0.0
     for slot in range(prior.n_slots):
         if prior.tally[slot, 0] > 0.0:
-            result += column_evidence(prior, slot, j)
-    return result
+            add_evidence(prior, slot, j)
+    return take_sum(prior.terms)
 
 
 @kernel
-def _log_level_target(prior: PooledPrior, level: int, rows: float, common: float) -> float:
-    """The terms in one level's common probability, as a density of log odds."""
-    result = prior.common_concentration[level] * math.log(common)
+def _level_gain(prior: PooledPrior, level: int, rows: float, offered: float) -> float:
+    """In one level's common probability, as a density of log odds. The rows' part joins `terms`."""
+    current = prior.common[level]
     for slot in range(prior.n_slots):
         if prior.tally[slot, 0] > 0.0:
-            result += log_rising(rows * common, prior.tally[slot, prior.density.offset + level])
-    return result
+            count = prior.tally[slot, prior.density.offset + level]
+            add_rising(prior.terms, rows * offered, count, 1.0)
+            add_rising(prior.terms, rows * current, count, -1.0)
+    return prior.common_concentration[level] * math.log(offered / current)
 
 
 @kernel
@@ -75,9 +77,7 @@ def draw_common(prior: PooledPrior) -> None:
             variance = 1.0 / _information(prior, one, rows) + 1.0 / _information(prior, other, rows)
             shifted = common[one] * math.exp(2.0 * math.sqrt(variance) * normal(stream))
             scale = (common[one] + common[other]) / (shifted + common[other])
-            gain = _log_level_target(prior, one, rows, scale * shifted)
-            gain += _log_level_target(prior, other, rows, scale * common[other])
-            gain -= _log_level_target(prior, one, rows, common[one])
-            gain -= _log_level_target(prior, other, rows, common[other])
-            if math.log(uniform(stream)) < gain:
+            gain = _level_gain(prior, one, rows, scale * shifted)
+            gain += _level_gain(prior, other, rows, scale * common[other])
+            if math.log(uniform(stream)) < gain + take_sum(prior.terms):
                 common[one], common[other] = scale * shifted, scale * common[other]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bayesmix.compiled.jit import entry
-from bayesmix.compiled.lanes import LANES, load, splat, store, where
+from bayesmix.compiled.lanes import LANES, load, splat, store, total, where
 from bayesmix.compiled.records import Indices, Matrix
 from bayesmix.compiled.rows import Block, Density, cell, share_column
 from bayesmix.families.categorical.spec import Categorical
@@ -79,6 +79,17 @@ def add_batch(density: CategoricalDensity, block: Block, strip: int, n_strips: i
     column = share_column(block, strip)
     for j in range(density.n_columns):
         start = density.offset + density.level_starts[j]
+        n_levels = density.level_starts[j + 1] - density.level_starts[j]
+        if n_levels <= _FEW_LEVELS:
+            for position in range(block.mixture.n_active):
+                for level in range(n_levels):
+                    seen = splat(0.0)
+                    for step in range(n_strips):
+                        x = load(block.rows.values[strip + step, density.first_column + j], 0)
+                        share = load(shares[position], column + step * LANES)
+                        seen = seen + where(x == splat(level), share, 0.0)
+                    tally[order[position], start + level] += total(seen)
+            continue
         for step in range(n_strips * LANES):
             code = cell(block.rows, strip * LANES + step, density.first_column + j)
             if not math.isnan(code):
