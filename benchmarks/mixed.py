@@ -8,6 +8,7 @@ python -m benchmarks.mixed cost                      the time, over that on as m
 import argparse
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,20 @@ def measurements(rng, gap, idle=(), agreement=()):
     return frame.add_prefix("x").join(codes), classes, {"categorical": list(codes)}
 
 
+def skewed(rng, gap, flags, n_rows=600):
+    """One skewed group, or two, beside yes-or-no columns of the given kind."""
+    classes = rng.choice(2, n_rows, p=[0.6, 0.4]) * (gap > 0)
+    logs = rng.normal(gap / np.sqrt(3) * classes[:, None], 1, (n_rows, 3))
+    frame, flag = pd.DataFrame(np.exp(0.6 * logs)).add_prefix("x"), rng.random(n_rows) < 0.45
+    if flags == "telling":
+        frame = frame.join(_answers(rng, np.array([[0.2] * 3, [0.7] * 3])[classes]))
+    elif flags == "copies":
+        frame = frame.assign(q0=flag, q1=flag ^ (rng.random(n_rows) < 0.05))
+    else:  # The measurement is taken only after a no.
+        frame = frame.assign(x0=frame["x0"].mask(flag), q0=flag, x1=logs[:, 1]).drop(columns="x2")
+    return frame, classes, {"categorical": list(frame.filter(like="q"))}
+
+
 def counts(rng, means, dispersion=0.0, size=0.0, zeros=0.0, n_rows=800):
     """`size` is the spread of a log factor common to a row, and `zeros` the share of cells lost."""
     classes = rng.choice(len(means), n_rows)
@@ -83,6 +98,9 @@ SIMULATED = {
     "measurements, one of 50 levels": (measurements, 4.5, [50]),
     "close measurements, one category": (measurements, 2.5, (), [0.85]),
     "closer ones, two categories": (measurements, 2.0, (), [0.7, 0.7]),
+    "skewed classes, three categories": (skewed, 2.0, "telling"),
+    "a skewed group, copied items": (skewed, 0, "copies"),
+    "a skewed group, a filter question": (skewed, 0, "filter"),
     "Poisson": (counts, [[2, 8, 3], [8, 2, 3], [9, 9, 12]]),
     "Poisson, one column": (counts, [[2], [15], [50]]),
     "overdispersed": (counts, _CROSSED, 0.5),
@@ -100,43 +118,47 @@ SIMULATED = {
 }
 
 
-def timed_fit(frame, seed=1, **options):
-    start = time.process_time()
-    fit = bm.fit(frame, random_seed=seed, cores=1, progressbar=False, **options)
-    return fit.labels, time.process_time() - start
+def default_labels(frame, seed=1, cores=1, **options):
+    return bm.fit(frame, random_seed=seed, cores=cores, progressbar=False, **options).labels
 
 
-def stepmix_search(frame, seed):
-    """One to eight classes, from StepMix's default of one start each."""
+def timed(method, *arguments, **options):
+    """Its result, and the seconds of CPU and of the wall clock."""
+    cpu, wall = time.process_time(), time.perf_counter()
+    return method(*arguments, **options), time.process_time() - cpu, time.perf_counter() - wall
+
+
+def stepmix_search(frame, seed, n_init):
+    """One to eight classes, from `n_init` starts each. StepMix's default is one."""
     from stepmix import StepMix
     from stepmix.utils import get_mixed_descriptor
 
-    start, numeric = time.process_time(), list(frame.select_dtypes("number"))
+    numeric = list(frame.select_dtypes("number"))
     codes = {name: pd.factorize(frame[name])[0] for name in frame if name not in numeric}
     kinds = {"categorical": list(codes)} | ({"continuous": numeric} if numeric else {})
     rows, descriptor = get_mixed_descriptor(frame.assign(**codes), **kinds)
     options = {"measurement": descriptor, "random_state": seed, "verbose": 0, "progress_bar": 0}
-    models = [StepMix(n_components=k, **options).fit(rows) for k in range(1, 9)]
-    best = min(models, key=lambda model: model.bic(rows))
-    return best.predict(rows), time.process_time() - start
+    models = [StepMix(n_components=k, n_init=n_init, **options).fit(rows) for k in range(1, 9)]
+    return min(models, key=lambda model: model.bic(rows)).predict(rows)
 
 
 def real(arguments):
     found = []
     methods = {
-        "bayesmix": lambda frame, seed: timed_fit(frame, seed, categorical=True),
-        "StepMix": stepmix_search,
+        "bayesmix": partial(default_labels, cores=None, categorical=True),
+        "StepMix, 1 start": partial(stepmix_search, n_init=1),
+        "StepMix, 10 starts": partial(stepmix_search, n_init=10),
     }
     for path in sorted(arguments.folder.glob("*.csv")):
         classes = (frame := pd.read_csv(path)).pop("label")
-        timed_fit(frame, categorical=True, chains=1, tune=5, draws=5)  # It may have to compile.
+        default_labels(frame, categorical=True, chains=1, tune=5, draws=5)  # It may compile.
         for seed in range(1, arguments.seeds + 1):
             for name, method in methods.items():
-                labels, seconds = method(frame, seed)
+                labels, *seconds = timed(method, frame, seed)
                 index = adjusted_rand_score(classes, labels)
-                found.append((name, path.stem, len(set(labels)), index, seconds))
+                found.append((name, path.stem, len(set(labels)), index, *seconds))
                 print(*found[-1], flush=True)
-    table = pd.DataFrame(found, columns=["method", "table", "clusters", "index", "seconds"])
+    table = pd.DataFrame(found, columns=["method", "table", "clusters", "index", "CPU", "wall"])
     means = table.groupby(["method", "table"]).mean()
     print(means.round(2), means.groupby("method").mean().round(3), sep="\n")
 
@@ -147,7 +169,7 @@ def simulated(arguments):
             found = []
             for seed in range(11, 11 + arguments.seeds):
                 frame, classes, options = make(np.random.default_rng(seed), *given)
-                labels, _ = timed_fit(frame, seed, **options, **QUICK if arguments.quick else {})
+                labels = default_labels(frame, seed, **options, **QUICK if arguments.quick else {})
                 found.append(f"{labels.nunique():2} ({adjusted_rand_score(classes, labels):.2f})")
             print(f"{name:34}", len(set(classes)), "|", *found, flush=True)
 
@@ -164,12 +186,13 @@ def cost(arguments):
         "counts": ("counts", 0 * plain + rng.negative_binomial(3, 3 / (3 + means))),
         "large counts": ("counts", 0 * plain + rng.negative_binomial(3, 3 / (3 + 1e4 * means))),
     }
-    timed_fit(plain, **QUICK)
-    base = timed_fit(plain)[1]
+    default_labels(plain, **QUICK)
+    base = timed(default_labels, plain)[1]
     print(f"plain: {base:.1f} s")
     for name, (kind, frame) in tables.items():
-        timed_fit(frame, **{kind: list(frame)}, chains=1, tune=5, draws=5)
-        print(f"{name}: {timed_fit(frame, **{kind: list(frame)})[1] / base:.2f} times that")
+        default_labels(frame, **{kind: list(frame)}, chains=1, tune=5, draws=5)
+        seconds = timed(default_labels, frame, **{kind: list(frame)})[1]
+        print(f"{name}: {seconds / base:.2f} times that")
 
 
 if __name__ == "__main__":

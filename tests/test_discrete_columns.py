@@ -14,7 +14,10 @@ from scipy import special, stats
 from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
+from bayesmix.compiled.jit import entry
+from bayesmix.compiled.records import Matrix
 from bayesmix.families.base.rows import Components
+from bayesmix.families.categorical import risings
 from bayesmix.families.counts.gibbs import CountPart
 from benchmarks.mixed import SIMULATED, counts
 from tests.gibbs.generative import Story
@@ -30,6 +33,7 @@ QUICK = {
     "two weak classes": 0.52,
     "a trait, 30 items": 1,
     "copied items alone": 1,
+    "skewed classes, three categories": 0.5,
     "overdispersed, low and high": 0.92,
     "a size factor, large counts": 0.95,
     "cells lost to zero, one group": 1,
@@ -38,6 +42,8 @@ SLOW = {
     "weak classes": 0.5,
     "two classes, three items": 0.4,
     "closer ones, two categories": 0.7,
+    "a skewed group, copied items": 1,
+    "a skewed group, a filter question": 1,
     "a marker each": 0.95,
     "ordered classes": 0.85,
     "classes, 3 of 50 levels": 0.72,
@@ -128,6 +134,24 @@ def test_the_row_pass_scores_as_scipy_does(log_dispersion, log_rate, seed):
     draws = families[0].part("draws").DRAWS(families[0])
     shown = draws.densities(parameters, 0, cells[:-1])[0, 0]
     np.testing.assert_allclose(shown, exact.pmf(cells[:-1]), rtol=1e-5, atol=1e-300)
+
+
+@entry
+def sum_risings(terms: risings.Risings, listed: Matrix) -> float:
+    for k in range(len(listed)):
+        risings.add_rising(terms, listed[k, 0], listed[k, 1], listed[k, 2])
+    return risings.take_sum(terms)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.floats(-30, 6), st.integers(0, 100), st.integers(0, 2**32))
+def test_rising_factorials_add_up_as_their_factors_do(log_start, n_terms, seed):
+    rng, terms = np.random.default_rng(seed), risings.new_risings()
+    starts, signs = 10**log_start * rng.uniform(1, 9, n_terms), rng.choice([-1, 1], n_terms)
+    listed = np.column_stack([starts, rng.geometric(0.1, n_terms) - 1, signs])
+    exact = sum(sign * np.log(x + np.arange(n)).sum() for x, n, sign in listed)
+    for _ in range(2):  # The second sum starts from nothing.
+        assert sum_risings(terms, listed) == pytest.approx(exact, abs=1e-6)
 
 
 def test_columns_that_part_the_groups_equally_well_are_equally_relevant():

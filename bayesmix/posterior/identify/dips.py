@@ -40,6 +40,7 @@ class Joining(Record):
     speck_rows: float = 0.0
     # By pair of groups.
     log_overlaps: Matrix  # log of the sum over members of sqrt(n_i n_j) Bhattacharyya's coefficient
+    contrasts: Matrix  # the share of the categories' spread that lies between two of their rows
     separations: Matrix  # below the diagonal, as are the urgencies
     urgencies: Matrix  # which of two equally separate pairs is merged first
     partners: Indices  # for each group, the earlier one with which it would merge first
@@ -66,6 +67,7 @@ def new_joining(n: int, p: int) -> Joining:
         classes=np.full(n, -1, dtype=np.int64),
         labelled=np.zeros(n),
         log_overlaps=np.zeros((n, n)),
+        contrasts=np.zeros((n, n)),
         separations=np.zeros((n, n)),
         urgencies=np.zeros((n, n)),
         partners=np.zeros(n, dtype=np.int64),

@@ -7,6 +7,10 @@ into several. Three corrections keep that from looking like a gap between groups
 - Classes can imitate the distribution of one item or of two near copies, so a gap needs further
   items, or a measurement. An *item* is a category, or a count that a component holds at zero.
 - Classes that are all close together are not parts of anything larger, and are moved apart.
+
+Skewed measurements can fill the dip between two classes, but categories have no shape to get wrong.
+So the *contrast* of two components is their gap in the categories, as far as the measurements show
+one too, relative to the spread of all components there.
 """
 
 from dataclasses import dataclass
@@ -18,7 +22,7 @@ from bayesmix.data.table import Table
 from bayesmix.families.base.draws import DiscreteDraws
 from bayesmix.posterior.mixtures import FEWEST_ROWS, Mixtures
 from bayesmix.posterior.predict.scoring import Scorer
-from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.arrays import Booleans, Floats, Integers
 
 # Slices of a continuum lie sqrt(12) of their own spread apart, so that spread is given this weight.
 LEFTOVER_WEIGHT = 6.0
@@ -27,6 +31,10 @@ _ALIKE = 0.8  # the cosine from which two columns count as copies
 # Classes are moved apart until their widest standard deviation is this, by at most this factor.
 # Only a few may move further, since among many some gap is wide by chance.
 LEAST_SPREAD, MOST_STRETCH, STRETCH_IN_ALL = 2.2, 2.0, 10.0
+# Added to the variance between components, so that a large share of next to nothing is no contrast.
+SLIGHT_VARIANCE = 0.1
+_BRIDGE_ROWS = 15  # Fewer are within their error of every component.
+_MOSTLY_BLANK = 0.95
 _LARGE_SHARE = 0.25  # of the largest component's rows
 _SHORTEST_AXIS, _LEAST_OVERLAP = 0.3, 0.1
 _MOST_ROWS, _MOST_FEATURES, _DRAWS = 2000, 300, 8
@@ -39,10 +47,12 @@ class Leftover:
     features: Integers  # those that differ most between components
     correlations: Floats  # zero within a column
     noise: float  # its standard error along any one direction
+    is_gate: Booleans  # per column: whether one of its values leaves another family's cell blank
 
     @classmethod
-    def measure(cls, part: DiscreteDraws, some: Mixtures, cells: Floats, slots: Integers) -> Self:
+    def measure(cls, part: DiscreteDraws, some: Mixtures, values: Floats, slots: Integers) -> Self:
         """From rows, and their components in some draws as (draw, row)."""
+        cells = values[:, part.family.columns.span]
         centres, shares = part.centres(some)[:, :, 0], some.sizes[..., None] / some.n_rows
         spreads = (shares * (centres - (shares * centres).sum(1, keepdims=True)) ** 2).sum((0, 1))
         features = np.sort(np.argsort(-spreads)[:_MOST_FEATURES])
@@ -53,7 +63,8 @@ class Leftover:
             residuals = np.nan_to_num(residuals[:, features])
             products += residuals.T @ residuals / slots.size
         columns = np.searchsorted([span.stop for span in part.spans], features, side="right")
-        return cls(features, products * (columns[:, None] != columns), np.sqrt(1 / len(cells)))
+        products *= columns[:, None] != columns
+        return cls(features, products, np.sqrt(1 / len(cells)), _find_gates(part, values))
 
     def whitened(self, centres: Floats) -> Floats:
         """Centres as (draw, component, feature), drawn together along the correlated directions."""
@@ -68,6 +79,19 @@ class Leftover:
         return offsets
 
 
+def _find_gates(part: DiscreteDraws, values: Floats) -> Booleans:
+    """Such as `spend = 0`. Rows with no measurement can join any component that tiles the rest."""
+    span = part.family.columns.span
+    blanks = np.isnan(np.delete(values, span, axis=1))
+    blanks, found = blanks[:, blanks.any(axis=0)], np.zeros(len(part.spans), bool)
+    if part.family.has_levels and blanks.size:
+        for j, codes in enumerate(values[:, span].T):
+            levels, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
+            shares = (blanks[codes == level].mean(0) for level in levels[counts >= _BRIDGE_ROWS])
+            found[j] = any(share.max() >= _MOSTLY_BLANK for share in shares)
+    return found
+
+
 Leftovers = list[tuple[DiscreteDraws, Leftover]]
 
 
@@ -80,21 +104,18 @@ def measure_leftovers(filled: Mixtures, table: Table) -> Leftovers:
     values = table.values[table.sample_rows(_MOST_ROWS, rng)]
     shares = np.concatenate([each for _, each in Scorer.of(some).shares(values)])
     slots = ((shares * (some.sizes > 0)) / rng.exponential(size=shares.shape)).argmax(axis=2).T
-    return [
-        (part, Leftover.measure(part, some, values[:, part.family.columns.span], slots))
-        for part in parts
-    ]
+    return [(part, Leftover.measure(part, some, values, slots)) for part in parts]
 
 
 def discrete_points(
-    filled: Mixtures, sizes: Integers, leftovers: Leftovers, blocks: list[tuple[Floats, Floats]]
-) -> tuple[Floats, Integers]:
-    """Points as (draw, component, axis), and how many of the leading axes each draw needs.
+    filled: Mixtures, sizes: Floats, leftovers: Leftovers, blocks: list[tuple[Floats, Floats]]
+) -> tuple[Floats, Integers, Floats]:
+    """Points as (draw, component, axis), how many leading axes each draw needs, and contrasts.
 
     `blocks` holds the centres and the scale matrices of the other columns.
     """
     shares = sizes / sizes.sum(axis=1, keepdims=True)
-    squares, measured = np.zeros((2, *sizes.shape, filled.n_clusters))
+    squares, measured, contrasts = np.zeros((3, *sizes.shape, filled.n_clusters))
     # A stray's huge scale must not count.
     large = shares * (shares >= _LARGE_SHARE * shares.max(axis=1, keepdims=True))
     for centres, scales in blocks:
@@ -104,17 +125,22 @@ def discrete_points(
     # Counts are measurements too, and come first so that they can vouch for a category.
     for part, leftover in sorted(leftovers, key=lambda each: each[0].family.has_levels):
         centres, others = part.centres(filled)[:, :, 0], measured + squares
-        whole, agreed, vouched = _squared_gaps(part, filled, centres, shares, others)
+        whole, agreed, vouched, telling = _squared_gaps(
+            part, filled, centres, shares, others, leftover.is_gate
+        )
+        kept = _squared_distances(leftover.whitened(centres)) / np.maximum(whole, 1e-9)
         if part.family.has_levels:
-            widest = _widest_variance(_by_shortest_paths(agreed) + others, shares)
+            variance = np.einsum("dk,dkj,dj->d", shares, whole, shares) / 2 + SLIGHT_VARIANCE
+            contrasts = _by_shortest_paths(kept * np.minimum(telling, whole), sizes)
+            contrasts /= (variance * sizes.sum(axis=1) ** 2)[:, None, None]
+            widest = _widest_variance(_by_shortest_paths(agreed, sizes) + others, shares)
             most = np.maximum(
                 STRETCH_IN_ALL / (sizes >= FEWEST_ROWS).sum(axis=1).clip(1), MOST_STRETCH
             )
             wanted = LEAST_SPREAD**2 / np.maximum(widest, 1e-9)
             agreed *= np.clip(wanted, 1, most**2)[:, None, None]
-        kept = np.maximum(agreed, vouched) / np.maximum(whole, 1e-9)
-        squares += _by_shortest_paths(kept * _squared_distances(leftover.whitened(centres)))
-    return _embedded(squares)
+        squares += _by_shortest_paths(kept * np.maximum(agreed, vouched), sizes)
+    return *_embedded(squares), contrasts
 
 
 def _squared_distances(points: Floats) -> Floats:
@@ -126,21 +152,27 @@ def _squared_distances(points: Floats) -> Floats:
 
 
 def _squared_gaps(
-    part: DiscreteDraws, filled: Mixtures, centres: Floats, shares: Floats, others: Floats
+    part: DiscreteDraws,
+    filled: Mixtures,
+    centres: Floats,
+    shares: Floats,
+    others: Floats,
+    is_gate: Booleans,
 ) -> Floats:
-    """In full; with no item beyond what other columns agree on; with none beyond the measurements.
+    """In full; with no item beyond what other columns agree on; with none beyond the measurements;
+    and the last without the gates.
 
     `others` holds the squared gaps in the other families' columns.
     """
     starts, is_item = [span.start for span in part.spans], part.is_item(filled)[:, :, 0]
     n_free = [max(span.stop - span.start - 1, 1) for span in part.spans]
-    # A drawn parameter's squared error, which would add to every gap.
-    errors = np.divide(n_free, np.maximum(filled.sizes, 1)[..., None])
+    # A drawn parameter's squared error would add to every gap: its rows' own, and the draw's.
+    errors = 2 * np.divide(n_free, np.maximum(filled.sizes, 1)[..., None])
     # A table of nothing but an item or two has no more to offer.
     n_columns = filled.draws.layout.n_columns
     n_needed = min(FEWEST_COLUMNS, n_columns) if n_columns == len(starts) else FEWEST_COLUMNS
     patterns = _patterns(centres, shares, starts)
-    found = np.zeros((3, *others.shape))
+    found = np.zeros((4, *others.shape))
     for k in range(filled.n_clusters):
         gaps = np.add.reduceat(np.square(centres - centres[:, [k]]), starts, axis=2)
         found[0, :, k] = gaps.sum(axis=2)
@@ -162,6 +194,7 @@ def _squared_gaps(
             limit = np.maximum(limit, top[..., [1]] * (cosines < _ALIKE)[..., None])
         for row, most in ((1, limit), (2, measured)):
             found[row, :, k] = rest[..., 0] + np.minimum(items, most).sum(axis=2)
+        found[3, :, k] = np.minimum(items, measured) @ ~is_gate
     return found
 
 
@@ -172,11 +205,12 @@ def _patterns(centres: Floats, shares: Floats, starts: list[int]) -> Floats:
     return (squares / (np.linalg.norm(squares, axis=1, keepdims=True) + 1e-300)).mT
 
 
-def _by_shortest_paths(squares: Floats) -> Floats:
+def _by_shortest_paths(squares: Floats, sizes: Floats) -> Floats:
     """What lies two short steps away is not far, whatever the limits made of its own gap."""
     distances = np.sqrt(squares)
     for k in range(distances.shape[1]):
-        np.minimum(distances, distances[:, :, [k]] + distances[:, [k]], out=distances)
+        through = distances[:, :, [k]] + distances[:, [k]]
+        np.minimum(distances, through, out=distances, where=sizes[:, k, None, None] >= _BRIDGE_ROWS)
     return np.square(distances)
 
 

@@ -145,7 +145,7 @@ def _join(
     # An empty component's parameters are the prior's, and may be extreme.
     filled = filled.reordered(np.where(sizes > 0, np.arange(filled.n_clusters), 0))
     rows, members = _members(filled, sizes)
-    centres, scales, n_coordinates = ellipsoids(filled, rows, members, leftovers)
+    centres, scales, n_coordinates, contrasts = ellipsoids(filled, rows, members, leftovers)
     far = STRAY_FACTOR * chdtri(n_coordinates, STRAY_LEVEL)
     work, components = new_joining(*centres.shape[1:]), members // filled.n_members
     work.is_nested = filled.draws.layout.nested
@@ -155,6 +155,8 @@ def _join(
         work.n, work.p = (n := int(np.count_nonzero(rows[d]))), n_coordinates[d]
         work.owners[:n] = components[d, :n].searchsorted(components[d, :n])
         work.sizes[:], work.centres, work.scales = rows[d] / copies, centres[d], scales[d]
+        if contrasts is not None:
+            work.contrasts[:] = contrasts[d] * copies**2
         if held:
             work.classes[:], work.labelled[:] = (
                 x[filled.numbers[d], filled.slots[d]] for x in held
@@ -183,8 +185,8 @@ def _members(filled: Mixtures, sizes: Integers) -> tuple[Floats, Integers]:
 
 def ellipsoids(
     filled: Mixtures, sizes: Floats, members: Integers, leftovers: Leftovers
-) -> tuple[Floats, Floats, Integers]:
-    """Centres and scale matrices in all families' coordinates, and how many of those a draw uses.
+) -> tuple[Floats, Floats, Integers, Floats | None]:
+    """Centres and scale matrices in all families, how many coordinates a draw uses, and contrasts.
 
     Many uncorrelated coordinates are cut down to the span of the centres.
     """
@@ -192,7 +194,7 @@ def ellipsoids(
     at = np.arange(len(filled))[:, None], *np.divmod(members, filled.n_members)
     found = [[x[at] for x in part.ellipsoids(filled)] for part in parts]
     blocks = [(centres, scales) for centres, scales in found if scales.ndim == 4]
-    unused = np.zeros(len(filled), dtype=np.int64)
+    unused, contrasts = np.zeros(len(filled), dtype=np.int64), None
     if loose := [(centres, scales) for centres, scales in found if scales.ndim == 3]:
         centres, variances = (np.concatenate(each, axis=2) for each in zip(*loose, strict=True))
         if centres.shape[2] <= max(_MOST_UNCORRELATED, filled.n_clusters):
@@ -201,7 +203,7 @@ def ellipsoids(
             blocks.append(_in_span(centres, variances, sizes))
             unused = filled.n_clusters - np.count_nonzero(sizes, axis=1)
     if leftovers:
-        points, n_used = discrete_points(filled, sizes.astype(np.int64), leftovers, blocks)
+        points, n_used, contrasts = discrete_points(filled, sizes, leftovers, blocks)
         n_axes = max(n_used.max(), 1)
         blocks.append((points[..., :n_axes], np.eye(n_axes)[None, None]))
         unused = n_axes - np.maximum(n_used, len(blocks) == 1)
@@ -210,7 +212,7 @@ def ellipsoids(
     for _, block in blocks:
         span = slice(start, start := start + block.shape[2])
         scales[..., span, span] = block
-    return centres, scales, centres.shape[2] - unused
+    return centres, scales, centres.shape[2] - unused, contrasts
 
 
 def _in_span(centres: Floats, variances: Floats, sizes: Floats) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """The compiled rule that joins one draw's components, pair by pair, into a single group.
 
-Two groups are as separate as their density dips between them. A group is named by the slot of
-one of its members.
+Two groups are as separate as their density dips between them, or as the share of the categories'
+spread that lies between them, if that is more. A group is named by the slot of one of its members.
 """
 
 import math
@@ -176,6 +176,7 @@ def _separation(work: Joining, a: int, b: int) -> float:
         if dot(work.direction, work.direction, work.p) < CONCENTRIC + 2 * work.p / n:
             by_spread = math.log(MOST_CONFUSION) - _log_confusion(work, a, b)
             depth = max(depth, min(by_spread, SPREAD_DEPTH))
+    depth = max(depth, work.contrasts[a, b] * work.rows[a] * n)
     surprise = work.labelled[a] * math.log1p(n / work.rows[a])
     surprise += work.labelled[b] * math.log1p(work.rows[a] / n)
     depth *= min(1 + surprise / SURPRISE_PER_DEPTH, MOST_DEEPENING)
@@ -238,4 +239,7 @@ def _absorb(work: Joining, a: int, b: int) -> None:
         if work.rows[k] and k != a:
             overlap = np.logaddexp(work.log_overlaps[a, k], work.log_overlaps[b, k])
             work.log_overlaps[a, k] = work.log_overlaps[k, a] = overlap
+            # As the squared distance of a weighted mean from a third point.
+            contrast = (1 - share) * (work.contrasts[a, k] - share * work.contrasts[a, b])
+            work.contrasts[a, k] = work.contrasts[k, a] = contrast + share * work.contrasts[b, k]
             _enqueue(work, a, k)
