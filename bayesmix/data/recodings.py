@@ -56,7 +56,12 @@ class MissingCodes(Recoding):
 
     def drop_from(self, columns: Named) -> None:
         for name in (name for name in self.names if name in columns):
-            if (is_code := self._matches(name, column := columns[name])).any():
+            if isinstance((column := columns[name]).dtype, pd.CategoricalDtype):
+                # A code that stayed among ordered categories would be an answer on the scale.
+                levels = column.cat.categories
+                is_code = self._matches(name, levels.to_series())
+                columns[name] = column.cat.remove_categories(levels[is_code])
+            elif (is_code := self._matches(name, column)).any():
                 # As floats, large whole numbers would lose digits.
                 column = column.convert_dtypes() if column.dtype.kind in "iu" else column
                 columns[name] = column.mask(is_code)

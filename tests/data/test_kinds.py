@@ -130,6 +130,63 @@ def test_rows_of_answers_or_at_limits_are_not_called_repeats(rng):
         assert not as_table(data, True).schema.notes
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_other_columns_tell_zeros_for_none_from_zeros_at_a_limit(seed):
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(2, size=(N, 1))
+    # The amounts run down to zero as densely as censored values would.
+    amounts = rng.gamma(1.5 + 18 * groups, 15, (N, 3)) * (rng.random((N, 3)) > 0.3)
+    assert [each.what for each in decided(amounts)] == ["0 has a probability of its own"] * 3
+    censored = rng.normal(3.5 * groups, 1, (N, 3)).clip(0)
+    assert [each.what for each in decided(censored)] == ["lower limit at 0"] * 3
+
+
+@pytest.mark.parametrize("edges", [[45], [65], [30, 45, 60]])
+def test_bands_of_a_measurement_are_set_aside_until_they_are_declared(rng, edges):
+    ages = rng.normal(45, 12, N).round()
+    frame = beside_a_measurement(rng, age=ages, band=np.digitize(ages, edges))
+    (decision,) = decided(frame)
+    assert decision[:3] == ("set aside", "band", "bands of 'age'")
+    assert "band" in as_table(frame, True, **arguments(decision.override)).schema.columns
+
+
+def test_the_top_box_of_an_item_is_set_aside(rng):
+    frame = beside_a_measurement(rng, q=(answers := items(rng)), agrees=answers > 3)
+    assert as_table(frame, True).schema.set_aside == {"agrees": "bands of 'q'"}
+
+
+def test_extra_zeros_among_counts_have_their_own_probability(rng):
+    means = 2 + 10 * rng.integers(2, size=(N, 1))
+    inflated = rng.poisson(means, (N, 3)) * (rng.random((N, 3)) > 0.25)
+    assert [each.what for each in decided(inflated)] == ["0 has a probability of its own"] * 3
+    spread = rng.negative_binomial(1, 1 / (1 + means), (N, 3))
+    assert [each.what for each in decided(spread)] == ["counts"] * 3
+
+
+def test_a_flag_that_is_no_cut_is_kept(rng):
+    x, flag = rng.normal(size=N), rng.random(N) < 0.4
+    for column, flags in (
+        (x + 9 * flag, flag),  # two groups
+        (x, x + rng.normal(0, 0.3, N) > 0),
+        (x, x == x.max()),
+        ((10 * x).round(), (10 * x).round() + (rng.random(N) < 0.4) > 0),  # The edge is not sharp.
+        (some(rng, x, 0.3, np.nan), x > 0),  # It says more than the measurement.
+    ):
+        assert not as_table(pd.DataFrame({"x": column, "c": flags}), True).schema.set_aside
+
+
+def test_a_common_minus_one_among_three_values_is_no_code(rng):
+    frame = beside_a_measurement(rng, trend=rng.choice([-1, 0, 1], N, p=[0.7, 0.2, 0.1]))
+    assert [each.what for each in decided(frame)] == ["ordinal"]
+
+
+def test_a_code_is_no_answer_of_an_ordered_category(rng):
+    answers = pd.Categorical.from_codes(items(rng) % 4, ["lo", "mid", "hi", "refused"], True)
+    table = as_table(beside_a_measurement(rng, q=answers), ordinal=["q"], missing=["refused"])
+    assert table.schema.recordings["q"].levels == ("lo", "mid", "hi")
+    assert np.isnan(table.values[:, 1]).sum() == (answers == "refused").sum()
+
+
 def test_a_code_that_one_item_shows_is_known_in_the_others(rng):
     frame = pd.DataFrame({"a": some(rng, items(rng), 0.05, 9), "b": np.r_[9, items(rng)[1:]]})
     whats = ["9 read as missing", "ordinal"] * 2

@@ -64,7 +64,7 @@ def _stands_apart(tally: Tally, n_codes: int, sign: int, is_known: bool) -> bool
         is_level = n_cells > _MOST_IN_ONE_DIGIT * tally.total or (len(rest) < 3 and not is_known)
         if sign * first > 0 and is_level:
             return False
-        if sign * first < 0 and n_codes == 1 and towers(tally, len(rest)):
+        if sign * first < 0 and n_codes == 1 and len(rest) > 2 and towers(tally, len(rest)):
             return True
         is_known |= bool(sign * first < 0 and n_cells > 1)
     elif np.median(np.abs(rest) % 10) >= 9:  # Prices all end so.

@@ -32,6 +32,9 @@ class Findings:
     def is_free(self, name: str) -> bool:
         return name not in self.declared.kinds
 
+    def is_used(self, name: str) -> bool:
+        return name in self.numbers or name in self.kinds
+
     def tally(self, name: str) -> Tally:
         return observed(name, self.numbers[name], self.weights)
 
@@ -48,17 +51,17 @@ class Findings:
         self.numbers.pop(name, None)
         self.kinds[name] = kind
 
-    def set_aside(self, name: str, reason: str) -> None:
+    def set_aside(self, name: str, reason: str, override: str = "") -> None:
         is_number = self.numbers.pop(name, None) is not None
         self.kinds.pop(name, None)
         is_measurable = is_number or unusable.is_calendar(self.columns[name])
-        self.decisions.append(setting_aside(name, reason, is_measurable))
+        decision = setting_aside(name, reason, is_measurable)
+        self.decisions.append(decision._replace(override=override or decision.override))
 
     def standing_decisions(self) -> tuple[Decision, ...]:
         """Without those on columns that were later set aside or joined to others."""
-        used = self.numbers.keys() | self.kinds.keys()
         return tuple(
-            each for each in self.decisions if (each.what == SET_ASIDE) != (each.column in used)
+            each for each in self.decisions if (each.what == SET_ASIDE) != self.is_used(each.column)
         )
 
     def new_name(self, name: str) -> str:

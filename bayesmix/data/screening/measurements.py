@@ -1,6 +1,7 @@
 """The steps that sort columns of numbers, and say how each measurement was recorded."""
 
-from itertools import compress
+from functools import partial
+from itertools import compress, islice
 
 import numpy as np
 import pandas as pd
@@ -11,15 +12,18 @@ from bayesmix.data.frames import EXACT_INTEGERS, listed
 from bayesmix.data.recodings import MissingCodes, OwnValue
 from bayesmix.data.recording import Recording
 from bayesmix.data.screening import codes, counts, few_values, identifiers, piles, unusable
+from bayesmix.data.screening.bands import find_source
 from bayesmix.data.screening.collinearity import find_collinear, rows_needed, storage_error
-from bayesmix.data.screening.findings import Findings, rounding
+from bayesmix.data.screening.findings import Findings, naming, rounding
 from bayesmix.data.screening.glance import glance, is_worth_a_glance
+from bayesmix.data.screening.likeness import where_pile_belongs
 from bayesmix.data.screening.repeats import repeat_notes
 from bayesmix.data.screening.rounding import grid_step, is_coarse, is_surely_fine, uneven_step
 from bayesmix.data.screening.tally import Tally, distinct_rows
 from bayesmix.support.limits import MAX_CORRELATED
 
 _FEW_ROWS = 8  # Below this, two values are a matter of chance.
+_COMPARED_ROWS, _BANDED_ROWS = 2000, 20_000
 # More columns than this are summed into axes, where only a few large piles still show.
 _WIDE, _MOST_PILES_IF_WIDE, _LEAST_PILE_IF_WIDE = 40, 10, 0.1
 
@@ -33,6 +37,7 @@ def sort_numbers(found: Findings) -> None:
     numbers.set_aside_collinear()
     limits = {}
     if found.automatic:
+        numbers.set_aside_bands()
         numbers.sort_counts()
         limits = numbers.sort_piles()
     for name in found.numbers:
@@ -44,7 +49,9 @@ class _Numbers:
     def __init__(self, found: Findings) -> None:
         self.found, self.candidates = found, dict(found.numbers)
         self.is_wide = len(self.candidates) > _WIDE
-        self.rows, self.repeats = distinct_rows([*self.candidates.values()], found.weights)
+        # Those that differ in any candidate; `rows` come to go by the measurements alone.
+        self.whole_rows = distinct_rows([*self.candidates.values()], found.weights)
+        self.rows, self.repeats = self.whole_rows
         self.n_distinct = len(self.rows)
         # Of the columns that need a closer look than a glance.
         self.tallies: dict[str, Tally] = {}
@@ -154,7 +161,7 @@ class _Numbers:
         found, names = self.found, list(self.found.numbers)
         if len(names) > MAX_CORRELATED or len(self.rows) < rows_needed(len(names)):
             return
-        chosen = self.rows[: max(2000, 3 * len(names))]
+        chosen = self.rows[: max(_COMPARED_ROWS, 3 * len(names))]
         sample = np.column_stack([numbers[chosen] for numbers in found.numbers.values()])
         errors = np.empty(len(names))
         for j, (name, column) in enumerate(zip(names, sample.T, strict=True)):
@@ -166,6 +173,24 @@ class _Numbers:
                 others = listed([names[i] for i in sources], 6)
                 found.set_aside(names[j], f"collinear with {others}")
 
+    def set_aside_bands(self) -> None:
+        """On a wide table's axes, one such column would not show."""
+        found, (rows, repeats) = self.found, (each[:_BANDED_ROWS] for each in self.whole_rows)
+        few = [name for name, tally in self.tallies.items() if len(tally) <= few_values.MOST_VALUES]
+        if self.is_wide or not few:
+            return
+        sources = list(found.numbers)
+        measurements = np.array([found.numbers[name][rows] for name in sources])
+        for name in filter(found.is_free, filter(found.is_used, few)):
+            if (j := find_source(self.candidates[name][rows], measurements, repeats)) is not None:
+                override = naming(found.kinds.get(name, ORDINAL), name)
+                found.set_aside(name, f"bands of {sources[j]!r}", override)
+
+    def _belongs(self, name: str, value: float) -> int:
+        rows, used = self.rows[:_COMPARED_ROWS], filter(self.found.is_used, self.candidates)
+        others = [self.candidates[other][rows] for other in islice(used, _WIDE) if other != name]
+        return where_pile_belongs(np.abs(self.candidates[name][rows] - value), others)
+
     def _undeclared(self) -> dict[str, Tally]:
         """Of those that are still taken for measurements."""
         left = filter(self.found.is_free, self.found.numbers)
@@ -174,20 +199,21 @@ class _Numbers:
     def sort_counts(self) -> None:
         """A wide table's counts stay measurements, whose axes allow for their correlation."""
         for name, tally in () if self.is_wide else self._undeclared().items():
-            if counts.are_counts(tally):
+            if counts.are_counts(tally, partial(self._belongs, name)):
                 self.found.give(name, COUNTS)
                 self.found.decide(COUNTS, name, "its whole values start at 0 and have a long tail")
 
     def sort_piles(self) -> dict[str, list[float | None]]:
         """Recode the values with probability of their own, and return the limits."""
         found, least = self.found, _LEAST_PILE_IF_WIDE * self.is_wide
-        piled = [
+        every = (
             (name, pile)
             for name, tally in self._undeclared().items()
             if not self._is_rating(name)
-            for pile in piles.find_piles(tally, least)
+            for pile in piles.find_piles(tally, partial(self._belongs, name), least)
             if self._is_shared(name, pile.value)
-        ]
+        )
+        piled = list(islice(every, _MOST_PILES_IF_WIDE + 1 if self.is_wide else None))
         if self.is_wide and len(piled) > _MOST_PILES_IF_WIDE:
             return {}
         limits: dict[str, list[float | None]] = {}

@@ -1,10 +1,12 @@
 """Values that far more rows hold than a measurement would: limits, and values of their own."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
+from bayesmix.data.screening.likeness import ANYWHERE, UNCLEAR
 from bayesmix.data.screening.rounding import grid_step
 from bayesmix.data.screening.tally import Tally
 
@@ -36,17 +38,22 @@ def towers(tally: Tally, at: int, among: slice = slice(None)) -> bool:
     return bool(tally.counts[at] >= least)
 
 
-def find_piles(tally: Tally, least_share: float = 0.0) -> list[Pile]:
-    """At the two ends, and the highest between them."""
+def find_piles(tally: Tally, belongs: Callable[[float], int], least_share: float = 0) -> list[Pile]:
+    """At the two ends, and the highest between them. `belongs` places an end's by its value."""
     least = max(least_share * tally.total + 1, _FEWEST_IN_A_PILE)
     if len(tally) < 2 * _NEIGHBOURS or tally.counts.max() < least:
         return []
-    piles = []
+    piles, beside = [], slice(_NEIGHBOURS + 1)
     for side, rising in ((1, tally), (-1, tally.mirrored())):
-        if towers(rising, 0, slice(_NEIGHBOURS + 1)) and _is_no_heap(rising):
-            share, value = rising.counts[0] / tally.total, side * rising.values[0] + 0.0
-            is_large = rising.counts[0] >= _LARGE_ROWS or share >= _LARGE_SHARE
-            is_limit = _continues(rising, *_APART_FROM_ZERO if is_large and not value else _APART)
+        share, value = rising.counts[0] / tally.total, side * rising.values[0] + 0.0
+        is_high = towers(rising, 0, beside)
+        is_large = rising.counts[0] >= _LARGE_ROWS or share >= _LARGE_SHARE
+        # Among small counts, extra zeros need not tower. The rows that hold them give them away.
+        may_be_extra = not value and rising.counts[beside].argmax() == 0
+        place = belongs(value) if is_large and (is_high or may_be_extra) else UNCLEAR
+        if (is_high or place == ANYWHERE) and _is_no_heap(rising):
+            apart = _APART_FROM_ZERO if is_large and not value and place == UNCLEAR else _APART
+            is_limit = place != ANYWHERE and _continues(rising, *apart)
             if is_large or not is_limit:
                 piles.append(Pile(float(value), float(share), side, is_limit))
     # Digit preference heaps rows on many round values. A value of its own is alone.
