@@ -267,7 +267,7 @@ def _record_run(plan: Plan, raw: Any) -> None:
         spreads = np.nanstd(plan.table.values[:, : len(names)], axis=0)
         for name, blur, spread in zip(names, constants["blur"].values, spreads, strict=True):
             if blur > _NOTABLE_BLUR * spread:
-                why = "it is nearly a curved function of other columns, or rows are repeated"
+                why = "it is flat, or nearly a curved function of others, or rows are repeated"
                 plan.record(f"blurred by {blur:.3g}", why, "blur", name)
 
 

@@ -64,6 +64,10 @@ class Scales:
         unit = np.sqrt(self.variance / np.diag(correlation))
         return (correlation + correlation.T) / 2 * np.outer(unit, unit)
 
+    def scores(self, cells: Floats) -> Floats:
+        """Standardised, with gross outliers drawn in."""
+        return (cells.clip(self.lowest, self.highest) - self.mean) / self.variance**0.5
+
     @cached_property
     def distinct(self) -> tuple[Integers, Integers]:
         """As `distinct_rows`, by the continuous columns."""

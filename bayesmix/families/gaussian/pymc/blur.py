@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from bayesmix.data.flatness import flat_and_idle
 from bayesmix.data.scales import Scales, steps_to_neighbours, typical_square
 from bayesmix.data.table import Table
 from bayesmix.support.arrays import Floats
 
 # As shares of a column's variance: for any column, and for one that is a curved function of others.
 _LEAST_SHARE, _CURVED_SHARE = 2e-4, 0.02
+# Two Gaussians fit an even spread better than one, and leave a dip that the rows do not have.
+_FLAT_SHARE = 0.1
 # A column is a function of others only if they leave less than about this share unexplained.
 _NEARLY_DETERMINED = 0.05
 _MOST_ROWS, _MOST_AXES, _ROWS_PER_TERM = 3000, 11, 4
@@ -18,18 +21,21 @@ def default_blur(table: Table, scales: Scales, draws_rounding: bool = True) -> F
     """A standard deviation per column. Without `draws_rounding`, rounded cells count as exact.
 
     Enough that no component can live on tied values, on the copies of a row, on a histogram's bin,
-    or on a tile of the curved sheet that a derived column puts the rows on.
+    on a tile of the curved sheet that a derived column puts the rows on, or on half of a flat one.
     """
     cells = table.values[:, : len(scales.mean)]
     rows = scales.distinct[0][:_MOST_ROWS]
-    scores = (cells[rows].clip(scales.lowest, scales.highest) - scales.mean) / scales.variance**0.5
+    scores = scales.scores(cells[rows])
     shares = _LEAST_SHARE + _CURVED_SHARE * curvature(scores[~np.isnan(scores).any(axis=1)])
     variances = scales.variance * np.minimum([_width(column) ** 2 for column in scores.T], 1.0)
     if (against_copies := scales.idle_scatter).any():
         against_copies = np.minimum(against_copies, scales.variance * _smoothing(scores))
     steps = np.array(table.schema.resolution)
     widths = np.where(draws_rounding & (steps > 0), 0, np.maximum(scales.bin_widths, steps))
-    return np.sqrt(shares * variances + np.maximum(against_copies, widths**2 / 12))
+    is_plain = [each.is_plain for each in table.schema.recordings.values()]
+    is_flat = flat_and_idle(cells, scales) & is_plain
+    least = np.where(is_flat, _FLAT_SHARE * scales.variance, shares * variances)
+    return np.sqrt(least + np.maximum(against_copies, widths**2 / 12))
 
 
 def _smoothing(scores: Floats) -> Floats:
