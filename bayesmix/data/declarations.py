@@ -61,7 +61,7 @@ class Arguments:
                     raise ValueError(f"{name!r} cannot be in both {first}= and {kind}=.")
         kinds |= dict.fromkeys(limits, CONTINUOUS)
         return Declared(
-            kinds, periods, limits, _codes(given.get("missing"), names), bool(takes_text)
+            kinds, periods, limits, codes_by_column(given.get("missing"), names), bool(takes_text)
         )
 
 
@@ -88,7 +88,7 @@ def _by_column(value: Any, names: Sequence[str], argument: str) -> dict[str, Any
     }
 
 
-def _codes(missing: Any, names: Sequence[str]) -> dict[str, Codes]:
+def codes_by_column(missing: Any, names: Sequence[str]) -> dict[str, Codes]:
     if missing is None:
         return {}
     if not isinstance(missing, Mapping):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesmix.data.alignment import aligned
 from bayesmix.data.cells import parse
 from bayesmix.data.frames import EXACT_INTEGERS, as_frame
 from bayesmix.support.arrays import Booleans, Floats, Integers
@@ -64,7 +65,7 @@ def _per_row(weights: Any, index: pd.Index, name: str) -> tuple[pd.Series, Float
             f"{np.shape(weights)}."
         )
     if isinstance(weights, pd.Series):
-        column = _aligned(weights, index, name)
+        column = aligned(weights, index, name, may_lack=False)
     else:
         column = as_frame(weights).iloc[:, 0]
     if len(column) != len(index):
@@ -74,14 +75,3 @@ def _per_row(weights: Any, index: pd.Index, name: str) -> tuple[pd.Series, Float
 
 def _first(bad: Booleans, index: pd.Index, column: pd.Series) -> str:
     return f"row {index[bad].tolist()[0]!r} has {column[bad].tolist()[0]!r}"
-
-
-def _aligned(weights: pd.Series, index: pd.Index, name: str) -> pd.Series:
-    if weights.index.equals(index):
-        return weights
-    if not weights.index.is_unique or not index.isin(weights.index).all():
-        raise ValueError(
-            f"The index of {name} does not match the index of the data. To match by position, "
-            f"pass {name}.to_numpy()."
-        )
-    return weights.reindex(index)

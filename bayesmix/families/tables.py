@@ -83,10 +83,11 @@ def _with_roles(
         kind = "Table" if isinstance(data, Table) else "Dask collection: compute() it first"
         raise ValueError(f"{next(iter(roles))}= cannot be used with a {kind}.")
     if "known_labels" in roles:
-        labels = roles.pop("known_labels")
-        return read_with_labels(
-            data, labels, lambda rest: as_table(rest, automatic, **roles, **declared)
-        )
+
+        def read(rest: Any, missing: Any) -> Table:
+            return as_table(rest, automatic, **roles, **declared | {"missing": missing})
+
+        return read_with_labels(data, roles.pop("known_labels"), declared.get("missing"), read)
     own = {
         name: declared.pop(name)
         for name in ("weights", "survey_weights", "categorical")

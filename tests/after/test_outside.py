@@ -90,3 +90,12 @@ def test_bad_input_is_named(small, method, make, words):
     ask = getattr(small.fit, method, lambda by: small.fit.proportions(by=by))
     with pytest.raises((ValueError, TypeError), match=words):
         ask(make(small.outside))
+
+
+def test_a_code_for_missing_is_no_outcome(small):
+    lost = np.arange(400) % 20 == 0
+    with pytest.warns(bm.DataWarning, match="20 rows with no value"):
+        expected = small.fit.outcome_means(small.outside["z"].mask(lost))
+    with pytest.warns(bm.DataWarning, match="In 'z', -999 was read as missing"):
+        found = small.fit.outcome_means(small.outside["z"].mask(lost, -999))
+    pd.testing.assert_frame_equal(found, expected)

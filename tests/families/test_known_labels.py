@@ -207,11 +207,29 @@ def test_every_way_to_write_an_unknown_label(labels):
 
 
 @pytest.mark.parametrize(
+    ("labels", "missing", "names"),
+    [
+        ([1, -1, 0, -1], None, (0, 1)),
+        ([1, -1, 0, -1], {"kind": []}, (-1, 0, 1)),
+        ([1, -1, 1, -1], None, (-1, 1)),
+        ([1, -1, 0, np.nan], None, (-1, 0, 1)),
+        (["b", "?", "a", "?"], ["?"], ("a", "b")),
+        ([1, 99, 2, 99], {"kind": [99]}, (1, 2)),
+    ],
+)
+def test_codes_for_unknown_labels(labels, missing, names):
+    table = as_table(DATA[:4].assign(kind=labels), known_labels="kind", missing=missing)
+    assert table.known.names == names
+    assert bool(table.schema.decisions) == (len(names) < pd.Series(labels).nunique())
+
+
+@pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda: bm.fit(DATA, known_labels=["a"]), "1 entries for 300 rows"),
         (lambda: bm.fit(DATA, known_labels="kind"), "known_labels= names 'kind'"),
         (lambda: bm.fit(DATA, known_labels=KNOWN.rename(str)), "index of known_labels"),
+        (lambda: bm.fit(DATA, known_labels=KNOWN.reset_index(drop=True)), "index of known_labels"),
         (lambda: bm.fit(DATA, known_labels=KNOWN, max_clusters=2), "has 3 classes"),
         (lambda: bm.fit(DATA, known_labels=KNOWN, max_components=2), "has 3 classes"),
         (lambda: bm.fit(DATA, known_labels=KNOWN, weights=TRUTH != "b"), "weight of zero"),

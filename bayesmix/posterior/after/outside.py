@@ -2,14 +2,17 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from bayesmix.data.alignment import aligned
 from bayesmix.data.cells import check_numbers, factorize, parse
 from bayesmix.data.frames import as_frame, is_unnamed, named_columns
+from bayesmix.data.screening.codes import find_codes
+from bayesmix.data.screening.tally import Tally
 from bayesmix.data.table import DataWarning, Table
 from bayesmix.families import family_of
 from bayesmix.families.tables import to_frame
@@ -62,8 +65,9 @@ def match(
         wanted = "one variable" + " or more" * (argument == "covariates")
         raise ValueError(f"{argument} must be {wanted}, but it has {len(columns)} columns.")
     variables = [reader(name, column) for name, column in columns.items()]
+    variables, of_codes = _without_codes(variables, counts)
     rows, notes = _complete_rows(variables, counts)
-    notes += _clustered_on(columns, table)
+    notes = [*of_codes, *notes, *_clustered_on(columns, table)]
     return Matched([each.take(rows) for each in variables], rows, counts.take(rows), notes)
 
 
@@ -75,7 +79,7 @@ def _columns(given: Any, index: pd.Index, argument: str) -> dict[str, pd.Series]
         frame = frame.set_axis([argument.removesuffix("s")], axis=1)
     parts = given.values() if isinstance(given, Mapping) else [given]
     if any(isinstance(part, pd.Series | pd.DataFrame) for part in parts):
-        return named_columns(_by_label(frame, index, argument))
+        return named_columns(aligned(frame, index, argument))
     if len(frame) != len(index):
         raise ValueError(f"{argument} has {len(frame):,} entries for {len(index):,} rows.")
     return named_columns(frame.set_axis(index))
@@ -98,6 +102,23 @@ def as_levels(name: str, column: pd.Series) -> Outside:
     blank = [level for level in cells.categories if isinstance(level, str) and not level.strip()]
     cells = cells.remove_categories(blank) if blank else cells
     return Outside(name, np.where(cells.codes < 0, np.nan, cells.codes), cells.categories)
+
+
+def _without_codes(variables: list[Outside], counts: Counts) -> tuple[list[Outside], list[str]]:
+    """They come from the same files as the fitted columns, so the same rule finds their -999."""
+    copies = counts.copies.astype(np.int64)
+    numbers = (each for each in variables if each.levels is None)
+    found = find_codes({each.name: Tally.of(each.values, copies) for each in numbers})
+    cleaned = [
+        replace(x, values=np.where(np.isin(x.values, found.get(x.name, ())), np.nan, x.values))
+        for x in variables
+    ]
+    notes = [
+        f"In {name!r}, {joined(f'{code:g}' for code in codes)} was read as missing: it is spelled "
+        "as a code, and lies apart from the other values. If it is a value, change the unit."
+        for name, codes in found.items()
+    ]
+    return cleaned, notes
 
 
 def _complete_rows(variables: list[Outside], counts: Counts) -> tuple[Integers, list[str]]:
@@ -145,25 +166,3 @@ def announced(notes: list[str]) -> tuple[str, ...]:
 
 def _are_names(given: list[Any], n_rows: int) -> bool:
     return 0 < len(given) != n_rows and len(given) < 20 and all(isinstance(x, str) for x in given)
-
-
-def _by_label(frame: pd.DataFrame, index: pd.Index, argument: str) -> pd.DataFrame:
-    if frame.index.equals(index):
-        return frame
-    advice = f"To match by position, pass {argument}.to_numpy(), or give it the rows' index."
-    if not frame.index.is_unique:
-        label = frame.index[frame.index.duplicated()].tolist()[0]
-        raise ValueError(f"The index of {argument} repeats {label!r}, so it is ambiguous. {advice}")
-    same_kind = frame.index.nlevels == index.nlevels
-    at = frame.index.get_indexer(index) if same_kind else np.full(len(index), -1)
-    # Equally many rows, of which one side is merely numbered, were more likely reset than lost.
-    numbered = pd.RangeIndex(len(index))
-    was_reset = len(frame) == len(index) and (
-        numbered.equals(index) or numbered.equals(frame.index)
-    )
-    if (at < 0).all() or (was_reset and (at < 0).any()):
-        label = index[at < 0].tolist()[0]
-        raise ValueError(
-            f"The index of {argument} does not match that of the rows: it lacks {label!r}. {advice}"
-        )
-    return frame.reset_index(drop=True).reindex(at).set_axis(index)
