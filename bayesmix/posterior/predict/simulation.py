@@ -7,6 +7,7 @@ import xarray as xr
 from scipy.special import softmax
 
 from bayesmix.data.table import Table
+from bayesmix.families.tables import confined, unmeasured
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.support import arviz_api
 from bayesmix.support.arguments import whole_number
@@ -43,7 +44,8 @@ def posterior_predictive(
     if mixtures.draws.layout.is_conditional:
         rows = _rows_given(mixtures, np.tile(observed, (len(mixtures), 1)), counts, rng)
     else:
-        rows = _rows(mixtures, table, counts, rng)
+        rows = confined(_rows(mixtures, table, counts, rng), table.schema)
+        rows[unmeasured(rows, table.schema)] = np.nan  # As the observed rows have them.
         replicates = rng.permuted(replicates, axis=1)
     coords = {"row": np.arange(len(observed)), "column": list(table.schema.columns)}
     sampled = {"chain": [0], "draw": np.arange(len(mixtures))} | coords

@@ -60,15 +60,19 @@ def density(
     panel.set_ylim(bottom=0)
     canvas.side_legend(panel, [*keys, *canvas.cluster_keys(fit.cluster_names)])
     beyond = int(column.beyond().sum())
-    notes = [f"{counted(beyond, 'row')} beyond the axis" * bool(beyond), *_at_limits(column)]
+    notes = [f"{counted(beyond, 'row')} beyond the axis" * bool(beyond), *_undrawn(column)]
     canvas.footnote(panel, notes)
     return panel
 
 
-def _at_limits(column: Variable) -> list[str]:
+def _undrawn(column: Variable) -> list[str]:
     """Those rows have a probability and no density, so the histogram leaves them out."""
     tally, recording = column.tally, column.recording
-    return [
+    piles = [
+        f"{indicator.tally.moments()[0]:.0%} of the rows at {value:g}, not drawn"
+        for value, indicator in column.own_values
+    ]
+    return piles + [
         f"{tally.counts[tally.values == limit].sum() / tally.total:.0%} of the rows at {limit:g} "
         f"or {side}, not drawn"
         for limit, side in ((recording.lower, "below"), (recording.upper, "above"))
@@ -92,7 +96,9 @@ def _grid(column: Variable) -> Floats:
     if column.levels:
         return np.arange(len(column.levels), dtype=float)
     if column.is_continuous:
-        low, high = np.clip(column.limits, *column.recording.limits)
+        start, period = column.recording.start, column.recording.period
+        ends = (start, start + period) if period else column.recording.limits
+        low, high = np.clip(column.limits, *ends)
         return np.linspace(low, high, _GRID)
     low, high = column.limits
     return np.unique(np.linspace(max(0, np.ceil(low)), np.floor(high), _GRID).round())

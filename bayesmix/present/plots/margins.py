@@ -33,6 +33,14 @@ def margin(column: Variable, grid: Floats, probability: float) -> Margin:
 
 
 def _weighted(mixtures: Mixtures, column: Variable, grid: Floats) -> Floats:
-    """Each cluster's weight times its density, as (D, K, grid)."""
-    each = column.part.densities(mixtures.recorded(column.part), column.column, grid)
-    return mixtures.weights[..., None] * mixtures.average(each)
+    """Each cluster's weight times its density, as (D, K, grid), among the measured rows."""
+
+    def densities(of: Variable, at: Floats) -> Floats:
+        return of.part.densities(mixtures.recorded(of.part), of.column, at)
+
+    each, weights = densities(column, grid), mixtures.weights[..., None]
+    if chances := [densities(indicator, np.zeros(1)) for _, indicator in column.own_values]:
+        measured = np.prod(chances, axis=0)
+        each = each * measured
+        weights = weights / (weights * mixtures.average(measured)).sum(axis=1, keepdims=True)
+    return weights * mixtures.average(each)

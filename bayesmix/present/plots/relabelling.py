@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgba_array
 
+from bayesmix.data.recodings import level_name
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.mixtures import Mixtures, filled_components
 from bayesmix.present.any_result import as_bayesian
@@ -86,7 +87,9 @@ def _parameter(mixtures: Mixtures, reference: Mixtures, column: Variable) -> tup
     level = part.cluster_means(reference)[..., span].var(axis=(0, 1)).argmax()
     if part.family.is_conditional:
         return canvas.shortened(part.features[span][level], 22), means[..., level]
-    return f"P({name} = {canvas.shortened(column.levels[level], 14)})", means[..., level]
+    return f"P({canvas.shortened(level_name(column.name, column.levels[level]), 38)})", means[
+        ..., level
+    ]
 
 
 def _limits(values: Floats, n_clusters: int, sizes: np.ndarray) -> tuple[float, float]:

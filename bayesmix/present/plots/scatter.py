@@ -179,7 +179,7 @@ def _number_clusters(
     """Past a handful of clusters, colour alone does not tell them apart."""
     if fit.n_clusters <= 6:
         return
-    points = np.column_stack([across.values[rows], up.values[rows]])
+    points = np.column_stack([across.places[rows], up.places[rows]])
     complete, labels = ~np.isnan(points).any(axis=1), fit.labels.to_numpy()[rows]
     low, high = np.array([across.limits, up.limits]).T
     taken = np.empty((0, 2))
@@ -195,7 +195,7 @@ def _number_clusters(
 
 def _omissions(fit: Clustering, columns: list[Variable], rows: Integers) -> list[str]:
     total = fit.table.total_weight
-    missing = int(np.any([np.isnan(column.values) for column in columns], axis=0).sum())
+    missing = int(np.any([np.isnan(column.places) for column in columns], axis=0).sum())
     beyond = int(np.any([column.beyond() for column in columns], axis=0).sum())
     return [
         f"{len(rows):,} of {total:,} rows" * (len(rows) < total),

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
+from bayesmix.data.recodings import level_name
 from bayesmix.data.screening.tally import Tally
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.identify.label_free import some_rows
@@ -194,7 +195,7 @@ def _profile_lines(fit: Clustering) -> Iterator[tuple[str, list[str], Floats]]:
             shares = (seen * (column.values == code)) @ membership / mass
             texts = ["" if np.isnan(share) else f"{share:.0%}" for share in shares]
             scores = (shares - overall) / np.sqrt(overall * (1 - overall))
-            yield f"{name} = {column.levels[int(code)]}", texts, scores
+            yield level_name(name, column.levels[int(code)]), texts, scores
 
 
 def _averages(column: Variable, shares: Floats) -> tuple[list[str], Floats]:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayesmix.data.frames import find_columns
+from bayesmix.data.recodings import OwnValue
 from bayesmix.data.recording import Recording
 from bayesmix.data.screening.tally import Tally
 from bayesmix.data.table import Table
@@ -72,6 +73,23 @@ class Variable:
         return self.recording.record(self.numbers) if self.recording.period else self.numbers
 
     @property
+    def own_values(self) -> list[tuple[float, "Variable"]]:
+        """Those with a probability of their own, and the columns that say which rows have them."""
+        return [
+            (each.value, Variable(self.fit, each.indicator))
+            for each in self.table.schema.recodings
+            if isinstance(each, OwnValue) and each.name == self.name
+        ]
+
+    @cached_property
+    def places(self) -> Floats:
+        """`values`, with those that are no measurements."""
+        places = self.values
+        for value, indicator in self.own_values:
+            places = np.where(indicator.numbers == 1, value, places)
+        return places
+
+    @property
     def is_continuous(self) -> bool:
         return not (self.part.is_discrete or self.recording.levels)
 
@@ -92,7 +110,8 @@ class Variable:
             return -0.6, len(self.levels) - 0.4
         margin = 0.08 * self.tally.span + (0 if self.is_continuous else 0.6)
         margin = max(margin, 0.6 * self.step) or 1.0
-        return self.tally.values[0] - margin, self.tally.values[-1] + margin
+        ends = [*self.tally.values[[0, -1]], *(value for value, _ in self.own_values)]
+        return min(ends) - margin, max(ends) + margin
 
     @property
     def step(self) -> float:
@@ -106,7 +125,7 @@ class Variable:
     def coordinates(self, rows: Integers) -> Floats:
         """Where to draw these rows, with equal values spread out."""
         rng = np.random.default_rng(self.position)
-        return self.values[rows] + self.step * rng.uniform(-_JITTER, _JITTER, len(rows))
+        return self.places[rows] + self.step * rng.uniform(-_JITTER, _JITTER, len(rows))
 
     def mark(self, ax: Axes, side: str, small: bool = False) -> None:
         """Give the "x" or "y" axis this variable's name, limits and ticks."""
