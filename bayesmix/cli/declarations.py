@@ -4,12 +4,15 @@ from argparse import Namespace
 from typing import Any
 
 from bayesmix.cli.parser import KINDS
+from bayesmix.data.declarations import ORDINAL
 from bayesmix.data.frames import find_columns
 
 
 def declared_kinds(options: Namespace, names: list[str]) -> dict[str, Any]:
     """Each value lists columns, or has them as its keys."""
-    declared: dict[str, Any] = {kind: named(options, kind, names) for kind in KINDS}
+    words = {kind: getattr(options, kind) or [] for kind in KINDS}
+    words[ORDINAL] = [_scale(word, names)[0] for word in words[ORDINAL]]
+    declared: dict[str, Any] = {kind: _split(words[kind], kind, names) for kind in KINDS}
     for flag in ("circular", "limits"):
         pairs = getattr(options, flag)
         declared[flag] = {find_columns(name, names, flag)[0]: value for name, value in pairs}
@@ -30,8 +33,23 @@ def missing_codes(options: Namespace, names: list[str]) -> dict[str, list[float 
 
 
 def named(options: Namespace, flag: str, names: list[str]) -> list[str]:
+    return _split(getattr(options, flag) or [], flag, names)
+
+
+def answer_orders(options: Namespace, names: list[str]) -> dict[str, list[str]]:
+    """By column, the answers that `--ordinal` lists."""
+    scales = (_scale(word, names) for word in options.ordinal)
+    return {find_columns(name, names, ORDINAL)[0]: answers for name, answers in scales if answers}
+
+
+def _scale(word: str, names: list[str]) -> tuple[str, list[str]]:
+    name, _, text = (word, "", "") if word in names else word.partition("=")
+    return name, [answer.strip() for answer in text.split(",") if answer.strip()]
+
+
+def _split(given: list[str], flag: str, names: list[str]) -> list[str]:
     """A comma separates names, unless it is part of one."""
-    given, known = getattr(options, flag) or [], set(names)
+    known = set(names)
     parts = [part for word in given for part in ([word] if word in known else word.split(","))]
     return find_columns([part.strip() for part in parts if part.strip()], names, flag)
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from bayesmix.cli.declarations import declared_kinds, missing_codes, named
+from bayesmix.cli.declarations import answer_orders, declared_kinds, missing_codes, named
 from bayesmix.data.frames import default_names, find_columns, listed
 from bayesmix.data.recodings import MissingCodes
+from bayesmix.data.recording import Recording
 from bayesmix.data.schema import Schema
 from bayesmix.data.table import Table
 from bayesmix.families import FAMILIES
@@ -42,12 +43,15 @@ def read_for_fitting(options: Namespace) -> tuple[Tables, pd.DataFrame]:
     if not wanted:
         raise ValueError("--exclude leaves no column to cluster on.")
     used = [name for name in cells.names if name in wanted]
-    apart = (*weights.values(), options.known_labels)
-    missing = missing_codes(options, [name for name in used if name not in apart])
+    missing = missing_codes(options, [name for name in used if name not in weights.values()])
     # Levels are read as they are written: 01 is not 1.
     text = [name for each in FAMILIES if each.has_levels for name in declared.get(each.kind, ())]
     text += [*_with_words(cells, missing or {}), *filter(None, [options.known_labels])]
+    orders = answer_orders(options, cells.names)
+    text += [name for name in orders if not all(x.lstrip("-").isdecimal() for x in orders[name])]
     frame, written = cells.convert(decimal=options.decimal, columns=used, text=text)
+    for name, answers in orders.items():
+        frame[name] = _in_order(name, frame[name], answers, (missing or {}).get(name, []))
     declared["missing"] = missing
 
     @cache
@@ -56,6 +60,12 @@ def read_for_fitting(options: Namespace) -> tuple[Tables, pd.DataFrame]:
         return as_table(frame, automatic, **weights, **declared | every | roles)
 
     return tables, written
+
+
+def _in_order(name: str, column: pd.Series, answers: list[str], codes: list[Any]) -> Any:
+    columns, scale = {name: column}, Recording(levels=tuple(dict.fromkeys(answers)))
+    MissingCodes((name,), tuple(codes)).drop_from(columns)
+    return scale.write(scale.read(name, columns[name]))
 
 
 def _roles(options: Namespace, names: list[str]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ EM_COVARIANCES = (
 # The flags that list columns, each named as its argument is.
 KINDS = {
     "continuous": "plain measurements, whatever they look like",
-    "ordinal": "answers on an ordered scale",
+    "ordinal": "answers on an ordered scale; give text its order, as in agree=no,unsure,yes",
     "categorical": "categories; with no name, every column of text but label",
     "counts": "counts",
 }

@@ -225,7 +225,8 @@ def _answers(name: str, column: pd.Series) -> tuple[Any, ...]:
         if words.any():
             problem = (
                 "text has no order. Give the answers as numbers, or as "
-                "pd.Categorical(column, categories=[...], ordered=True)."
+                "pd.Categorical(column, categories=[...], ordered=True); on the command line, "
+                "list them as in --ordinal NAME=low,high."
             )
             cells.refuse_cell(name, column, words, problem)
         numbers = cells.check_numbers(name, column, numbers, words)

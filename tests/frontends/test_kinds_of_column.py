@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
@@ -47,6 +48,22 @@ def test_the_flags_declare_what_the_arguments_do(survey, tmp_path):
     assert np.isnan(table.values[:, 0]).sum() == 3
 
 
+def test_the_command_line_orders_answers_in_text(survey, tmp_path):
+    answers = np.resize(["no", "yes", "?!", "meh"], N)
+    survey.assign(q=answers, site=1.0 * survey["site"]).to_csv(tmp_path / "d.csv")
+
+    def read(flags):
+        options = build_parser().parse_args(["fit", str(tmp_path / "d.csv"), *flags.split()])
+        return inputs.read_for_fitting(options)[0](True)
+
+    table = read("--ordinal q=no,meh,yes --missing ?!")
+    assert table.schema.recordings["q"].levels == ("no", "meh", "yes")
+    np.testing.assert_equal(table.values[:4, table.schema.columns.index("q")], [0, 2, np.nan, 1])
+    assert read("--ordinal site=9,1,2").schema.recordings["site"].levels == ("9", "1", "2")
+    with pytest.raises(ValueError, match=r"'q' has '\?!' in row 2"):
+        read("--ordinal q=no,meh,yes")
+
+
 @pytest.fixture(scope="module")
 def fit(survey):
     options = {"draws": 60, "tune": 100, "chains": 2, "cores": 1, "random_state": 0}
@@ -82,6 +99,18 @@ def test_decisions_are_shown_saved_and_applied_to_a_file(survey, fit, tmp_path, 
     survey.to_csv("new.csv", index=False)
     assert main(["predict", "fit.nc", "new.csv", "--labels", "labels.csv"]) == 0
     np.testing.assert_array_equal(pd.read_csv("labels.csv")["cluster"], fit.labels)
+
+
+@pytest.mark.slow
+def test_zeros_are_drawn_and_replicated_as_they_were_observed(survey, fit):
+    share = (survey["spend"] == 0).mean()
+    ax = bm.plots.clusters(fit, "x", "spend", ax=Figure().subplots())
+    assert (ax.collections[0].get_offsets()[:, 1] == 0).mean() == share
+    ax = bm.plots.density(fit, "spend", ax=Figure().subplots())
+    grid, heights = next(line for line in ax.lines if line.get_label() == "fitted").get_data()
+    assert heights.sum() * (grid[1] - grid[0]) == pytest.approx(1, abs=0.05)
+    replicates = fit.posterior_predictive(20, random_seed=0).posterior_predictive["y"]
+    assert replicates.sel(column="spend").isnull().mean() == pytest.approx(share, abs=0.04)
 
 
 def test_a_given_resolution_overrules_the_rounding():
