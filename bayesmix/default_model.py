@@ -210,7 +210,7 @@ def _runs_short(plan: Plan, raw: Any, cap: int) -> bool:
         return True
     n_draws = arviz_api.group(raw, "posterior").sizes["draw"]
     few = raw.isel(draw=slice(None, None, max(n_draws // 10, 1)))
-    return identify(few, join=True).n_clusters > cap / 2
+    return cap - identify(few, join=True).n_clusters < min(cap / 2, _FIRST_CAP)
 
 
 def _solid_components(raw: Any) -> Any:
