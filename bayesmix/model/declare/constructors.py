@@ -49,7 +49,7 @@ def sparse_mixture(
         The parameter of the weights' Dirichlet prior. By default it is
         Gamma(10, 10 * max_clusters); Gamma(1, 20 * max_clusters) if over 2% of the rows have at
         most two continuous values; or 0.001 with shrinkage, pooled categories or overdispersion,
-        and then 0.01 if covariances are pooled.
+        and then 0.01 if covariances are pooled and at most two columns are categorical.
     shrinkage : bool, array or PyMC distribution, default False
         True puts the normal-gamma prior on the means, which pulls them together in variables that
         do not separate clusters. An array or a distribution replaces its Gamma factors.

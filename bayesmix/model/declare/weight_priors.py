@@ -31,7 +31,8 @@ def sparse_weights(table: Table, layout: Layout, learn_concentration: bool) -> H
         n_measured = np.minimum(n_measured, len(gaussian.columns))
     shape, rate = (1, 20) if np.average(n_measured <= 2, weights=table.weights) > 0.02 else (10, 10)
     # Pooled components are meant to be joined, and chains pass more freely between their counts.
-    fixed = 0.01 if gaussian and gaussian.is_pooled else 0.001
+    # But three categories can define latent classes, whose division spare components only blur.
+    fixed = 0.01 if gaussian and gaussian.is_pooled and len(table.schema.categorical) < 3 else 0.001
     return {
         "log_weights": Prior(LogDirichlet, concentration="concentration"),
         "concentration": _CONCENTRATION if learn_concentration else fixed,
