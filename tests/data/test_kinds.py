@@ -150,6 +150,13 @@ def test_bands_of_a_measurement_are_set_aside_until_they_are_declared(rng, edges
     assert "band" in as_table(frame, True, **arguments(decision.override)).schema.columns
 
 
+def test_every_dummy_of_such_bands_is_set_aside(rng):
+    ages = rng.normal(45, 12, N).round()
+    dummies = pd.get_dummies(np.digitize(ages, [30, 45, 60]), prefix="band")
+    schema = as_table(beside_a_measurement(rng, age=ages, **dummies), True).schema
+    assert schema.set_aside == dict.fromkeys(dummies, "bands of 'age'")
+
+
 def test_the_top_box_of_an_item_is_set_aside(rng):
     frame = beside_a_measurement(rng, q=(answers := items(rng)), agrees=answers > 3)
     assert as_table(frame, True).schema.set_aside == {"agrees": "bands of 'q'"}

@@ -25,6 +25,20 @@ def find_source(bands: Floats, measurements: Floats, repeats: Integers) -> int |
     for j in np.flatnonzero(~(lows[:, 1:] <= highs[:, :-1]).any(axis=1)).tolist():
         if _is_cut(bands[seen], measurements[j, seen], repeats[seen]):
             return j
+    return _around_band(bands[seen], measurements[:, seen], repeats[seen])
+
+
+def _around_band(flags: Floats, measurements: Floats, repeats: Integers) -> int | None:
+    """The dummy of a middle band has its other value on both sides."""
+    if len(values := np.unique(flags)) != 2:
+        return None
+    is_in = flags == values[1]
+    (lows,), (highs,) = (ends.T for ends in _ranges(flags[is_in], measurements[:, is_in]))
+    outside = measurements[:, np.flatnonzero(~is_in)[:_GLIMPSE]].T
+    for j in np.flatnonzero(~((lows <= outside) & (outside <= highs)).any(axis=0)).tolist():
+        column = measurements[j]
+        if _is_cut(np.where(is_in, 1.0, 2 * (column > highs[j])), column, repeats):
+            return j
     return None
 
 
