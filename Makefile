@@ -6,13 +6,17 @@ BIN = $(VENV)/bin
 # Tests run side by side, so each keeps to one BLAS thread.
 PYTEST = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist worksteal
 
-.PHONY: demo test test-slow test-bounds test-lowest lint notebooks
+.PHONY: demo test test-libraries test-slow test-bounds test-lowest lint notebooks
 
 demo: $(VENV)/installed
 	$(BIN)/bayesmix fit bayesmix/datasets/crabs.csv --exclude label --seed 1 --report crabs.html
 
 test: $(VENV)/installed-test
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow" $(addprefix --ignore=,$(WITHOUT))
+
+# For a second set of libraries: without the long runs that check only the sampler's own numbers.
+test-libraries:
+	$(MAKE) test WITHOUT="$(addprefix tests/,test_cases.py gibbs/test_geweke.py gibbs/test_enumeration.py gibbs/test_regroup.py)"
 
 test-slow: $(VENV)/installed-test
 	$(PYTEST) -m slow
@@ -26,7 +30,7 @@ test-lowest: $(VENV)/installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
 	touch $(LOWEST)/installed-test
-	$(MAKE) VENV=$(LOWEST) test
+	$(MAKE) VENV=$(LOWEST) test-libraries
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -79,7 +79,7 @@ def test_a_report_on_a_comparison(tmp_path):
                 ("categorical", "kind=<script>"),
                 ("counts", "rate"),
                 ("weighted", "450 rows"),
-                ("nested", "4 subcomponents"),
+                ("nested", "10 subcomponents"),
             ]
         ),
     ],

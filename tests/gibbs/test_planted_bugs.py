@@ -189,7 +189,14 @@ IN_JUMPS = {
     ),
 }  # fmt: skip
 # At the usual number of replicates, these are expected to score about the limit.
-FAINT = {"degrees with u integrated out": {"n": 24_000}}
+FAINT = {
+    name: {"n": 24_000}
+    for name in (
+        "degrees with u integrated out",
+        "pooled precision's shape",
+        "an angle's last turn",
+    )
+}
 IN_INTERVALS = {
     "Student's slice": (
         "Student, every interval", insides.whole_sweep, "intervals._draw_strip",
@@ -259,7 +266,7 @@ def test_a_wrong_move_of_cells_in_intervals_is_caught(name, monkeypatch):
     story, steps, target, *change = IN_INTERVALS[name]
     plant(monkeypatch, f"{LATENT}.{target}", *change)
     n_sweeps = 6 if steps is insides.whole_sweep else 20
-    scores = geweke(EVERY_STORY[story], steps=steps, n_sweeps=n_sweeps).scores
+    scores = geweke(EVERY_STORY[story], steps, n_sweeps=n_sweeps, **FAINT.get(name, {})).scores
     assert scores.worst > LIMIT, scores
 
 
