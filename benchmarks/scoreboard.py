@@ -7,6 +7,7 @@ python -m benchmarks.scoreboard FOLDER [--quick] [--true-count] [--only NAME..] 
 
 import argparse
 import ast
+import math
 import time
 import warnings
 from pathlib import Path
@@ -62,7 +63,7 @@ def main():
         if name in given.only:
             count = {"n_clusters": classes.nunique()} if given.true_count else {}
             row = score(values, classes, **options, **count)
-            rows[name] = {"classes": classes.nunique(), **row, "mclust": MCLUST.get(name)}
+            rows[name] = {"classes": classes.nunique(), **row, "mclust": MCLUST.get(name, math.nan)}
             print(
                 f"{name:13}",
                 *(f"{key} {value:<5.3g}" for key, value in rows[name].items()),
