@@ -84,8 +84,7 @@ def sample_table(
         table, n_clusters=n_clusters, max_clusters=most, max_components=cap
     )
     require_room_for_classes(table.n_classes, n_clusters, most)
-    # A regression's clusters are its lines.
-    is_usual = not family_of(table.schema.kinds[0].kind).is_conditional
+    is_usual = any(family_of(each.kind).is_joined for each in table.schema.kinds)
     plan = Plan(table, declaring, sampling, bool(is_usual if join is None else join))
     if table.schema.continuous:
         _choose_components(plan)

@@ -33,6 +33,8 @@ class Family(Kind):
     has_keyword: ClassVar[bool] = True
     # Whether it models some of its cells given the others. A table then has no other kind.
     is_conditional: ClassVar[bool] = False
+    # Whether joining can tell its groups apart. If not, `bm.fit` reports its components.
+    is_joined: ClassVar[bool] = False
 
     @property
     def parameters(self) -> tuple[str, ...]:

@@ -26,6 +26,7 @@ class Categorical(Family):
     pooled_categories: bool = False
 
     kind = "categorical"
+    is_joined = True
     parameters = ("probabilities",)
     has_levels = True
 

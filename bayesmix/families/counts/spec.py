@@ -26,6 +26,7 @@ class Counts(Family):
     overdispersed: bool = False
 
     kind = "counts"
+    is_joined = True
 
     @property
     def parameters(self) -> tuple[str, ...]:

@@ -36,6 +36,7 @@ class Gaussian(Family):
     projection: Any = field(default=None, compare=False, repr=False)
 
     kind = CONTINUOUS
+    is_joined = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.covariance, str) or self.covariance not in _COVARIANCES:
