@@ -86,7 +86,7 @@ def test_independent_cells_are_exact_and_a_rounded_one_within_limits_has_a_densi
 def test_correlated_answers_are_near_their_rectangles_probabilities(nu, most):
     component = Component([ITEM] * 4, nu=nu)
     rows, ends = component.simulate(12), np.array([-np.inf, *ITEM.cuts, np.inf])
-    latent = stats.multivariate_normal(component.mean, component.scale, seed=0, abseps=1e-6)
+    latent = stats.multivariate_normal(component.mean, component.scale, seed=0)
     options = {}
     if nu:
         latent = stats.multivariate_t(component.mean, component.scale, df=nu, seed=0)
