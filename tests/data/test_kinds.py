@@ -93,7 +93,7 @@ def test_each_decision_is_recorded_and_its_override_undoes_it(rng, case):
     assert name in overruled.schema.columns
     restored = to_frame(overruled.values, overruled.schema, frame.index)[name]
     dtype = str if frame[name].dtype == object else frame[name].dtype  # text, in pandas 2
-        assert restored.astype(dtype).equals(frame[name])
+    assert restored.astype(dtype).equals(frame[name])
 
 
 LOOK_ALIKES = {
