@@ -158,10 +158,12 @@ class Chain:
             self.finish_sweep()
 
     def _pass_rows(self, pool: Executor | None, n_threads: int) -> None:
-        shares = [
-            Sweep(steps=tuple(s for steps in self._row_steps[thread::n_threads] for s in steps))
-            for thread in range(min(n_threads, len(self._row_steps)))
-        ]
+        if n_threads not in self._shares:
+            self._shares[n_threads] = [
+                Sweep(steps=tuple(s for steps in self._row_steps[thread::n_threads] for s in steps))
+                for thread in range(min(n_threads, len(self._row_steps)))
+            ]
+        shares = self._shares[n_threads]
         run_sweeps(self._before_rows, 1)
         others = [pool.submit(run_sweeps, share, 1) for share in shares[1:]] if pool else []
         run_sweeps(shares[0], 1)
@@ -248,6 +250,7 @@ class Chain:
     def _plan_sweep(self) -> None:
         state = self.allocation
         self._row_steps: list[list[Step]] = []
+        self._shares: dict[int, list[Sweep]] = {}  # those steps, by the number of threads
         self._row_draws: list[RowDraw] = []
         for block in state.blocks:
             draws = [s.new_step(state.mixture.densities[i], block) for i, s in self.packed.states]
