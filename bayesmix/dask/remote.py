@@ -4,14 +4,13 @@ This module needs no Dask, so that a saved fit of a collection opens without it.
 """
 
 import json
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from bayesmix.data.store import IN_MEMORY, MakeSegment, Segments, Store
+from bayesmix.data.store import IN_MEMORY, MakeSegment, Segments, Store, checksum
 from bayesmix.data.table import Table
 from bayesmix.data.weights import apportion
 from bayesmix.support.arrays import Floats
@@ -48,7 +47,7 @@ class DaskStore(Store):
         if not self.is_local:
             weights = np.ones(len(table.values), dtype=np.int64)
             weights[: self.n_drawn] += apportion(np.ones(self.n_drawn), self.n_rows - len(weights))
-        return Table(table.values, weights, table.index, table.schema)
+        return Table(table.values, weights, table.index, table.schema, unheld=table.unheld)
 
     def hold(self, table: Table, make: MakeSegment, bytes_per_row: float) -> Segments:
         if self.is_local:
@@ -64,7 +63,7 @@ class DaskStore(Store):
         return local if self.is_local else self._reach().run_chains
 
     def reference(self, values: Floats) -> str:
-        reference = _Reference(json.dumps([self.n_rows, self.n_drawn, _checksum(values)]))
+        reference = _Reference(json.dumps([self.n_rows, self.n_drawn, checksum(values)]))
         reference.collection = self.collection
         return reference
 
@@ -95,11 +94,7 @@ class _Reference(str):
 
 def from_reference(reference: str, values: Floats) -> Store:
     """Memory, unless the values are still the sample: `pm.set_data` may have replaced them."""
-    n_rows, n_drawn, checksum = json.loads(reference)
-    if checksum != _checksum(values):
+    n_rows, n_drawn, of_sample = json.loads(reference)
+    if of_sample != checksum(values):
         return IN_MEMORY
     return DaskStore(n_rows, n_drawn, getattr(reference, "collection", None))
-
-
-def _checksum(values: Floats) -> int:
-    return zlib.crc32(np.ascontiguousarray(values).data)

@@ -1,9 +1,11 @@
-"""A table's schema, index and store in a model, whose results hold only arrays and coordinates.
+"""A table's schema, index, store and unheld cells in a model, whose results hold only arrays.
 
 Each travels as the one text coordinate of a placeholder array. The `row` dimension stays bare, so
 that `pm.set_data` can change its length.
 """
 
+import json
+import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -14,14 +16,14 @@ from numpy.typing import ArrayLike
 
 from bayesmix.data.indexes import decode_index, encode_index
 from bayesmix.data.schema import Schema
-from bayesmix.data.store import Store, find_store
+from bayesmix.data.store import Store, checksum, find_store
 from bayesmix.data.table import Table
 from bayesmix.support.arrays import Floats
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_STORE = "remote_json"
+_STORE, _UNHELD = "remote_json", "unheld_json"
 TextVariable = tuple[Floats, tuple[str, ...], dict[str, list[str]]]
 
 
@@ -33,6 +35,10 @@ def pack(table: Table) -> dict[str, TextVariable]:
         texts["table_index"] = _text_variable("index_base64", encoded)
     if reference := table.store.reference(table.values):
         texts["table_remote"] = _text_variable(_STORE, reference)
+    if table.unheld:
+        cells = b64encode(zlib.compress(np.array([*table.unheld.values()]).tobytes())).decode()
+        text = json.dumps([checksum(table.values), [*table.unheld], cells])
+        texts["table_unheld"] = _text_variable(_UNHELD, text)
     return texts
 
 
@@ -73,4 +79,14 @@ def unpack(constant_data: "xr.Dataset", rows: ArrayLike | None = None) -> Table:
     reference = constant_data[_STORE].item() if _STORE in constant_data.coords else None
     store = find_store(constant_data.encoding.get(_STORE, reference), values)
     survey = constant_data["survey_weights"].values if "survey_weights" in constant_data else None
-    return Table(values, weights, index, schema, store, survey_weights=survey)
+    unheld = _unheld(constant_data[_UNHELD].item(), values) if _UNHELD in constant_data else {}
+    return Table(values, weights, index, schema, store, survey_weights=survey, unheld=unheld)
+
+
+def _unheld(text: str, values: Floats) -> dict[str, Floats]:
+    """Empty if `pm.set_data` or `pm.observe` has replaced the rows that they belonged to."""
+    rows_checksum, names, cells = json.loads(text)
+    if rows_checksum != checksum(values):
+        return {}
+    given = np.frombuffer(zlib.decompress(b64decode(cells))).reshape(len(names), -1)
+    return dict(zip(names, given, strict=True))

@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from bayesmix.data.declarations import Arguments
 from bayesmix.data.frames import as_frame, find_columns, listed, named_columns
 from bayesmix.data.kinds import Kind
 from bayesmix.data.new_rows import match_columns
+from bayesmix.data.recodings import Named
 from bayesmix.data.recording import Recording
 from bayesmix.data.schema import CONTINUOUS, Decision, Schema
 from bayesmix.data.screening.choice import screen
@@ -56,7 +57,7 @@ def choose_columns(
     schema = Schema.build(
         kinds,
         decisions=(*decisions, *weighting.decisions),
-        recodings=tuple(found.recodings),
+        recodings=found.standing_recodings(),
         notes=(*found.notes, *weighting.notes),
         source_columns=source,
     )
@@ -67,7 +68,8 @@ def choose_columns(
         warn_caller(findings, DataWarning)
     values = _stack([read[name] for name in schema.columns])
     index = frame.index.copy(deep=True)
-    return with_cut_points(Table(values, weights, index, schema, survey_weights=survey_weights))
+    table = Table(values, weights, index, schema, unheld=_unheld(found.columns, read, schema))
+    return with_cut_points(replace(table, survey_weights=survey_weights))
 
 
 class Weighting(NamedTuple):
@@ -142,27 +144,38 @@ class Reader:
         """A category that the schema lacks counts as missing, and `warn` is told of it."""
         frame = match_columns(data, self.schema)
         _require_rows(frame, 1)
-        named, columns, unseen, notes = dict(frame.items()), [], [], list[str]()
+        named, read, unseen, notes = dict(frame.items()), {}, [], list[str]()
         for recoding in self.schema.recodings:
             recoding.apply(named, notes.append)
         for name, kind, detail in self:
-            columns.append(kind.read(name, column := named[name], detail))
+            read[name] = kind.read(name, named[name], detail)
             if kind.has_levels:
-                unseen += _unseen(name, column[np.isnan(columns[-1])].dropna(), detail)
-            elif isinstance(detail, Recording):
-                notes += _moved(name, column, columns[-1], detail)
+                unseen += _unseen(name, named[name][np.isnan(read[name])].dropna(), detail)
+        unheld = _unheld(named, read, self.schema)
+        for name, recording in self.schema.recordings.items():
+            if name in unheld:
+                notes += _moved(name, unheld[name], read[name], recording)
         if unseen:
             notes.append(f"Unseen categories count as missing. {' '.join(unseen)}")
         if notes:
             warn(" ".join(notes), DataWarning)
-        return Table(_stack(columns), None, frame.index.copy(deep=True), self.schema)
+        values = _stack(list(read.values()))
+        return Table(values, None, frame.index.copy(deep=True), self.schema, unheld=unheld)
 
 
-def _moved(name: str, column: pd.Series, read: Floats, recording: Recording) -> list[str]:
-    if recording.is_plain or recording.is_coded:
-        return []
-    given = cells.as_numbers(name, column)
-    if not (moved := ~np.isclose(given, read, 1e-6, 0, equal_nan=True)).any():
+def _unheld(columns: Named, read: dict[str, Floats], schema: Schema) -> dict[str, Floats]:
+    found = {}
+    for name, recording in schema.recordings.items():
+        if not (recording.is_plain or recording.is_coded):
+            given = cells.as_numbers(name, columns[name])
+            found[name] = np.where(given == read[name], np.nan, given)
+    for recoding in schema.recodings:
+        found |= recoding.unheld(columns, read)
+    return {name: given for name, given in found.items() if not np.isnan(given).all()}
+
+
+def _moved(name: str, given: Floats, read: Floats, recording: Recording) -> list[str]:
+    if not (moved := np.abs(given - read) > 1e-6 * np.abs(read)).any():
         return []
     allowed = "answer that the fit knows" if recording.levels else "limit"
     found = f"{listed(np.unique(given[moved]).tolist(), 6)} in {moved.sum():,} of the rows"

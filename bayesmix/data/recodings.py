@@ -16,6 +16,7 @@ from bayesmix.support.arrays import Booleans, Floats
 
 # Both directions change such a mapping in place, and never the Series in it.
 Named = dict[str, pd.Series]
+Levels = dict[str, tuple[Any, ...]]
 Warn = Callable[[str], None]
 _EQUALS = " = "
 _DAY = pd.Timedelta(days=1)
@@ -27,7 +28,7 @@ class Recoding:
 
     @property
     def made(self) -> dict[str, tuple[str, ...]]:
-        """From each column that it adds to the user's columns behind it."""
+        """From each column that it makes to the user's columns behind it."""
         return {}
 
     def apply(self, columns: Named, warn: Warn) -> None:
@@ -41,6 +42,14 @@ class Recoding:
 
     def unmeasured(self, numbers: dict[str, Floats]) -> dict[str, Booleans]:
         """By column, the cells that are blank because another cell says all there is to say."""
+        return {}
+
+    def unheld(self, columns: Named, numbers: dict[str, Floats]) -> dict[str, Floats]:
+        """After `apply`, its part of `Table.unheld`."""
+        return {}
+
+    def possible(self, levels: Levels, unheld: dict[str, Floats]) -> dict[str, Booleans]:
+        """By categorical column, over (row, level), what the unheld cells do not rule out."""
         return {}
 
 
@@ -138,10 +147,15 @@ class Dummies(Recoding):
     def made(self) -> dict[str, tuple[str, ...]]:
         return {self.name: self.names}
 
+    @property
+    def levels(self) -> dict[str, str]:
+        """To each its column. Quotes keep the spaces that reading a category would strip."""
+        return {name if name and name == name.strip() else repr(name): name for name in self.names}
+
     def apply(self, columns: Named, warn: Warn) -> None:
         index, found = columns[self.names[0]].index, []
         for name in self.names:
-            found.append(numbers := cells.as_flags(name, column := columns.pop(name)))
+            found.append(numbers := cells.as_flags(name, column := columns[name]))
             if (bad := (numbers != 0) & (numbers != 1) & ~np.isnan(numbers)).any():
                 cells.refuse_cell(name, column, bad, "it was fitted as a dummy, which is 0 or 1.")
         ones, blanks = np.equal(found, 1), np.isnan(found)
@@ -152,14 +166,32 @@ class Dummies(Recoding):
             )
         codes = np.where(ones.any(axis=0), ones.argmax(axis=0), len(self.names))
         codes[clash | (blanks.any(axis=0) & ~ones.any(axis=0))] = -1
-        levels = pd.Categorical.from_codes(codes, [*self.names, self.rest])
+        levels = pd.Categorical.from_codes(codes, [*self.levels, self.rest])
         columns[self.name] = pd.Series(levels, index)
 
     def undo(self, columns: Named) -> None:
         levels = columns.pop(self.name)
-        for name in self.names:
-            flags = (levels == name).astype(bool if self.are_booleans else np.int64)
-            columns[name] = flags.mask(levels.isna())
+        for level, name in self.levels.items():
+            flags = (levels == level).astype(float).mask(levels.isna())
+            flags = columns[name].fillna(flags) if name in columns else flags
+            columns[name] = (flags == 1).astype(bool if self.are_booleans else np.int64)
+            columns[name] = columns[name].mask(flags.isna())
+
+    def unheld(self, columns: Named, numbers: dict[str, Floats]) -> dict[str, Floats]:
+        flags = np.array([cells.as_flags(name, columns[name]) for name in self.names])
+        flags[np.isnan(flags) & (flags == 1).any(axis=0)] = 0
+        flags[:, ~np.isnan(numbers[self.name])] = np.nan
+        return dict(zip(self.names, flags, strict=True))
+
+    def possible(self, levels: Levels, unheld: dict[str, Floats]) -> dict[str, Booleans]:
+        zeros = {level: unheld[name] == 0 for level, name in self.levels.items() if name in unheld}
+        if not zeros:
+            return {}
+        is_out = np.column_stack(
+            np.broadcast_arrays(*(zeros.get(x, False) for x in levels[self.name]))
+        )
+        # A row of zeros where the fit knows no such level says nothing.
+        return {self.name: ~is_out | is_out.all(axis=1, keepdims=True)}
 
 
 @dataclass(frozen=True)
@@ -168,12 +200,17 @@ class Days(Recoding):
 
     name: str
     origin: str | None
+    unit: str = "us"  # to which they are given back
 
     @classmethod
     def of(cls, name: str, column: pd.Series) -> Self:
         if column.dtype.kind == "m":
-            return cls(name, None)
+            return cls(name, None, "ns" if column.dt.nanoseconds.any() else "us")
         return cls(name, "1970-01-01" + "T00:00Z" * isinstance(column.dtype, pd.DatetimeTZDtype))
+
+    @property
+    def made(self) -> dict[str, tuple[str, ...]]:
+        return {self.name: (self.name,)}
 
     def apply(self, columns: Named, warn: Warn) -> None:
         column = columns[self.name]
@@ -188,7 +225,11 @@ class Days(Recoding):
         columns[self.name] = elapsed / _DAY
 
     def undo(self, columns: Named) -> None:
-        elapsed = (columns[self.name] * _DAY).dt.round("us")
+        days, tick = columns[self.name], pd.Timedelta(f"1{self.unit}")
+        whole = np.trunc(days)  # One product would lose the last digit.
+        elapsed = whole * _DAY + ((days - whole) * (_DAY / tick)).round() * tick
+        # Far from the origin, several ticks share a float, and the roundest is the likeliest.
+        elapsed = elapsed.mask((plain := elapsed.dt.round("ms")) / _DAY == days, plain)
         columns[self.name] = elapsed + pd.Timestamp(self.origin) if self.origin else elapsed
 
 

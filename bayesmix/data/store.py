@@ -4,11 +4,14 @@
 alone, and only when its data arrive.
 """
 
+import zlib
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
 
 from bayesmix.support.arrays import Floats, Integers
 
@@ -87,6 +90,10 @@ def find_store(reference: str | None, values: Floats) -> Store:
     if reference is None:
         return IN_MEMORY
     return import_module("bayesmix.dask.remote").from_reference(reference, values)
+
+
+def checksum(values: Floats) -> int:
+    return zlib.crc32(np.ascontiguousarray(values).data)
 
 
 def as_lazy(data: Any) -> Any:

@@ -1,6 +1,6 @@
 """Checked float64 rows, with their weights, index and schema."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +44,9 @@ class Table:
         From `known_labels`. They are no column, so new rows need none.
     survey_weights : ndarray or None
         float64, as they were given.
+    unheld : dict of ndarray
+        By column, NaN but for the given cells that `values` cannot hold: the zeros of partly blank
+        dummies, and numbers that were read as the nearest allowed.
     """
 
     values: Floats
@@ -53,6 +56,7 @@ class Table:
     store: Store = IN_MEMORY
     known: Known | None = None
     survey_weights: Floats | None = None
+    unheld: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:

@@ -151,15 +151,18 @@ def missing_cells(values: Floats, schema: Schema) -> Booleans:
     return np.isnan(values) & ~unmeasured(values, schema)
 
 
-def to_frame(values: Floats, schema: Schema, index: pd.Index) -> pd.DataFrame:
+def to_frame(table: Table) -> pd.DataFrame:
     """Rows as the user gave them: with their names and levels, in the input's column order."""
+    schema = table.schema
     written = {
         name: family.write(numbers, detail)
-        for numbers, (name, family, detail) in zip(values.T, reader_of(schema), strict=True)
+        for numbers, (name, family, detail) in zip(table.values.T, reader_of(schema), strict=True)
     }
+    for name, given in table.unheld.items():
+        written[name] = np.where(np.isnan(given), written.get(name, np.nan), given)
     if schema.recodings:
         written = {name: pd.Series(column) for name, column in written.items()}
         for recoding in reversed(schema.recodings):
             recoding.undo(written)
         written = {name: column.array for name, column in written.items()}
-    return pd.DataFrame({name: written[name] for name in schema.inputs}, index=index)
+    return pd.DataFrame({name: written[name] for name in schema.inputs}, index=table.index)

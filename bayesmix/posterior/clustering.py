@@ -78,7 +78,7 @@ class Clustering(Printable):
     def data(self) -> pd.DataFrame:
         """The modelled columns, on the input's index."""
         self.table.require_all_rows("data", "A sample of them is in `in_memory.data`.")
-        return to_frame(self.table.values, self.schema, self.table.index)
+        return to_frame(self.table)
 
     @property
     def covariance(self) -> str:
@@ -197,7 +197,7 @@ class Clustering(Printable):
         """The modelled columns, or new rows, with missing cells filled from the fit.
 
         A number gets its mean given the rest of the row, rounded if it must be whole, and a
-        category gets its most probable level.
+        category gets its most probable level. Every other cell is returned as it was given.
         """
         rows = self.table if data is None else data
         return by_rows(partial(prediction.impute, self._density_scorer), rows, self.schema)
@@ -205,7 +205,7 @@ class Clustering(Printable):
     def simulate(self, n: int, random_seed: Any = None) -> pd.DataFrame:
         """`n` independent rows from the predictive distribution."""
         rows = simulation.simulate(all_components(self._clusters.draws), self.table, n, random_seed)
-        return to_frame(confined(rows, self.schema), self.schema, pd.RangeIndex(n))
+        return to_frame(Table(confined(rows, self.schema), None, pd.RangeIndex(n), self.schema))
 
     def allocations(self, n_draws: int = 100, random_seed: Any = 0) -> pd.DataFrame:
         """Posterior draws of the labels, as draws by rows."""

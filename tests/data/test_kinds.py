@@ -91,7 +91,7 @@ def test_each_decision_is_recorded_and_its_override_undoes_it(rng, case):
     overruled = as_table(frame, True, **arguments(decision.override))
     assert decision not in overruled.schema.decisions
     assert name in overruled.schema.columns
-    restored = to_frame(overruled.values, overruled.schema, frame.index)[name]
+    restored = to_frame(overruled)[name]
     dtype = str if frame[name].dtype == object else frame[name].dtype  # text, in pandas 2
     assert restored.astype(dtype).equals(frame[name])
 
@@ -221,7 +221,7 @@ def test_dummies_are_one_column(rng, drop_first, way):
     data = flags.astype(bool).astype(str) if way == "words" else flags
     table = as_table(data, True, categorical=list(flags) if way == "declared" else None)
     assert sorted(map(len, table.schema.categorical.values())) == [2, 2, 3, 4]
-    restored = to_frame(table.values, table.schema, flags.index)
+    restored = to_frame(table)
     np.testing.assert_array_equal(restored.astype(str).isin(["1", "True"]), flags)
     decision = next(each for each in table.schema.decisions if each.what == "one category")
     if way != "words":
@@ -278,7 +278,7 @@ def test_recodings_are_stored_applied_to_new_rows_and_undone(survey, table):
     assert schema.inputs == tuple(survey)
     for rows in (survey.iloc[:, ::-1], survey.to_numpy(object)):
         np.testing.assert_array_equal(conform(rows, schema).values, table.values)
-    restored = to_frame(table.values, schema, survey.index)
+    restored = to_frame(conform(survey, schema))
     pd.testing.assert_frame_equal(restored.astype(float), survey.mask(survey == 99).astype(float))
     assert difference(table, as_table(survey)) is None
 
@@ -350,7 +350,7 @@ def test_weights_are_copies_and_only_codes_are_lost(makers, seed):
     weights = rng.integers(1, 4, N)
     table = as_table(frame, True, weights=weights)
     assert table.schema == as_table(frame.loc[frame.index.repeat(weights)], True).schema
-    restored = to_frame(table.values, table.schema, frame.index).astype(float)
+    restored = to_frame(table).astype(float)
     coded = [each.column for each in table.schema.decisions if "missing" in each.what]
     frame[coded] = frame[coded].mask(restored[coded].isna())
     pd.testing.assert_frame_equal(restored, frame)

@@ -64,6 +64,10 @@ class Findings:
             each for each in self.decisions if (each.what == SET_ASIDE) != self.is_used(each.column)
         )
 
+    def standing_recodings(self) -> tuple[Recoding, ...]:
+        """Without those of a column that was later set aside, which new rows need not have."""
+        return tuple(each for each in self.recodings if all(map(self.is_used, each.made)))
+
     def new_name(self, name: str) -> str:
         while name in self.columns:
             name += "'"

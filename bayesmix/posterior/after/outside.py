@@ -143,7 +143,7 @@ def _clustered_on(columns: dict[str, pd.Series], table: Table) -> list[str]:
     if not (shared := [name for name in fitted if name in columns]):
         return []
     some = evenly_spaced(len(table.values), _COMPARED_ROWS)
-    modelled = to_frame(table.values[some], schema, pd.RangeIndex(len(some)))
+    modelled = to_frame(Table(table.values[some], None, pd.RangeIndex(len(some)), schema))
 
     def is_same(name: str) -> bool:
         pairs = pd.DataFrame({0: modelled[name], 1: columns[name].iloc[some].array}).dropna()

@@ -1,12 +1,14 @@
 """Memberships and densities of rows, as pandas objects."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from bayesmix.data.table import Table
 from bayesmix.families.tables import confined, to_frame
 from bayesmix.posterior.predict.scoring import Scorer
-from bayesmix.support.arrays import Floats
+from bayesmix.support.arrays import Booleans, Floats
 
 
 def membership(scorer: Scorer, rows: Table) -> pd.DataFrame:
@@ -38,8 +40,11 @@ def cluster_log_density(scorers: list[Scorer], rows: Table) -> pd.DataFrame:
 
 
 def impute(scorer: Scorer, rows: Table) -> pd.DataFrame:
-    filled = confined(scorer.impute(rows.values), rows.schema)
-    return to_frame(np.where(np.isnan(rows.values), filled, rows.values), rows.schema, rows.index)
+    possible: dict[str, Booleans] = {}
+    for recoding in rows.schema.recodings:
+        possible |= recoding.possible(rows.schema.categorical, rows.unheld)
+    filled = confined(scorer.impute(rows.values, possible), rows.schema)
+    return to_frame(replace(rows, values=np.where(np.isnan(rows.values), filled, rows.values)))
 
 
 def _by_cluster(values: Floats, index: pd.Index) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Mixtures in the form that the row pass scores rows under."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from bayesmix.families.base.rows import Components
 from bayesmix.families.base.spec import Layout
 from bayesmix.posterior.draws import NO_GROUP
 from bayesmix.posterior.mixtures import Mixtures
-from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.arrays import Booleans, Floats, Integers
 
 _ENTRIES_AT_ONCE = 1_000_000
 
@@ -115,19 +115,39 @@ class Scorer:
                 shares[codes >= 0] = codes[codes >= 0, None, None] == self.classes
             yield block, shares
 
-    def impute(self, values: Floats) -> Floats:
-        """A copy in which each family has filled its missing cells."""
+    def impute(self, values: Floats, possible: Mapping[str, Booleans] = {}) -> Floats:
+        """A copy in which each family has filled its missing cells.
+
+        `possible` says for some categorical columns which levels each row may have.
+        """
         filled = values.copy()
         incomplete = np.flatnonzero(np.isnan(values).any(axis=1))
         members = {role: _joined(each, 0) for role, each in self.parameters.items()}
+        parts = list(map(draws_part, self.layout.families))
+        narrowed = [
+            (
+                part.family.columns.start + j,
+                mask,
+                part.densities(members, j, np.arange(mask.shape[1])),
+            )
+            for part in parts
+            for j, name in enumerate(part.family.columns.names)
+            if (mask := possible.get(name)) is not None
+        ]
         for block, shares in self.shares(values[incomplete], by_member=True):
-            rows = values[incomplete[block]]
+            rows = values[at := incomplete[block]]
+            for _, mask, chances in narrowed:  # A level that is ruled out is evidence too.
+                shares *= (mask[at] @ chances.T).reshape(shares.shape)
+                shares /= shares.sum(axis=2, keepdims=True)
             shares = np.ascontiguousarray(shares.reshape(len(rows), -1)) / self.n_draws
-            expected = [
-                draws_part(family).impute(members, rows[:, family.columns.span], shares)
-                for family in self.layout.families
-            ]
-            filled[incomplete[block]] = np.where(np.isnan(rows), np.hstack(expected), rows)
+            expected = np.hstack(
+                [part.impute(members, rows[:, part.family.columns.span], shares) for part in parts]
+            )
+            for j, mask, chances in narrowed:
+                expected[:, j] = (shares / (mask[at] @ chances.T) @ chances * mask[at]).argmax(
+                    axis=1
+                )
+            filled[at] = np.where(np.isnan(rows), expected, rows)
         return filled
 
 

@@ -1,7 +1,6 @@
 """Whether two fits saw the same data."""
 
 import numpy as np
-import pandas as pd
 
 from bayesmix.data.frames import listed
 from bayesmix.data.recodings import MissingCodes
@@ -21,10 +20,7 @@ def difference(first: Table, second: Table) -> str | None:
         known = {*rest.inputs, *rest.source_columns}
         if lacking := [name for name in given.inputs if name not in known]:
             return f"only one of them has the column {listed(lacking)}"
-    one, other = (
-        dict(to_frame(t.values, t.schema, pd.RangeIndex(len(t.values))).items())
-        for t in (first, second)
-    )
+    one, other = (dict(to_frame(t).reset_index(drop=True).items()) for t in (first, second))
     for recoding in (*first.schema.recodings, *second.schema.recodings):
         if isinstance(recoding, MissingCodes):  # Perhaps only one of them knew the codes.
             recoding.drop_from(one)
