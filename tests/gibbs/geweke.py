@@ -6,10 +6,12 @@ state has one mean before and after. Replicates are independent, which makes the
 exact, however badly the chain mixes.
 
 To check a new move, pass `steps=lambda chain: Sweep(steps=(move, *parameter_steps))`, or
-`insides.without_row_pass` once the move is part of the sweep.
+`insides.without_row_pass` once the move is part of the sweep. In place of a `Sweep`, `steps` may
+give a function of the number of sweeps.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -58,12 +60,13 @@ def _advance(chain, sweep, n_sweeps, state, recorded, story):
     sources = {role: chain.roles[role].storage for role in state.parameters}
     sources |= {"labels": insides.labels_of(chain), "strips": chain.allocation.rows.values}
     traces = {name: np.empty((len(recorded), *a.shape), a.dtype) for name, a in sources.items()}
+    run = sweep if callable(sweep) else partial(run_sweeps, sweep)
     for i in range(len(recorded)):
         for target, values in inputs:
             target[...] = values[i]
         insides.retake_census(chain)
         chain.update({role: values[i] for role, values in state.parameters.items()})
-        run_sweeps(sweep, n_sweeps)
+        run(n_sweeps)
         for name, source in sources.items():
             traces[name][i] = source
     parameters = {role: chain.roles[role].to_model(traces[role]) for role in state.parameters}

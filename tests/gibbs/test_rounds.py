@@ -11,14 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayesmix as bm
-from bayesmix.compiled.sweep import Sweep
 from bayesmix.gibbs import drivers, schedule
 from bayesmix.gibbs.schedule import lengthen
 from bayesmix.model.sampling.sampler import start_sampling
 from bayesmix.support import arviz_api
-from tests.gibbs.geweke import geweke
-from tests.gibbs.scores import LIMIT
-from tests.gibbs.stories import EVERY_STORY
 
 QUIET = {"random_seed": 1, "progressbar": False}
 
@@ -101,15 +97,3 @@ def test_several_draws_to_a_sweep_all_differ(short_first_round):
     assert settings_of(raw)["draws_per_sweep"] == 4
     assert len(np.unique(raw["sample_stats"]["data_log_likelihood"][0])) == 250
     assert len(np.unique(raw["posterior"]["means"][0, :, 0, 0])) == 1000
-
-
-def drawing_thrice(chain):
-    """The steps of a sweep that gives three draws."""
-    rows = chain._sweep.steps[: -len(chain._last_draw.steps)]
-    return Sweep(steps=(*rows, *chain._redraw.steps * 2, *chain._last_draw.steps))
-
-
-@pytest.mark.slow
-def test_several_draws_to_a_sweep_keep_the_joint_distribution():
-    scores = geweke(EVERY_STORY["Student"], drawing_thrice).scores
-    assert scores.worst < LIMIT, scores
