@@ -11,7 +11,7 @@ them is cut halfway between its numbers instead, unless the other columns follow
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 from scipy.special import ndtr, ndtri
 
 from bayesmix.data.recording import MOST_ANSWERS, Recording
@@ -116,7 +116,7 @@ def _misfit(roots: Floats, n_hills: int) -> float:
 
     centres = (np.arange(n_hills) + 0.5) * len(roots) / n_hills - 0.5
     start = np.r_[0.5, centres, np.full(n_hills, np.sqrt(roots @ roots / n_hills))]
-    return 2 * least_squares(residuals, start, method="lm", ftol=1e-3).cost
+    return 2 * scipy.optimize.least_squares(residuals, start, method="lm", ftol=1e-3).cost
 
 
 def _is_one_trait(answers: Integers, is_above: Booleans, others: Floats) -> bool:

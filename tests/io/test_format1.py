@@ -73,7 +73,8 @@ def test_a_file_of_format_one_still_opens_in_a_new_process_without_pymc():
     """It was saved under PyMC 5, from 60 rows of faithful with a categorical and a count column."""
     script = (
         "import sys, bayesmix as bm; fit = bm.load(sys.argv[1]); rows = fit.data.iloc[:3]\n"
-        "print(*fit.predict_proba(rows)[0], *fit.log_density(rows), int('pymc' in sys.modules))"
+        "slow = (name in sys.modules for name in ('pymc', 'scipy.optimize', 'scipy.spatial'))\n"
+        "print(*fit.predict_proba(rows)[0], *fit.log_density(rows), int(any(slow)))"
     )
     path = FOLDER / "faithful.nc"
     done = subprocess.run(
@@ -83,8 +84,8 @@ def test_a_file_of_format_one_still_opens_in_a_new_process_without_pymc():
         check=True,
         cwd=Path(bm.__file__).parents[1],
     )
-    *numbers, pymc_loaded = map(float, done.stdout.split())
-    assert not pymc_loaded
+    *numbers, has_slow_imports = map(float, done.stdout.split())
+    assert not has_slow_imports
     memberships = [0.9999999870554865, 0.0005772388506718745, 0.9999969325777398]
     log_densities = [-6.761752740112142, -5.217671986234046, -6.699848005275886]
     np.testing.assert_allclose(numbers, memberships + log_densities, rtol=1e-9)

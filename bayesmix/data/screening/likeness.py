@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
+import scipy
 
 from bayesmix.support.arrays import Booleans, Floats
 
@@ -25,7 +25,7 @@ def where_pile_belongs(distances: Floats, others: Sequence[Floats]) -> int:
         return UNCLEAR
     ranks = _ranks(distances[outside, None])[:, 0]
     points = _telling(_ranks(np.column_stack(others)), outside, ranks)
-    tree, is_near = KDTree(points[outside]), ranks <= max(_NEAR, ranks.min())
+    tree, is_near = scipy.spatial.KDTree(points[outside]), ranks <= max(_NEAR, ranks.min())
     piled = ranks[tree.query(points[in_pile], _NEIGHBOURS)[1]].mean(axis=1)
     near = ranks[tree.query(points[outside][is_near], _NEIGHBOURS + 1)[1][:, 1:]].mean(axis=1)
     shift, error = piled.mean() - near.mean(), np.sqrt(sum(x.var() / len(x) for x in (piled, near)))
