@@ -1,7 +1,8 @@
 """Location and spread of the continuous columns, for the default priors."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy
@@ -156,8 +157,19 @@ def typical_square(squares: Floats) -> Floats:
     return np.minimum(squares, np.quantile(squares, 0.9, axis=0)).mean(axis=0)
 
 
+# A fit asks several times, and each answer takes a sort of every column.
+_MEASURED: WeakKeyDictionary[Table, Scales] = WeakKeyDictionary()
+
+
 def measure(table: Table) -> Scales:
     """The scales of a table's continuous columns. A row of weight w counts as w rows."""
+    if table not in _MEASURED:
+        # Of a twin, or the entry would keep its own key alive.
+        _MEASURED[table] = _measure(replace(table))
+    return _MEASURED[table]
+
+
+def _measure(table: Table) -> Scales:
     r = len(table.schema.continuous)
     statistics, spikes, is_done = np.zeros((5, r)), np.zeros(r, bool), np.zeros(r, bool)
     if is_worth_a_glance(len(table.values), r):
@@ -189,6 +201,6 @@ def typical_copies(table: Table) -> float:
 
 def _inliers(table: Table, column: int) -> Tally:
     """No answer is a gross outlier, nor is any angle."""
-    tally = Tally.of(np.ascontiguousarray(table.values[:, column]), table.weights)
+    tally = Tally.of(table.values[:, column], table.weights)
     recording = table.schema.of(CONTINUOUS).details[column]
     return tally if recording.levels or recording.period else tally.inliers()

@@ -5,6 +5,7 @@ Every decision and scale is a function of these, so weighted and repeated rows g
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from bayesmix.support.arrays import Floats, Integers
 GROSS_GAP = 5.0  # times the span of the values inside the gap
 GROSS_SHARE = 0.1  # of the rows, on each side
 _CLUSTER_SIZE = 5  # distinct values
+_BLOCK_ROWS = 8192  # So many stay in the cache while their columns are gone through.
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,25 @@ class Tally:
 
     @classmethod
     def of(cls, column: Floats, weights: Integers | None = None) -> Self:
-        seen = ~np.isnan(column)
         if weights is None:
-            return cls(*np.unique(column[seen], return_counts=True))
-        seen &= weights > 0
+            return cls._of_sorted(np.sort(column))
+        seen = ~np.isnan(column) & (weights > 0)
         values, position = np.unique(column[seen], return_inverse=True)
         return cls(values, np.bincount(position, weights[seen]).astype(np.int64))
+
+    @classmethod
+    def _of_sorted(cls, cells: Floats) -> Self:
+        cells = cells[: cells.searchsorted(np.nan)]
+        is_first = np.concatenate([[True], cells[1:] != cells[:-1]])
+        if is_first.all():  # As is usual for measurements. These counts take no memory.
+            return cls(cells, np.broadcast_to(np.int64(1), len(cells)))
+        firsts = np.flatnonzero(is_first)
+        return cls(cells[firsts], np.diff(firsts, append=len(cells)))
 
     def __len__(self) -> int:
         return len(self.values)
 
-    @property
+    @cached_property
     def total(self) -> int:
         return int(self.counts.sum())
 
@@ -77,9 +87,12 @@ class Tally:
 
     def inliers(self) -> Self:
         """Without gross outliers: a few values beyond a gap that dwarfs all the others."""
+        return type(self)(self.values[self._body], self.counts[self._body])
+
+    @cached_property
+    def _body(self) -> slice:
         start = _count_gross(-self.values[::-1], self.counts[::-1])
-        stop = len(self) - _count_gross(self.values, self.counts)
-        return type(self)(self.values[start:stop], self.counts[start:stop])
+        return slice(start, len(self) - _count_gross(self.values, self.counts))
 
 
 def _count_gross(values: Floats, counts: Integers) -> int:
@@ -113,11 +126,13 @@ def distinct_rows(
     They come in the order of their hashes, so any leading part is a fair and repeatable sample.
     """
     hashes = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        hashes ^= column.view(np.uint64)
-        hashes ^= hashes >> np.uint64(32)
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
+    for start in range(0, len(hashes), _BLOCK_ROWS):
+        block = hashes[start : start + _BLOCK_ROWS]
+        for column in columns:
+            block ^= column[start : start + _BLOCK_ROWS].view(np.uint64)
+            block ^= block >> np.uint64(32)
+            block *= np.uint64(0x9E3779B97F4A7C15)
+            block ^= block >> np.uint64(29)
     order = hashes.argsort()
     if weights is not None:
         order = order[weights[order] > 0]

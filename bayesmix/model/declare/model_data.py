@@ -42,9 +42,10 @@ class _Data(TensorSharedVariable):
 def add_data(
     model: pm.Model, name: str, value: Any, dims: Any, read: Callable[[Any], Floats] | None = None
 ) -> Any:
-    """As `pm.Data`, but in the value's dtype whatever PyTensor's default."""
+    """As `pm.Data`, but in the value's own memory and dtype, whatever PyTensor's default."""
     kind = TensorType(value.dtype.name, (None,) * value.ndim if "row" in dims else value.shape)
-    variable = _Data(kind, value.copy(), strict=False, name=model.name_for(name))
+    value = np.require(value, requirements=["C_CONTIGUOUS", "WRITEABLE"])
+    variable = _Data(kind, value, strict=False, name=model.name_for(name))
     variable.tag.read = read or partial(as_floats, name)
     read_replacements(variable, variable.tag.read)
     if "row" in dims and "row" not in model.coords:
