@@ -10,7 +10,7 @@ import bayesmix as bm
 from bayesmix.data.schema import Schema
 from bayesmix.data.table import Table
 from bayesmix.families import families_of
-from bayesmix.families.base.draws import draw_rows
+from bayesmix.families.base.simulation import draw_rows
 from bayesmix.families.base.spec import Layout
 from bayesmix.posterior.draws import Draws
 from bayesmix.posterior.identify.identification import identify_clusters

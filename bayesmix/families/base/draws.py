@@ -3,13 +3,12 @@
 A family's `draws` module names its subclass of `FamilyDraws` as `DRAWS`.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import softmax
 
 from bayesmix.data.recodings import level_name
 from bayesmix.families.base.spec import Dims, Family, Layout
@@ -306,30 +305,3 @@ def by_member(layout: Layout, role: str, values: Floats) -> Floats:
     values = np.expand_dims(values, [first + i for i in (0, 1) if _MEMBER_DIMS[i] not in dims])
     members = (layout.max_clusters, layout.n_subcomponents or 1)
     return np.broadcast_to(values, values.shape[:first] + members + values.shape[first + 2 :])
-
-
-def draw_given(
-    layout: Layout, roles: Mapping[str, Floats], rows: Floats, rng: np.random.Generator
-) -> Floats:
-    """`draw_rows` for a conditional family, at these rows."""
-    members = rng.choice(layout.max_clusters, len(rows), p=softmax(roles["log_weights"]))
-    own, *others = map(draws_part, layout.families)
-    drawn = [own.simulate_given(roles, members, rows[:, own.family.columns.span], rng)]
-    for part in others:  # Known labels.
-        by_row = {role: roles[role][members] for role in part.family.parameters}
-        drawn.append(part.simulate(by_row, np.ones_like(members), rng))
-    return np.hstack(drawn)
-
-
-def draw_rows(
-    layout: Layout, roles: Mapping[str, Floats], n_rows: int, rng: np.random.Generator
-) -> Floats:
-    """Independent rows from the density of one mixture, which includes any rounding's variance."""
-    logs = by_member(layout, "log_weights", roles["log_weights"]) + roles.get("log_subweights", 0)
-    sizes = rng.multinomial(n_rows, softmax(logs.ravel())).reshape(logs.shape)
-    columns, used = [], sizes > 0
-    for family in layout.families:
-        part = draws_part(family)
-        own = {role: by_member(layout, role, roles[role])[used] for role in family.parameters}
-        columns.append(part.simulate(part.with_rounding(own), sizes[used], rng))
-    return rng.permutation(np.hstack(columns, dtype=float))

@@ -7,7 +7,6 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bayesmix.data.weights import kish_powers
-from bayesmix.families.base.draws import draw_given, draw_rows
 from bayesmix.families.base.pymc import (
     NEEDS_RAW_DRAWS,
     RoleDistribution,
@@ -15,6 +14,7 @@ from bayesmix.families.base.pymc import (
     declarations,
     layout_with_constants,
 )
+from bayesmix.families.base.simulation import draw_given, draw_rows
 
 # The role of a parent that only describes the model to the readers of its results.
 DESCRIPTION = "description"
