@@ -266,6 +266,11 @@ class Clustering(Printable):
         write_fit(path, type(self).__name__, self._to_groups())
 
     @property
+    def _is_regression(self) -> bool:
+        """Whether the first column is modelled given the others, so that a cluster is a line."""
+        return self._clusters.draws.layout.is_conditional
+
+    @property
     def _identified_clusters(self) -> Mixtures:
         if not self.identified:
             raise ValueError(NOT_IDENTIFIED)

@@ -38,7 +38,7 @@ def cluster_tables(fit: Clustering) -> dict[str, pd.DataFrame]:
     clusters = pd.DataFrame({"rows": cluster_sizes(fit)}).rename_axis("cluster")
     if fit.table.known:
         clusters.insert(0, "name", fit.cluster_names.map(str))
-    if fit.identified and fit._clusters.draws.layout.is_conditional:
+    if fit.identified and fit._is_regression:
         return {"Clusters and their lines": pd.concat([clusters, _lines(fit)], axis=1)}
     scores = fit.relevance["score"]
     leading = scores.head(_MOST_VARIABLES)

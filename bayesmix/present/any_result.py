@@ -51,7 +51,7 @@ def model_name(result: Result) -> str:
     else:
         kind = "sparse mixture" if fit.n_components_probs is None else "mixture of finite mixtures"
         kind = f"joined {kind}" if fit.joined else kind
-    if fit._clusters.draws.layout.is_conditional:
+    if fit._is_regression:
         return f"{kind}, regression lines"
     return f"{kind}, {fit.covariance} covariances" if fit.schema.continuous else kind
 

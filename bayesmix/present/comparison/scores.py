@@ -67,7 +67,7 @@ def adjusted_rand_index(first: Integers, second: Integers, weights: Integers | N
 
 def _measure(fit: Fit) -> Hashable:
     """Densities and probabilities are in different units, so the kinds of column must match."""
-    if fit._clusters.draws.layout.is_conditional:  # Whatever its predictors, if rows are complete.
+    if fit._is_regression:  # Whatever its predictors, if rows are complete.
         return fit.schema.columns[0], np.isnan(fit.table.values).any(axis=1).tobytes()
     measured = (part.features for part in fit._clusters.draws.parts if not part.is_discrete)
     # A cell that only one fit read as a code is scored only by the other.

@@ -41,7 +41,7 @@ def density(
     matplotlib.axes.Axes
     """
     fit = as_clustering(fit)
-    if fit._clusters.draws.layout.is_conditional:
+    if fit._is_regression:
         raise ValueError(
             "A mixture of regressions has a density only given its predictors. Use regressions."
         )

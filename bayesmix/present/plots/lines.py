@@ -141,6 +141,6 @@ def _predictor(fit: Clustering, x: Any) -> Variable:
 
 def _as_regressions(result: Result, purpose: str) -> Clustering:
     fit = as_clustering(result)
-    if not fit._clusters.draws.layout.is_conditional:
+    if not fit._is_regression:
         raise ValueError(f"{purpose} needs the fit of a mixture of regressions.")
     return fit

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgba_array
 
-from bayesmix.data.recodings import level_name
 from bayesmix.posterior.fit import Fit
 from bayesmix.posterior.mixtures import Mixtures, filled_components
 from bayesmix.present.any_result import as_bayesian
@@ -82,14 +81,11 @@ def _parameter(mixtures: Mixtures, reference: Mixtures, column: Variable) -> tup
     means = mixtures.average(part.some_means(mixtures, span))
     if column.recording.period:
         means = part.cluster_means(mixtures)[..., span]
-    if not (part.levels(column.column) or part.family.is_conditional):
+    if not (part.levels(column.column) or column.fit._is_regression):
         return f"{part.mean_name} of {name}", means[..., 0]
     level = part.cluster_means(reference)[..., span].var(axis=(0, 1)).argmax()
-    if part.family.is_conditional:
-        return canvas.shortened(part.features[span][level], 22), means[..., level]
-    return f"P({canvas.shortened(level_name(column.name, column.levels[level]), 38)})", means[
-        ..., level
-    ]
+    form, longest = ("P({})", 38) if part.is_discrete else ("{}", 22)
+    return form.format(canvas.shortened(part.features[span][level], longest)), means[..., level]
 
 
 def _limits(values: Floats, n_clusters: int, sizes: np.ndarray) -> tuple[float, float]:

@@ -58,7 +58,7 @@ def clusters(
     matplotlib.axes.Axes
     """
     fit = as_clustering(fit)
-    if fit._clusters.draws.layout.is_conditional and fit.identified and y is None:
+    if fit._is_regression and fit.identified and y is None:
         return lines.regressions(fit, x, max_rows=max_rows, ax=ax)
     across: Variable
     up: Variable

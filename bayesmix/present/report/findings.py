@@ -96,7 +96,7 @@ def _unused(fit: Clustering) -> Iterator[str]:
 def _variables(fit: Clustering) -> Iterator[str]:
     scores = fit.relevance["score"]
     leading = scores[scores >= _SEPARATES].head(3)
-    if fit._clusters.draws.layout.is_conditional:
+    if fit._is_regression:
         response, *predictors = fit.schema.columns
         ways = [
             "height" if name == response else f"the slope of {name!r}" for name in leading.index

@@ -61,15 +61,14 @@ def _model(fit: Clustering) -> Iterator[str]:
         n_known = int(table.row_weights @ (table.known.codes >= 0))
         yield f"The known labels of {counted(n_known, 'row')} were binding."
     if missing_cells(table.values, fit.schema).any():
-        fate = "had no say" if layout.is_conditional else "were kept"
+        fate = "had no say" if fit._is_regression else "were kept"
         yield f"Rows with missing cells {fate}, taking those cells as missing at random."
 
 
 def _recorded_as(recording: Recording) -> str:
     if recording.levels or recording.period:
         return "ordinal" if recording.levels else "circular"
-    is_limited = (recording.lower, recording.upper) != (None, None)
-    return "censored" if is_limited else "rounded" * bool(recording.step)
+    return "censored" if recording.is_limited else "rounded" * bool(recording.step)
 
 
 def _priors(fit: Fit) -> Iterator[str]:

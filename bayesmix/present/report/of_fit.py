@@ -39,9 +39,9 @@ def sections(result: Result, estimates: list[pd.DataFrame]) -> list[Section]:
     fit = as_clustering(result)
     found = {
         "Findings": [*verdict(result), Sentences(findings.describe_data(fit))],
-        "The clusters": list(_clusters(fit)),
+        "The clusters": list(_lines(fit) if fit._is_regression else _clusters(fit)),
         "How many clusters": list(count(result)),
-        "Which variables matter": list(_variables(fit)),
+        "Which variables matter": [] if fit._is_regression else list(_variables(fit)),
         "The clusters and other variables": list(of_estimates.blocks(estimates)),
         "Diagnostics": list(_diagnostics(fit)) if isinstance(fit, Fit) else [],
         "What was chosen automatically": list(_decisions(fit)),
@@ -116,9 +116,6 @@ def _lines(fit: Clustering) -> Iterator[Block]:
 
 
 def _clusters(fit: Clustering) -> Iterator[Block]:
-    if fit._clusters.draws.layout.is_conditional:
-        yield from _lines(fit)
-        return
     n_variables = len(fit.schema.columns)
     if n_variables > 1:
         shown = "weighted sums of the measurements" if is_projected(fit) else "variables"
@@ -162,7 +159,7 @@ def _parameters(fit: Clustering) -> Block:
 
 def _variables(fit: Clustering) -> Iterator[Block]:
     n_variables = len(fit.schema.columns)
-    if fit.n_clusters > 1 and n_variables > 1 and not fit._clusters.draws.layout.is_conditional:
+    if fit.n_clusters > 1 and n_variables > 1:
         size = (7, list_height(min(n_variables, MOST_VARIABLES)))
         caption = "The longer the bar, the more the clusters' averages differ in that variable."
         yield picture(lambda ax: plots.relevance(fit, ax=ax), size, caption)
