@@ -50,8 +50,7 @@ class _Kept:
 def identified_idata(run: Run, found: Identification) -> Any:
     """The kept draws, in chains of equal length; or all draws of what needs no labels."""
     kept, groups = _kept(run, found), {}
-    for name in arviz_api.group_names(run.idata):
-        group = arviz_api.group(run.idata, name)
+    for name, group in arviz_api.groups(run.idata).items():
         if "cluster" in group.dims:  # A user's own dimension.
             group = group.rename(cluster="model_cluster")
         is_per_draw = tuple(map(group.sizes.get, _SAMPLED)) == run.draws.sizes.shape[:2]

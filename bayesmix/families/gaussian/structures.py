@@ -57,10 +57,3 @@ STRUCTURES = {
         Structure("spherical", dense=False, isotropic=True),
     )
 }
-
-
-def structure_named(name: str) -> Structure:
-    if not isinstance(name, str) or name not in STRUCTURES:
-        choices = ", ".join(map(repr, STRUCTURES))
-        raise ValueError(f"covariance must be one of {choices}, not {name!r}.")
-    return STRUCTURES[name]

@@ -123,17 +123,13 @@ class Scorer:
         filled = values.copy()
         incomplete = np.flatnonzero(np.isnan(values).any(axis=1))
         members = {role: _joined(each, 0) for role, each in self.parameters.items()}
-        parts = list(map(draws_part, self.layout.families))
-        narrowed = [
-            (
-                part.family.columns.start + j,
-                mask,
-                part.densities(members, j, np.arange(mask.shape[1])),
-            )
-            for part in parts
-            for j, name in enumerate(part.family.columns.names)
-            if (mask := possible.get(name)) is not None
-        ]
+        parts, narrowed = list(map(draws_part, self.layout.families)), []
+        for part in parts:
+            for j, name in enumerate(part.family.columns.names):
+                if name in possible:
+                    codes = np.arange(len(part.levels(j)), dtype=float)
+                    chances = part.densities(members, j, codes)
+                    narrowed.append((part.family.columns.start + j, possible[name], chances))
         for block, shares in self.shares(values[incomplete], by_member=True):
             rows = values[at := incomplete[block]]
             for _, mask, chances in narrowed:  # A level that is ruled out is evidence too.
@@ -144,9 +140,8 @@ class Scorer:
                 [part.impute(members, rows[:, part.family.columns.span], shares) for part in parts]
             )
             for j, mask, chances in narrowed:
-                expected[:, j] = (shares / (mask[at] @ chances.T) @ chances * mask[at]).argmax(
-                    axis=1
-                )
+                unnarrowed = shares / (mask[at] @ chances.T)
+                expected[:, j] = (unnarrowed @ chances * mask[at]).argmax(axis=1)
             filled[at] = np.where(np.isnan(rows), expected, rows)
         return filled
 
