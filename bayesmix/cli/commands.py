@@ -35,8 +35,9 @@ _WITHOUT_CORRELATIONS = {"finite": "diagonal", "em": ("diagonal", "spherical")}
 def fit(options: Namespace) -> None:
     files = {"--save": options.save, "--labels": options.labels, "--report": options.report}
     outputs.check_destinations(files, [options.data])
-    tables, written = inputs.read_for_fitting(options)
-    table = tables(options.model == "sparse")
+    tables, cells = inputs.read_for_fitting(options)
+    table, written = tables(options.model == "sparse"), options.labels and cells.written()
+    del tables, cells  # They take several times the memory of the table.
     from bayesmix.fitting import fit_preset  # PyMC takes seconds to load, and predict needs none.
 
     result = fit_preset(options.model, table, **_arguments(options))
@@ -51,7 +52,7 @@ def fit(options: Namespace) -> None:
 def compare(options: Namespace) -> None:
     files = {"--report": options.report}
     outputs.check_destinations(files, [options.data])
-    tables, _ = inputs.read_for_fitting(options)
+    tables = inputs.read_for_fitting(options)[0]
     models = _models_to_compare(tables, options)
     options.seed = repeatable_seed(options.seed)  # One for all, so that --seed can repeat the run.
     results = {}
@@ -65,10 +66,10 @@ def compare(options: Namespace) -> None:
 def predict(options: Namespace) -> None:
     outputs.check_destinations({"--labels": options.labels}, [options.fit, options.data])
     saved = bm.load(options.fit)
-    rows, written = inputs.read_for_predicting(options, saved.schema)
+    rows, cells = inputs.read_for_predicting(options, saved.schema)
     table = conform(rows, saved.schema)
     membership, typicality = saved.predict_proba(table), saved.typicality(table)
-    outputs.write_labels(written, membership, options.labels, _names(saved), typicality)
+    outputs.write_labels(cells.written(), membership, options.labels, _names(saved), typicality)
 
 
 def _names(result: Any) -> Any:

@@ -28,7 +28,7 @@ def file_name(options: Namespace) -> str:
     return Path(options.data).name
 
 
-def read_for_fitting(options: Namespace) -> tuple[Tables, pd.DataFrame]:
+def read_for_fitting(options: Namespace) -> tuple[Tables, Cells]:
     """The chosen columns, and every column as the file has it."""
     cells = _read(options)
     chosen, excluded = (named(options, flag, cells.names) for flag in ("columns", "exclude"))
@@ -49,7 +49,7 @@ def read_for_fitting(options: Namespace) -> tuple[Tables, pd.DataFrame]:
     text += [*_with_words(cells, missing or {}), *filter(None, [options.known_labels])]
     orders = answer_orders(options, cells.names)
     text += [name for name in orders if not all(x.lstrip("-").isdecimal() for x in orders[name])]
-    frame, written = cells.convert(decimal=options.decimal, columns=used, text=text)
+    frame = cells.convert(decimal=options.decimal, columns=used, text=text)
     for name, answers in orders.items():
         frame[name] = _in_order(name, frame[name], answers, (missing or {}).get(name, []))
     declared["missing"] = missing
@@ -59,7 +59,7 @@ def read_for_fitting(options: Namespace) -> tuple[Tables, pd.DataFrame]:
         every = {"categorical": True} if options.categorical == [] else {}
         return as_table(frame, automatic, **weights, **declared | every | roles)
 
-    return tables, written
+    return tables, cells
 
 
 def _in_order(name: str, column: pd.Series, answers: list[str], codes: list[Any]) -> Any:
@@ -74,7 +74,7 @@ def _roles(options: Namespace, names: list[str]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value}
 
 
-def read_for_predicting(options: Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.DataFrame]:
+def read_for_predicting(options: Namespace, schema: Schema) -> tuple[pd.DataFrame, Cells]:
     """The fitted columns, so that nothing in the others can stop the reading, and every column."""
     cells = _read(options)
     if (inputs := set(schema.inputs)) <= set(cells.names):
@@ -88,12 +88,12 @@ def read_for_predicting(options: Namespace, schema: Schema) -> tuple[pd.DataFram
                 text += _with_words(
                     cells, dict.fromkeys(inputs & {*recoding.names}, recoding.codes)
                 )
-        return cells.convert(decimal=options.decimal, columns=schema.inputs, text=text)
+        return cells.convert(decimal=options.decimal, columns=schema.inputs, text=text), cells
     # The fit then matches the columns by position, or names those that are missing.
-    frame, written = cells.convert(decimal=options.decimal)
+    frame = cells.convert(decimal=options.decimal)
     if cells.names == default_names(len(cells.names)):
         frame = frame.set_axis(range(frame.shape[1]), axis=1)
-    return frame, written
+    return frame, cells
 
 
 def _read(options: Namespace) -> Cells:
@@ -109,4 +109,6 @@ def _read(options: Namespace) -> Cells:
 def _with_words(cells: Cells, codes: Mapping[str, Iterable[Any]]) -> list[str]:
     """The columns in which a word stands for missing. Among numbers it would stop the reading."""
     words = {name: [code for code in codes[name] if isinstance(code, str)] for name in codes}
-    return [name for name in words if words[name] and cells.written[name].isin(words[name]).any()]
+    if not (names := [name for name in words if words[name]]):
+        return []
+    return [name for name, column in cells.written(names).items() if column.isin(words[name]).any()]

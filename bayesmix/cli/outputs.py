@@ -1,21 +1,25 @@
 """The files that a command writes."""
 
+import csv
 import io
 import os
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow.csv import WriteOptions, write_csv
 
 from bayesmix.support.atomic import replacing
 
 _ROWS_AT_ONCE = 50_000
 _OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".gz", ".zip")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-_SIGNED_NUMBER = r"[-+][\d.,\s]*([eE][-+]?\d+)?\s?%?"
+_FORMULA = r"^ *[-=+@\t\r\n]"
+_SIGNED_NUMBER = r"^[-+][\d.,\s]*([eE][-+]?\d+)?\s?%?$"
+_TEXT = pa.large_string()
 
 
 def check_destinations(outputs: Mapping[str, str | None], inputs: list[str]) -> None:
@@ -54,7 +58,7 @@ def write_labels(
     found.insert(0, "cluster", shares.argmax(axis=1))
     found.insert(1, "uncertainty", (1 - shares.max(axis=1)).clip(0).round(6))
     if cluster_names is not None:
-        found.insert(1, "cluster_name", _inert(cluster_names).array[found["cluster"].to_numpy()])
+        found.insert(1, "cluster_name", cluster_names.array[found["cluster"].to_numpy()])
     if typicality is not None:  # Fewer digits, but not fewer decimals: the tiny values matter.
         found["typicality"] = typicality.to_numpy("float32")
     names: dict[str, None] = {}
@@ -62,8 +66,8 @@ def write_labels(
         while name in found or name in names:
             name += "_input"
         names[name] = None
-    cells = pd.concat([_inert(column) for _, column in rows.items()], axis=1)
-    table = pd.concat([cells.set_axis(_inert(pd.Series(list(names))), axis=1), found], axis=1)
+    header = _inert(_as_text(pd.Series([*names, *found]))).to_pylist()
+    table = pa.table(_inert_columns(rows, found), header)
     if path is None:
         if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
             sys.stdout.reconfigure(encoding="utf-8")  # It is on its way to a file like any other.
@@ -73,24 +77,46 @@ def write_labels(
         file.writelines(_as_csv(table))
 
 
-def _as_csv(table: pd.DataFrame) -> Iterator[str]:
+def _as_csv(table: pa.Table) -> Iterator[str]:
     """Arrow writes many times faster than pandas, but quotes all text or none."""
-    yield table.head(0).to_csv(index=False, lineterminator="\n")
-    texts = table.select_dtypes("string").items()
-    needs_quotes = any(column.str.contains('[",\r\n]').any() for _, column in texts)
-    options = WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
-    arrow = pa.table([pa.array(column) for _, column in table.items()], list(table.columns))
-    for batch in arrow.to_batches(_ROWS_AT_ONCE):
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(table.column_names)
+    yield header.getvalue()
+    texts = [chunk for each in table.columns if each.type == _TEXT for chunk in each.chunks]
+    needs_quotes = pc.any(pc.match_substring_regex(pa.chunked_array(texts, _TEXT), '[",\r\n]'))
+    style = "needed" if needs_quotes.as_py() else "none"
+    for batch in table.to_batches(_ROWS_AT_ONCE):
         written = io.BytesIO()
-        write_csv(batch, written, options)
+        write_csv(batch, written, WriteOptions(include_header=False, quoting_style=style))
         yield written.getvalue().decode()
 
 
-def _inert(column: pd.Series) -> pd.Series:
+def _inert_columns(*frames: pd.DataFrame) -> list[Any]:
+    """The text of all columns goes through `_inert` at once: a wide table has too many."""
+    columns = [
+        pa.array(column) if column.dtype.kind in "iuf" else _as_text(column)
+        for frame in frames
+        for _, column in frame.items()
+    ]
+    places = [j for j, column in enumerate(columns) if column.type == _TEXT]
+    texts = pa.chunked_array([chunk for j in places for chunk in columns[j].chunks], _TEXT)
+    if (inert := _inert(texts)) is not texts:
+        n_rows, inert = len(frames[0]), inert.combine_chunks()
+        for at, j in enumerate(places):
+            columns[j] = inert.slice(at * n_rows, n_rows)
+    return columns
+
+
+def _as_text(column: pd.Series) -> pa.ChunkedArray:
+    texts = pa.array(column.astype("string")).cast(_TEXT)
+    return texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts])
+
+
+def _inert(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    if column.dtype.kind in "iuf":
-        return column
-    text = column.astype("string")
-    suspect = text.str.lstrip(" ").str.startswith(_FORMULA_STARTS, na=False).astype(bool)
-    suspect &= ~text.str.fullmatch(_SIGNED_NUMBER, na=False).astype(bool)
-    return text.mask(suspect, "'" + text) if suspect.any() else text
+    suspect = pc.and_not(
+        pc.match_substring_regex(texts, _FORMULA), pc.match_substring_regex(texts, _SIGNED_NUMBER)
+    )
+    if not pc.any(suspect).as_py():
+        return texts
+    return pc.if_else(suspect, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)

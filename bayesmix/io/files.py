@@ -1,18 +1,19 @@
 """Read a table from a file as people save it."""
 
 import os
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from bayesmix.data.frames import column_names, find_columns, listed
+from bayesmix.data.reading import warn_caller
 from bayesmix.data.table import DataWarning
 from bayesmix.io import delimited, numerals
 from bayesmix.io import table_bounds as bounds
+from bayesmix.io.grid import Grid
 from bayesmix.support.limits import require_memory
 
 if TYPE_CHECKING:
@@ -60,21 +61,15 @@ def read_table(
         Columns without a header are named x0, x1, ...
     """
     cells = read_cells(path, encoding=encoding, sheet=sheet, sep=sep, header=header)
-    return cells.convert(decimal=decimal, columns=columns, text=text)[0]
+    return cells.convert(decimal=decimal, columns=columns, text=text)
 
 
-@dataclass(frozen=True)
 class Cells:
-    """A file's table before its numbers are read: text by line number, or Parquet as stored."""
+    """A file's table as it is stored, which for Parquet is as it is wanted."""
 
-    written: pd.DataFrame
-    faults: dict[str, str] = field(default_factory=dict)  # Why a column cannot be used.
-    is_text: bool = True
-    usual_decimal: str | None = "."
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.written)
+    def __init__(self, stored: pd.DataFrame) -> None:
+        self.names = column_names(stored)
+        self._stored = stored.set_axis(self.names, axis=1)
 
     def convert(
         self,
@@ -82,26 +77,56 @@ class Cells:
         decimal: str | None = None,
         columns: Sequence[str] | None = None,
         text: Sequence[str] = (),
-    ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The table that `read_table` returns, and every column as written, on the same rows."""
+    ) -> pd.DataFrame:
+        """The table that `read_table` returns."""
         if decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
         text = find_columns(text, self.names, "text")
-        table = self.written[find_columns(columns, self.names, "columns") or self.names]
-        if unusable := [name for name in table if name in self.faults]:
-            raise ValueError(f"Cannot read column {unusable[0]!r}. {self.faults[unusable[0]]}")
-        if not self.is_text:
-            return table, self.written
-        empty = self.written.isin(bounds.EMPTY).all(axis=1)
-        table = numerals.convert(table[~empty], decimal, self.usual_decimal, text)
-        if lines := bounds.missing_rows(self.written, empty):
-            warnings.warn(
-                f"Empty lines are kept as rows with every value missing: {listed(lines)}.",
-                DataWarning,
-                stacklevel=3,
-            )
-            table = table.reindex(table.index.union(lines))
-        return table.reset_index(drop=True), self.written.loc[table.index].reset_index(drop=True)
+        return self._read(find_columns(columns, self.names, "columns") or self.names, decimal, text)
+
+    def _read(self, names: list[str], decimal: str | None, text: list[str]) -> pd.DataFrame:
+        return self._stored[names]
+
+    def written(self, names: list[str] | None = None) -> pd.DataFrame:
+        """These columns, or all, as the file has them, on the rows that `convert` gives."""
+        return self._stored[names or self.names]
+
+
+class _TextCells(Cells):
+    """Those of a text file or a sheet. `faults` say why some columns cannot be used."""
+
+    def __init__(
+        self,
+        grid: Grid,
+        names: dict[int, str],
+        start: int,
+        faults: dict[str, str],
+        usual_decimal: str | None = ".",
+    ) -> None:
+        self.names, self._faults, self._usual_decimal = [*names.values()], faults, usual_decimal
+        self._positions = {name: j for j, name in enumerate(self.names)}
+        cells = bounds.extract(grid, names, start)
+        empty = bounds.empty_rows(cells)
+        self._missing_lines = bounds.missing_rows(cells, empty)
+        self._grid = cells[~empty | np.isin(cells.lines, self._missing_lines)]
+
+    def _read(self, names: list[str], decimal: str | None, text: list[str]) -> pd.DataFrame:
+        if unusable := [name for name in names if name in self._faults]:
+            raise ValueError(f"Cannot read column {unusable[0]!r}. {self._faults[unusable[0]]}")
+        cells = self._columns(names)[~np.isin(self._grid.lines, self._missing_lines)]
+        table = numerals.convert(cells, names, decimal, self._usual_decimal, set(text))
+        if lines := self._missing_lines:
+            message = f"Empty lines are kept as rows with every value missing: {listed(lines)}."
+            warn_caller(message, DataWarning)
+            table = table.reindex(self._grid.lines)
+        return table.reset_index(drop=True)
+
+    def written(self, names: list[str] | None = None) -> pd.DataFrame:
+        names = names or self.names
+        return self._columns(names).to_frame(names).reset_index(drop=True)
+
+    def _columns(self, names: list[str]) -> Grid:
+        return self._grid[:, [self._positions[name] for name in names]]
 
 
 def read_cells(
@@ -120,8 +145,7 @@ def read_cells(
     path = Path(path).expanduser()
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
-        stored = pd.read_parquet(path)
-        return Cells(stored.set_axis(column_names(stored), axis=1), is_text=False)
+        return Cells(pd.read_parquet(path))
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise ValueError(f"{suffix} files are not supported. Save the sheet as .xlsx or .csv.")
     require_memory(6 * path.stat().st_size, f"Reading {path.name}", "Save it as Parquet.")
@@ -134,15 +158,14 @@ def read_cells(
     header, start = _locate(grid, header)
     grid = delimited.align(grid, widths, header, start)
     # Semicolons are the mark of places where 1.234 is over a thousand.
-    usual = None if sep == ";" and grid.shape[1] > 1 else "."
-    names = bounds.name_columns(grid, header, start)
-    return Cells(bounds.extract(grid, names, start), usual_decimal=usual)
+    usual = None if sep == ";" and grid.width > 1 else "."
+    return _TextCells(grid, bounds.name_columns(grid, header, start), start, {}, usual)
 
 
 def _of_sheet(sheet: "Sheet", header: Any) -> Cells:
     grid = sheet.grid()
     header, start = _locate(grid, header)
-    while header is not None and start < len(grid) and grid.iloc[start].equals(grid.iloc[header]):
+    while header is not None and start < len(grid) and grid.row(start) == grid.row(header):
         start += 1  # The names are merged over several rows.
     names = bounds.name_columns(grid, header, start)
     faults: dict[str, str] = {}
@@ -151,17 +174,17 @@ def _of_sheet(sheet: "Sheet", header: Any) -> Cells:
             raise ValueError(fault)
         if line > start:
             faults.setdefault(names[position], fault)
-    return Cells(bounds.extract(sheet.grid(start) if sheet.merges else grid, names, start), faults)
+    return _TextCells(sheet.grid(start) if sheet.merges else grid, names, start, faults)
 
 
-def _locate(grid: pd.DataFrame, header: Any) -> tuple[int | None, int]:
+def _locate(grid: Grid, header: Any) -> tuple[int | None, int]:
     if header is None:
         return None, 0
     if header != "infer":
         if header >= len(grid):
             raise ValueError(f"header={header}, but the file has only {len(grid)} lines.")
         return header, header + 1
-    head = grid.head(bounds.HEAD_LINES).to_numpy().tolist()
+    head = [grid.row(at) for at in range(min(len(grid), bounds.HEAD_LINES))]
     if not any(map(any, head)):
         raise ValueError(f"The file is empty, at least in its first {bounds.HEAD_LINES} lines.")
     return bounds.find_header(head)

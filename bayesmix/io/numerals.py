@@ -1,21 +1,27 @@
 """Numbers as people write them in files: decimal commas, grouped digits, per cent signs."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayesmix.data.cells import MISSING_WORDS
 from bayesmix.data.screening.identifiers import has_identifier_name
+from bayesmix.io.grid import Grid, is_in, may_hold
+from bayesmix.support.arrays import Booleans, Floats
 
 _GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
 _SIGN = "[-+\N{MINUS SIGN}]?"
 _UNIT = re.compile(r"^[$€£¥] ?|(?<=\d)([^\S\t]?[%$€£¥]|[^\S\t][^\d\s]{1,6})$")
-_WIDE = 100  # columns
+# As programs write numbers, and with so few digits that a float holds a whole one exactly.
+_UNADORNED = r"-?([0-9]{1,15}([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?"
+_is_unadorned = re.compile(_UNADORNED).fullmatch
+_FIRST_ROWS = 2
 _OTHER = {".": ",", ",": "."}
 # A number under each decimal mark, with the other mark or a space between groups of three.
 _FORM = {
@@ -23,6 +29,7 @@ _FORM = {
     r"([eE][-+]?\d+)?"
     for mark, other in _OTHER.items()
 }
+_MARKED = {mark: f"[{mark}][0-9]|[0-9][{mark}]" for mark in _OTHER}  # A lone dot is a missing cell.
 _NUMBER = re.compile(rf"{_FORM['.']}|{_FORM[',']}|{_SIGN}(?i:inf|infinity)")
 # Full-width characters and odd spaces. Unicode's own normal form would also make ¹ a digit.
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -32,7 +39,7 @@ _MISSING_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(_UNIT.sub("", cell.strip())))
+    return bool(_is_unadorned(cell) or _NUMBER.fullmatch(_UNIT.sub("", cell.strip())))
 
 
 def is_word(cell: str) -> bool:
@@ -40,56 +47,80 @@ def is_word(cell: str) -> bool:
 
 
 def convert(
-    cells: pd.DataFrame, decimal: str | None, usual: str | None, text: Collection[str]
+    cells: Grid, names: Sequence[str], decimal: str | None, usual: str | None, text: Collection[str]
 ) -> pd.DataFrame:
-    """Turn the columns of numbers among stripped text cells, indexed by line, into numbers.
+    """Turn the columns of numbers among stripped cells into numbers, indexed by line.
 
-    `usual` is the decimal mark to assume for 1.234 when no other cell settles it.
+    `usual` is the decimal mark to assume for 1.234 when no other cell settles it. Columns of
+    unadorned numbers are read all at once, and the others one by one.
     """
-    columns, written = {}, {}
-    plain = _plain_columns(cells, text) if decimal != "," and cells.shape[1] > _WIDE else {}
-    for name in cells:
-        if name in plain:
-            columns[name] = plain[name]
-            continue
-        column = cells[name]
-        bare = _without_unit(column.mask(column.str.lower().isin(MISSING_WORDS)))
-        glimpse = bare.dropna().iloc[:: len(column) // 200 + 1].tolist()
-        n_words = sum(map(is_word, glimpse))
-        if name in text or 2 * n_words > len(glimpse) or (n_words and has_identifier_name(name)):
+    numbers, is_text = cells.map(_read_unadorned), np.array([name in text for name in names])
+    is_unadorned = ~is_text & ~np.isinf(numbers).any(axis=0)
+    unsure = ~is_unadorned & ~is_text
+    is_text[unsure] = ~cells[:, unsure].matches(r"(?i)\pN|inf").any(axis=0)
+    columns: dict[str, Any] = {}
+    written = {}
+    for j in np.flatnonzero(~is_unadorned).tolist():
+        name, column = names[j], cells.column(j)
+        if is_text[j] or (bare := _bare_numbers(name, column)) is None:
             columns[name] = column.mask(column.isin(_MISSING_TEXT))
         else:
-            columns[name] = written[name] = bare
+            written[name] = bare
+    marked = {mark: _columns_with(mark, cells, is_unadorned) for mark in _OTHER}
     if decimal is None:
-        decimal = _decimal_mark(written, usual)
-    for name, column in written.items():
-        columns[name] = _to_numbers(name, column, decimal)
-    return pd.DataFrame(columns, index=cells.index)
+        witnesses = [_witness(mark, cells, names, marked[mark]) for mark in _OTHER]
+        decimal = _decimal_mark([*filter(None, witnesses), *written.items()], usual)
+    for j in np.flatnonzero(marked[_OTHER[decimal]]).tolist():  # There it groups thousands.
+        is_unadorned[j], written[names[j]] = False, cells.column(j).mask(np.isnan(numbers[:, j]))
+    for name in filter(written.__contains__, names):
+        columns[name] = _to_numbers(name, written[name], decimal)
+    is_whole = is_unadorned & ~marked[decimal]
+    is_whole[is_whole] = ~np.isnan(numbers[:, is_whole]).any(axis=0)
+    is_whole[is_whole] = ~cells[:, is_whole].matches("[eE]").any(axis=0)
+    for j in np.flatnonzero(is_unadorned).tolist():
+        columns[names[j]] = numbers[:, j].astype(np.int64) if is_whole[j] else numbers[:, j]
+    return pd.DataFrame({name: columns[name] for name in names}, index=cells.lines)
 
 
-def _plain_columns(cells: pd.DataFrame, text: Collection[str]) -> dict[str, Any]:
-    """The columns written as a program writes numbers, all at once: a wide table has too many.
+def _read_unadorned(texts: pa.LargeStringArray) -> Floats:
+    """With either mark as the decimal one. A missing cell is NaN, and any other is infinite."""
+    is_read = np.asarray(pc.match_substring_regex(texts, f"^{_UNADORNED}$"))
+    numbers, read = np.empty(len(texts)), texts.filter(is_read)
+    read = pc.replace_substring(read, ",", ".") if may_hold(read, ",") else read
+    numbers[is_read] = read.cast(pa.float64())
+    numbers[~is_read] = np.where(is_in(texts.filter(~is_read), MISSING_WORDS), np.nan, np.inf)
+    return numbers
 
-    One that proves the decimal point is left out, to be weighed against the other columns.
-    """
-    flat = pd.Series(cells.to_numpy(object).ravel("F"), dtype=pd.StringDtype("pyarrow"))
-    flat = flat.mask(flat.isin(_MISSING_TEXT))
 
-    def matching(pattern: str) -> Any:
-        return flat.str.fullmatch(pattern).to_numpy(bool, na_value=True).reshape(-1, len(cells))
+def _bare_numbers(name: str, column: pd.Series) -> pd.Series | None:
+    """Without units and words for a missing cell; None if it is a column of text."""
+    bare = _without_unit(column.mask(column.str.lower().isin(MISSING_WORDS)))
+    glimpse = bare.dropna().iloc[:: len(column) // 200 + 1].tolist()
+    n_words = sum(map(is_word, glimpse))
+    return None if 2 * n_words > len(glimpse) or (n_words and has_identifier_name(name)) else bare
 
-    is_plain = matching(r"-?[0-9]{1,15}(\.[0-9]+)?([eE][-+]?[0-9]+)?").all(axis=1)
-    is_plain &= ~cells.columns.isin(list(text))
-    is_whole = matching("-?[0-9]+").all(axis=1)
-    if len(proofs := np.flatnonzero(is_plain & ~matching(_FORM[","]).all(axis=1))):
-        is_plain[proofs[0]] = False
-    else:
-        is_plain &= is_whole
-    chosen = pa.array(flat[is_plain.repeat(len(cells))]).cast(pa.float64())
-    numbers = chosen.to_numpy(zero_copy_only=False).reshape(-1, len(cells))
-    is_whole = is_whole[is_plain] & ~np.isnan(numbers).any(axis=1)
-    found = zip(cells.columns[is_plain], numbers, is_whole, strict=True)
-    return {name: column.astype(np.int64) if whole else column for name, column, whole in found}
+
+def _columns_with(mark: str, cells: Grid, among: Booleans) -> Booleans:
+    """Those in which a number has the mark."""
+    found, among = np.zeros(cells.width, bool), among & may_hold(cells.texts, mark)
+    for part in (cells[:_FIRST_ROWS], cells):
+        rest = among & ~found
+        found[rest] = part[:, rest].matches(_MARKED[mark]).any(axis=0)
+    return found
+
+
+def _witness(
+    mark: str, cells: Grid, names: Sequence[str], marked: Booleans
+) -> tuple[str, pd.Series] | None:
+    """Of the unadorned numbers with the mark, one that proves it decimal, or else any."""
+    if not marked.any():
+        return None
+    for part in (cells[:_FIRST_ROWS, marked], cells[:, marked]):
+        has_mark = part.matches(_MARKED[mark])
+        if (proves := has_mark & ~part.matches(f"^({_FORM[_OTHER[mark]]})$")).any():
+            break
+    j, row = divmod(int((proves if proves.any() else has_mark).T.argmax()), len(part))
+    return names[np.flatnonzero(marked)[j]], part[[row]].column(j)
 
 
 def _without_unit(column: pd.Series) -> pd.Series:
@@ -106,11 +137,11 @@ def _same_unit(unit: re.Match[str]) -> str:
     return f"^{sign} ?" if unit.start() == 0 else f"[ \N{NO-BREAK SPACE}]?{sign}$"
 
 
-def _decimal_mark(columns: dict[str, pd.Series], usual: str | None) -> str:
+def _decimal_mark(columns: list[tuple[str, pd.Series]], usual: str | None) -> str:
     """The mark that the cells prove. Some, such as 1,234, can be read with either."""
     proofs: dict[str, str] = {}
     doubts: dict[str, str] = {}
-    for name, column in columns.items():
+    for name, column in columns:
         for mark, other in _OTHER.items():
             if mark in proofs:
                 continue

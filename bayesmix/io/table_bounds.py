@@ -8,12 +8,14 @@ import pandas as pd
 
 from bayesmix.data.cells import MISSING_WORDS
 from bayesmix.data.frames import default_names, listed, require_distinct
+from bayesmix.io.grid import Grid
 from bayesmix.io.numerals import is_number, is_word
+from bayesmix.support.arrays import Booleans
 
 HEAD_LINES = 100
-EMPTY = ("", "-")
 Rows = Sequence[Sequence[str]]
 
+_EMPTY = ("", "-")
 _TITLE = re.compile(r"#|sep=|\S+ \S+ \S")  # A comment, Excel's hint, or three words.
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average)\s*:?", re.IGNORECASE)
 
@@ -83,37 +85,44 @@ def _counts_up(rows: Rows, numeric: list[int]) -> bool:
     return runs(rows[0]) and sum(map(runs, rows)) < 1 + len(rows) / 10
 
 
-def name_columns(grid: pd.DataFrame, header: int | None, start: int) -> dict[int, str]:
+def name_columns(grid: Grid, header: int | None, start: int) -> dict[int, str]:
     """The names of the columns by position, without the empty ones that pad a sheet."""
-    titles = [""] * grid.shape[1] if header is None else grid.iloc[header].tolist()
-    kept = [j for j, title in enumerate(titles) if title or (grid.iloc[start:, j] != "").any()]
+    titles = [""] * grid.width if header is None else grid.row(header)
+    is_kept = np.array([bool(title) for title in titles], bool)
+    is_kept[~is_kept] = grid[start:, ~is_kept].filled().any(axis=0)
+    kept = np.flatnonzero(is_kept).tolist()
     names = [" ".join(titles[j].split()) or f"Unnamed: {at}" for at, j in enumerate(kept)]
     require_distinct(names)
     return dict(zip(kept, default_names(len(kept)) if header is None else names, strict=True))
 
 
-def extract(grid: pd.DataFrame, names: dict[int, str], start: int) -> pd.DataFrame:
+def extract(grid: Grid, names: dict[int, str], start: int) -> Grid:
     """The named columns from row `start` on."""
-    cells = grid.iloc[start:, list(names)].set_axis(list(names.values()), axis=1)
-    filled = ~cells.isin(EMPTY).all(axis=1)
-    if not filled.any():
+    cells = grid[start:, list(names)]
+    if not len(filled := np.flatnonzero(~empty_rows(cells))):
         raise ValueError("The file has no rows of data.")
-    line = filled[filled].index[-1]
-    for name, cell in cells.loc[line].items():
-        if _TOTAL.fullmatch(cell) and (cells[name] == cell).sum() == 1:
+    for j, cell in enumerate(cells.row(filled[-1])):
+        if _TOTAL.fullmatch(cell) and (cells.column(j) == cell).sum() == 1:
+            line = cells.lines[filled[-1]]
             raise ValueError(f"Line {line} is a {cell!r} row, not an observation. Delete it.")
     return cells
 
 
-def missing_rows(cells: pd.DataFrame, empty: pd.Series) -> list[int]:
+def empty_rows(cells: Grid) -> Booleans:
+    empty = cells[:, :1].is_in(_EMPTY).all(axis=1)  # The first cell nearly always settles it.
+    empty[empty] = cells[empty].is_in(_EMPTY).all(axis=1)
+    return empty
+
+
+def missing_rows(cells: Grid, empty: Booleans) -> list[int]:
     """The lines of empty cells that are observations with nothing measured, and not layout."""
     if not empty.any():
         return []
     others = cells[~empty]
-    complete = ~others.apply(lambda column: column.str.lower().isin(MISSING_WORDS)).any()
-    if any(map(is_word, others.iloc[0][complete])):
+    complete = ~others.is_in(MISSING_WORDS).any(axis=0)
+    if any(map(is_word, others[:1, complete].row(0))):
         return []  # An observation would have had its name or label, as all the others do.
-    lines = empty.index[empty]
+    lines = cells.lines[empty]
     if complete.all():  # Spreadsheets save unused rows below a table.
-        lines = lines[lines < others.index[-1]]
+        lines = lines[lines < others.lines[-1]]
     return lines.tolist()

@@ -13,11 +13,11 @@ from xml.etree.ElementTree import Element, iterparse
 from zipfile import BadZipFile
 
 import numpy as np
-import pandas as pd
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundaries
 
 from bayesmix.data.frames import listed
+from bayesmix.io.grid import Grid
 from bayesmix.io.numerals import is_number
 from bayesmix.io.table_bounds import HEAD_LINES, numeric_columns
 from bayesmix.support.limits import require_variables
@@ -43,7 +43,7 @@ class Sheet:
             address = f"{get_column_letter(position + 1)}{line}"
             self.faults[line, position] = f"Cell {address} holds {fault}"
 
-    def grid(self, first_data: int | None = None) -> pd.DataFrame:
+    def grid(self, first_data: int | None = None) -> Grid:
         """A merged value fills each of its rows, and from row `first_data` on, its columns too.
 
         Above the data it stays in one column, or a merged title would look like a header.
@@ -54,7 +54,7 @@ class Sheet:
             wide = first_data is not None and top > first_data
             merged = cells[top - 1 : bottom, left - 1 : right if wide else left]
             merged[:] = merged[:1, :1].copy()
-        return pd.DataFrame(cells, pd.RangeIndex(1, len(cells) + 1), dtype=str)
+        return Grid.of_rows(cells.tolist())
 
 
 def read_sheet(path: Path, wanted: str | int | None) -> Sheet:

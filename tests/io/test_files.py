@@ -1,3 +1,4 @@
+import csv
 import gzip
 import zipfile
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 import bayesmix as bm
 from bayesmix.data.table import DataWarning
+from bayesmix.io import delimited
 from bayesmix.io.files import read_cells
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -155,10 +157,11 @@ def test_unused_rows_below_a_table_are_dropped(read):
 
 def test_cells_as_written_line_up_with_the_table(tmp_path):
     (tmp_path / "t.csv").write_text("code;a\n007;1,5\n\n;\n1234567890123456789;2\n;\n")
+    cells = read_cells(tmp_path / "t.csv")
     with pytest.warns(DataWarning):
-        table, written = read_cells(tmp_path / "t.csv").convert(columns=["a"])
+        table = cells.convert(columns=["a"])
     np.testing.assert_array_equal(table, [[1.5], [np.nan], [2]])
-    assert written["code"].tolist() == ["007", "", "1234567890123456789"]
+    assert cells.written()["code"].tolist() == ["007", "", "1234567890123456789"]
 
 
 def test_gzip_and_parquet(read):
@@ -323,3 +326,27 @@ def test_a_short_word_after_a_tab_is_a_cell_and_no_unit(tmp_path):
     path.write_text('x\tgroup\n1\t"tall\n2\t5" pipe\n4\tc\n')
     with pytest.raises(ValueError, match="Line 2 has a quote"):
         bm.read_table(path)
+
+
+@settings(max_examples=80, deadline=None, derandomize=True)
+@given(
+    rows=st.lists(st.lists(st.text('1é ,;"', max_size=3), max_size=3), max_size=5),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    batch_size=st.sampled_from([1, 12, 1000]),
+)
+def test_cells_are_cut_out_as_they_were_saved(tmp_path_factory, rows, quoting, batch_size):
+    rows, path = [[*"abcd", "two\nlines"], *rows], tmp_path_factory.getbasetemp() / "cut.csv"
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, quoting=quoting).writerows(rows)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "_CHARACTERS_AT_ONCE", batch_size)
+        grid, widths, _ = delimited.read_grid(path, "utf-8", ",")
+    found = [grid.row(at)[:width] for at, width in enumerate(widths)]
+    assert found == [[cell.strip() for cell in row] for row in rows]
+    assert grid.lines.tolist() == [1, *range(3, len(rows) + 2)]
+
+
+def test_a_mark_is_proved_by_any_row_and_groups_thousands_in_any_column(read):
+    frame = read("a;b;c\n" + "1,234;1.500;.\n" * 5 + "1,5;7;2\n")
+    assert frame.iloc[0, :2].tolist() == [1.234, 1500]
+    np.testing.assert_array_equal(frame["c"], [np.nan] * 5 + [2])

@@ -41,12 +41,12 @@ def test_a_glance_changes_no_finding(monkeypatch, n_rows, is_weighted):
 
 
 @pytest.mark.parametrize("decimal", [".", ","])
-def test_a_wide_file_is_read_as_a_narrow_one(tmp_path, monkeypatch, decimal):
+def test_columns_of_a_file_are_read_at_once_as_one_by_one(tmp_path, monkeypatch, decimal):
     frame = pd.DataFrame(awkward(6)).add_prefix("c")
     frame = frame.assign(n=range(6), code=10**17 + np.arange(6), word="a", price="3 €", blank=None)
     frame.to_csv(path := tmp_path / "wide.csv", index=False, sep=";", decimal=decimal)
     found = bm.read_table(path, text=["c0"])
-    monkeypatch.setattr("bayesmix.io.numerals._WIDE", 10**9)
+    monkeypatch.setattr("bayesmix.io.numerals._UNADORNED", "matches no cell")
     pd.testing.assert_frame_equal(found, bm.read_table(path, text=["c0"]))
     np.testing.assert_array_equal(found["c1"], frame["c1"])
 
