@@ -1,8 +1,10 @@
 """Small dense linear algebra, in place, on lower triangles."""
 
 import math
+from typing import Any
 
 from bayesmix.compiled.jit import inline, kernel
+from bayesmix.compiled.lanes import LANES, load, log, splat, sqrt, store, where
 from bayesmix.compiled.records import Matrix, Vector
 from bayesmix.compiled.vectors import add_scaled, dot, fill, set_scaled
 
@@ -30,6 +32,35 @@ def cholesky(a: Matrix, n: int) -> None:
         for i in range(j + 1, n):
             below = a[i]
             below[j] = (below[j] - dot(below, row, j)) * inverse
+
+
+@inline
+def whiten_lanes(a: Matrix, x: Vector, n: int) -> tuple[Any, Any]:
+    """x' a^-1 x and log det a, as `cholesky` gives them, where each entry is lanes.
+
+    It overwrites both.
+    """
+    square, log_determinant = splat(0.0), splat(0.0)
+    for i in range(n):
+        row, entry = a[i], load(a[i], i * LANES)
+        remainder, white = entry, load(x, i * LANES)
+        for j in range(i):
+            factor = load(row, j * LANES)
+            for k in range(j):
+                factor -= load(row, k * LANES) * load(a[j], k * LANES)
+            factor *= load(a[j], j * LANES)
+            store(row, j * LANES, factor)
+            remainder -= factor * factor
+            white -= factor * load(x, j * LANES)
+        least = _SMALLEST_PIVOT * entry + _TINY
+        kept = where(remainder < least, least, remainder)
+        inverse = 1.0 / sqrt(kept)
+        white *= inverse
+        store(row, i * LANES, where(remainder < least, 0.0, inverse))
+        store(x, i * LANES, white)
+        square += white * white
+        log_determinant += log(kept)
+    return square, log_determinant
 
 
 @kernel
