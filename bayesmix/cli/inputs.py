@@ -109,6 +109,4 @@ def _read(options: Namespace) -> Cells:
 def _with_words(cells: Cells, codes: Mapping[str, Iterable[Any]]) -> list[str]:
     """The columns in which a word stands for missing. Among numbers it would stop the reading."""
     words = {name: [code for code in codes[name] if isinstance(code, str)] for name in codes}
-    if not (names := [name for name in words if words[name]]):
-        return []
-    return [name for name, column in cells.written(names).items() if column.isin(words[name]).any()]
+    return [name for name in words if words[name] and cells.holds(name, words[name])]

@@ -8,18 +8,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import WriteOptions, write_csv
 
+from bayesmix.io.grid import TEXT, as_texts, column_as_texts
 from bayesmix.support.atomic import replacing
 
 _ROWS_AT_ONCE = 50_000
 _OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".gz", ".zip")
 _FORMULA = r"^ *[-=+@\t\r\n]"
 _SIGNED_NUMBER = r"^[-+][\d.,\s]*([eE][-+]?\d+)?\s?%?$"
-_TEXT = pa.large_string()
 
 
 def check_destinations(outputs: Mapping[str, str | None], inputs: list[str]) -> None:
@@ -45,29 +46,28 @@ def check_destinations(outputs: Mapping[str, str | None], inputs: list[str]) -> 
 
 
 def write_labels(
-    rows: pd.DataFrame,
+    rows: pa.Table,
     membership: pd.DataFrame,
     path: str | None,
     cluster_names: pd.Series | None = None,
     typicality: pd.Series | None = None,
 ) -> None:
     """The input's rows, each with its cluster and probabilities, to a file or standard output."""
-    rows = rows.reset_index(drop=not any(rows.index.names), allow_duplicates=True)
     shares = membership.to_numpy()
-    found = pd.DataFrame(shares.round(6), rows.index).add_prefix("probability_")
-    found.insert(0, "cluster", shares.argmax(axis=1))
-    found.insert(1, "uncertainty", (1 - shares.max(axis=1)).clip(0).round(6))
+    labels = shares.argmax(axis=1)
+    found: dict[str, Any] = {"cluster": labels}
     if cluster_names is not None:
-        found.insert(1, "cluster_name", cluster_names.array[found["cluster"].to_numpy()])
+        found["cluster_name"] = column_as_texts(cluster_names).take(labels)
+    found["uncertainty"] = (1 - shares.max(axis=1)).clip(0).round(6)
+    found |= {f"probability_{k}": column.round(6) for k, column in enumerate(shares.T)}
     if typicality is not None:  # Fewer digits, but not fewer decimals: the tiny values matter.
         found["typicality"] = typicality.to_numpy("float32")
     names: dict[str, None] = {}
-    for name in map(str, rows.columns):
+    for name in rows.column_names:
         while name in found or name in names:
             name += "_input"
         names[name] = None
-    header = _inert(_as_text(pd.Series([*names, *found]))).to_pylist()
-    table = pa.table(_inert_columns(rows, found), header)
+    table = _with_inert_text([*rows.columns, *pa.table(found).columns], [*names, *found])
     if path is None:
         if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
             sys.stdout.reconfigure(encoding="utf-8")  # It is on its way to a file like any other.
@@ -82,8 +82,7 @@ def _as_csv(table: pa.Table) -> Iterator[str]:
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(table.column_names)
     yield header.getvalue()
-    texts = [chunk for each in table.columns if each.type == _TEXT for chunk in each.chunks]
-    needs_quotes = pc.any(pc.match_substring_regex(pa.chunked_array(texts, _TEXT), '[",\r\n]'))
+    needs_quotes = pc.any(pc.match_substring_regex(_all_text(table.columns), '[",\r\n]'))
     style = "needed" if needs_quotes.as_py() else "none"
     for batch in table.to_batches(_ROWS_AT_ONCE):
         written = io.BytesIO()
@@ -91,32 +90,27 @@ def _as_csv(table: pa.Table) -> Iterator[str]:
         yield written.getvalue().decode()
 
 
-def _inert_columns(*frames: pd.DataFrame) -> list[Any]:
-    """The text of all columns goes through `_inert` at once: a wide table has too many."""
-    columns = [
-        pa.array(column) if column.dtype.kind in "iuf" else _as_text(column)
-        for frame in frames
-        for _, column in frame.items()
-    ]
-    places = [j for j, column in enumerate(columns) if column.type == _TEXT]
-    texts = pa.chunked_array([chunk for j in places for chunk in columns[j].chunks], _TEXT)
+def _with_inert_text(columns: list[pa.ChunkedArray], names: list[str]) -> pa.Table:
+    texts = _all_text(columns)
     if (inert := _inert(texts)) is not texts:
-        n_rows, inert = len(frames[0]), inert.combine_chunks()
+        n_rows, places = len(columns[0]), (j for j, each in enumerate(columns) if each.type == TEXT)
         for at, j in enumerate(places):
             columns[j] = inert.slice(at * n_rows, n_rows)
-    return columns
+    return pa.table(columns, _inert(as_texts(names)).to_pylist())
 
 
-def _as_text(column: pd.Series) -> pa.ChunkedArray:
-    texts = pa.array(column.astype("string")).cast(_TEXT)
-    return texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts])
+def _all_text(columns: list[pa.ChunkedArray]) -> pa.LargeStringArray:
+    """In one array, since a wide table has too many columns for a call on each."""
+    chunks = [chunk for each in columns if each.type == TEXT for chunk in each.chunks]
+    return pa.concat_arrays([as_texts([]), *chunks])
 
 
-def _inert(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+def _inert(texts: pa.LargeStringArray) -> pa.LargeStringArray:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    suspect = pc.and_not(
-        pc.match_substring_regex(texts, _FORMULA), pc.match_substring_regex(texts, _SIGNED_NUMBER)
+    is_suspect = np.array(pc.match_substring_regex(texts, _FORMULA).fill_null(False))
+    is_suspect[is_suspect] = pc.invert(
+        pc.match_substring_regex(texts.filter(is_suspect), _SIGNED_NUMBER)
     )
-    if not pc.any(suspect).as_py():
+    if not is_suspect.any():
         return texts
-    return pc.if_else(suspect, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
+    return pc.if_else(is_suspect, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bayesmix.data.frames import column_names, find_columns, listed
 from bayesmix.data.reading import warn_caller
 from bayesmix.data.table import DataWarning
 from bayesmix.io import delimited, numerals
 from bayesmix.io import table_bounds as bounds
-from bayesmix.io.grid import Grid
+from bayesmix.io.grid import Grid, column_as_texts
 from bayesmix.support.limits import require_memory
 
 if TYPE_CHECKING:
@@ -87,9 +88,19 @@ class Cells:
     def _read(self, names: list[str], decimal: str | None, text: list[str]) -> pd.DataFrame:
         return self._stored[names]
 
-    def written(self, names: list[str] | None = None) -> pd.DataFrame:
-        """These columns, or all, as the file has them, on the rows that `convert` gives."""
-        return self._stored[names or self.names]
+    def written(self) -> pa.Table:
+        """As numbers or text, on the rows that `convert` gives. A named index comes first."""
+        stored = self._stored
+        stored = stored.reset_index(drop=not any(stored.index.names), allow_duplicates=True)
+        columns = [
+            pa.array(column) if column.dtype.kind in "iuf" else column_as_texts(column)
+            for _, column in stored.items()
+        ]
+        return pa.table(columns, list(map(str, stored.columns)))
+
+    def holds(self, name: str, words: list[str]) -> bool:
+        """Whether any of a column's cells is written as one of the words."""
+        return bool(self._stored[name].isin(words).any())
 
 
 class _TextCells(Cells):
@@ -113,7 +124,8 @@ class _TextCells(Cells):
     def _read(self, names: list[str], decimal: str | None, text: list[str]) -> pd.DataFrame:
         if unusable := [name for name in names if name in self._faults]:
             raise ValueError(f"Cannot read column {unusable[0]!r}. {self._faults[unusable[0]]}")
-        cells = self._columns(names)[~np.isin(self._grid.lines, self._missing_lines)]
+        rows = ~np.isin(self._grid.lines, self._missing_lines)
+        cells = self._grid[rows, [self._positions[name] for name in names]]
         table = numerals.convert(cells, names, decimal, self._usual_decimal, set(text))
         if lines := self._missing_lines:
             message = f"Empty lines are kept as rows with every value missing: {listed(lines)}."
@@ -121,12 +133,11 @@ class _TextCells(Cells):
             table = table.reindex(self._grid.lines)
         return table.reset_index(drop=True)
 
-    def written(self, names: list[str] | None = None) -> pd.DataFrame:
-        names = names or self.names
-        return self._columns(names).to_frame(names).reset_index(drop=True)
+    def written(self) -> pa.Table:
+        return self._grid.to_arrow(self.names)
 
-    def _columns(self, names: list[str]) -> Grid:
-        return self._grid[:, [self._positions[name] for name in names]]
+    def holds(self, name: str, words: list[str]) -> bool:
+        return bool(self._grid.column(self._positions[name]).isin(words).any())
 
 
 def read_cells(

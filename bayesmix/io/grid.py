@@ -15,6 +15,7 @@ from bayesmix.support.arrays import Booleans, Integers
 from bayesmix.support.limits import require_memory, require_variables
 
 BLANK = 0  # The place of the empty text that pads short rows.
+TEXT = pa.large_string()
 _CELLS_AT_ONCE = 2**18
 
 
@@ -60,10 +61,9 @@ class Grid:
         """Indexed by line."""
         return self._at(self.places[:, position]).to_pandas().astype(str).set_axis(self.lines)
 
-    def to_frame(self, names: Sequence[str]) -> pd.DataFrame:
-        if self.width > len(self):  # Then pandas does better with one block of objects.
-            return pd.DataFrame(map(self.row, range(len(self))), self.lines, names, dtype=object)
-        return pd.DataFrame({name: self.column(j) for j, name in enumerate(names)}, copy=False)
+    def to_arrow(self, names: list[str]) -> pa.Table:
+        texts, n = self._at(self.places.ravel("F")), len(self)
+        return pa.table([texts.slice(j * n, n) for j in range(self.width)], names)
 
     def map(self, function: Callable[[pa.LargeStringArray], Any]) -> NDArray[Any]:
         """A value for each cell, by a function of many texts that gives one for each."""
@@ -88,7 +88,11 @@ class Grid:
 
 
 def as_texts(cells: Collection[str]) -> pa.LargeStringArray:
-    return pa.array(list(cells), pa.large_string())
+    return pa.array(list(cells), TEXT)
+
+
+def column_as_texts(column: pd.Series) -> pa.LargeStringArray:
+    return pa.array(column.astype("string")).cast(TEXT)
 
 
 def may_hold(texts: pa.LargeStringArray, character: str) -> bool:

@@ -161,7 +161,7 @@ def test_cells_as_written_line_up_with_the_table(tmp_path):
     with pytest.warns(DataWarning):
         table = cells.convert(columns=["a"])
     np.testing.assert_array_equal(table, [[1.5], [np.nan], [2]])
-    assert cells.written()["code"].tolist() == ["007", "", "1234567890123456789"]
+    assert cells.written()["code"].to_pylist() == ["007", "", "1234567890123456789"]
 
 
 def test_gzip_and_parquet(read):
