@@ -194,3 +194,19 @@ def test_a_word_and_its_mclust_name_are_one_model():
     words = bm.select(groups()[0], 3, covariance=names[1:], **options)
     assert set(mixed.fits) == {(3, "VVV"), (3, "tied")}
     assert mixed.fits[3, "VVV"].laplace == words.fits[3, "full"].laplace
+
+
+@pytest.mark.parametrize(("r", "n_rows"), [(3, 40), (4, 300), (9, 600)])
+def test_a_step_under_one_shared_covariance_is_the_textbooks(r, n_rows):
+    rng = np.random.default_rng(r)
+    labels, weights = np.arange(n_rows) % K, rng.integers(4, size=n_rows)
+    values = 1e4 + rng.normal(size=(K, r))[labels] + rng.normal(size=(n_rows, r))
+    options = {"covariance": "tied", "prior": None, "split_merge": False, "weights": weights}
+    before, after = (bm.fit_em(values, K, init=labels, max_iter=n, **options) for n in (1, 2))
+    each = zip(before.weights, before.means.values, before.covariances, strict=True)
+    shares = np.array([w * multivariate_normal(mean, cov).pdf(values) for w, mean, cov in each])
+    assert before.log_likelihood == pytest.approx(weights @ np.log(shares.sum(axis=0)))
+    shares *= weights / shares.sum(axis=0)
+    offsets = values - (shares @ values / shares.sum(axis=1, keepdims=True))[:, None]
+    expected = np.einsum("kn,kni,knj->ij", shares, offsets, offsets) / weights.sum()
+    np.testing.assert_allclose(after.covariances[0], expected, atol=1e-9)

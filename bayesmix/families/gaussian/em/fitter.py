@@ -13,7 +13,7 @@ from bayesmix.data import scales
 from bayesmix.data.table import Table
 from bayesmix.families.base.em import Estimates, Fitter, Update, given_array
 from bayesmix.families.base.spec import Family
-from bayesmix.families.gaussian.em import laplace, m_step, missing_cells, optimism, scaling
+from bayesmix.families.gaussian.em import laplace, m_step, missing_cells, optimism, scaling, tied
 from bayesmix.families.gaussian.em.conjugate import Prior, is_covariance, prior_rows
 from bayesmix.families.gaussian.em.forms import FORMS, Form
 from bayesmix.families.gaussian.em.m_step import GaussianUpdate
@@ -106,6 +106,8 @@ class GaussianFitter(Fitter):
             )
             height, width = block.scratch.shape
             block.scratch = aligned_zeros(max(height, missing_cells.scratch_rows(r)), width)
+        elif structure.shared and structure.dense and len(density.means) <= r:
+            density.score, density.add_batch = tied.score, tied.add_batch
         update = m_step.new_update(density, block, structure, _SMALLEST_VARIANCE * self.variance)
         if prior is not None:
             update.prior_centre[:] = prior.mean - self.mean
