@@ -34,6 +34,7 @@ def main():
         print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")
         pd.DataFrame(cells.round(5)).add_prefix("x").to_csv(folder / "rows.csv", index=False)
         timed("`bm.read_table` of a CSV", lambda: bm.read_table(folder / "rows.csv"))
+        timed("`pd.read_csv`", lambda: pd.read_csv(folder / "rows.csv"))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ _SIGN = "[-+\N{MINUS SIGN}]?"
 _UNIT = re.compile(r"^[$€£¥] ?|(?<=\d)([^\S\t]?[%$€£¥]|[^\S\t][^\d\s]{1,6})$")
 # As programs write numbers, and with so few digits that a float holds a whole one exactly.
 _UNADORNED = r"-?([0-9]{1,15}([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?"
-_is_unadorned = re.compile(_UNADORNED).fullmatch
+_UNADORNED_NUMBER = re.compile(_UNADORNED)
 _FIRST_ROWS = 2
 _OTHER = {".": ",", ",": "."}
 # A number under each decimal mark, with the other mark or a space between groups of three.
@@ -39,7 +39,7 @@ _MISSING_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "
 
 
 def is_number(cell: str) -> bool:
-    return bool(_is_unadorned(cell) or _NUMBER.fullmatch(_UNIT.sub("", cell.strip())))
+    return bool(_UNADORNED_NUMBER.fullmatch(cell) or _NUMBER.fullmatch(_UNIT.sub("", cell.strip())))
 
 
 def is_word(cell: str) -> bool:
@@ -56,7 +56,7 @@ def convert(
     """
     numbers, is_text = cells.map(_read_unadorned), np.array([name in text for name in names])
     is_unadorned = ~is_text & ~np.isinf(numbers).any(axis=0)
-    unsure = ~is_unadorned & ~is_text
+    unsure = ~is_unadorned & ~is_text  # Those without a digit need no closer look.
     is_text[unsure] = ~cells[:, unsure].matches(r"(?i)\pN|inf").any(axis=0)
     columns: dict[str, Any] = {}
     written = {}
@@ -74,9 +74,7 @@ def convert(
         is_unadorned[j], written[names[j]] = False, cells.column(j).mask(np.isnan(numbers[:, j]))
     for name in filter(written.__contains__, names):
         columns[name] = _to_numbers(name, written[name], decimal)
-    is_whole = is_unadorned & ~marked[decimal]
-    is_whole[is_whole] = ~np.isnan(numbers[:, is_whole]).any(axis=0)
-    is_whole[is_whole] = ~cells[:, is_whole].matches("[eE]").any(axis=0)
+    is_whole = _whole_columns(cells, numbers, is_unadorned & ~marked[decimal])
     for j in np.flatnonzero(is_unadorned).tolist():
         columns[names[j]] = numbers[:, j].astype(np.int64) if is_whole[j] else numbers[:, j]
     return pd.DataFrame({name: columns[name] for name in names}, index=cells.lines)
@@ -106,6 +104,13 @@ def _columns_with(mark: str, cells: Grid, among: Booleans) -> Booleans:
     for part in (cells[:_FIRST_ROWS], cells):
         rest = among & ~found
         found[rest] = part[:, rest].matches(_MARKED[mark]).any(axis=0)
+    return found
+
+
+def _whole_columns(cells: Grid, numbers: Floats, unmarked: Booleans) -> Booleans:
+    """Those that have no missing cell and no exponent either."""
+    found = unmarked & ~np.isnan(numbers).any(axis=0)
+    found[found] = ~cells[:, found].matches("[eE]").any(axis=0)
     return found
 
 

@@ -109,7 +109,8 @@ def extract(grid: Grid, names: dict[int, str], start: int) -> Grid:
 
 
 def empty_rows(cells: Grid) -> Booleans:
-    empty = cells[:, :1].is_in(_EMPTY).all(axis=1)  # The first cell nearly always settles it.
+    # The first cell nearly always settles it.
+    empty = np.asarray(cells[:, :1].is_in(_EMPTY).all(axis=1))
     empty[empty] = cells[empty].is_in(_EMPTY).all(axis=1)
     return empty
 
