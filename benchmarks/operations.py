@@ -131,7 +131,7 @@ def main(names):
     logging.disable()
     results = {}
     with tempfile.TemporaryDirectory() as scratch:
-        for frame in (blobs(200, 3, 2, 5), mixed(200)):  # Compile and import first.
+        for frame in (blobs(200, 5, 3, 5), mixed(200)):  # Compile and import first.
             time_operations(frame, Path(scratch))
         for name in names:
             frame = TABLES[name]()
@@ -140,7 +140,7 @@ def main(names):
             print(f"{title} took {sum(results[title].values()):.0f} s", file=sys.stderr)
     print("| |", " | ".join(results), "|\n|" + "---|" * (1 + len(results)))
     for operation, seconds in pd.DataFrame(results).iterrows():
-        print(f"| {operation} |", " | ".join(f"{each:.1f}" for each in seconds), "|")
+        print(f"| {operation} |", " | ".join(f"{each:.2f}" for each in seconds), "|")
     print("\n\\* {chains} chains of {tune} + {draws} sweeps".format(**SHORT))
 
 

@@ -109,7 +109,7 @@ def _inert(texts: pa.LargeStringArray) -> pa.LargeStringArray:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     is_suspect = np.array(pc.match_substring_regex(texts, _FORMULA).fill_null(False))
     is_suspect[is_suspect] = pc.invert(
-        pc.match_substring_regex(texts.filter(is_suspect), _SIGNED_NUMBER)
+        pc.match_substring_regex(pc.filter(texts, is_suspect), _SIGNED_NUMBER)
     )
     if not is_suspect.any():
         return texts

@@ -86,7 +86,7 @@ def _cut(text: str, sep: str, first_line: int) -> _Batch | None:
         np.diff(lasts, prepend=-1),
     )
     if (is_empty := np.diff(ends[lasts], prepend=-1) == 1).any():  # Such a line has no cell.
-        cells, widths = cells.filter(~is_empty.repeat(widths)), widths - is_empty
+        cells, widths = pc.filter(cells, ~is_empty.repeat(widths)), widths - is_empty
     return _Batch(cells, widths, first_line + np.arange(len(widths)))
 
 

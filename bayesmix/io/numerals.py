@@ -83,10 +83,10 @@ def convert(
 def _read_unadorned(texts: pa.LargeStringArray) -> Floats:
     """With either mark as the decimal one. A missing cell is NaN, and any other is infinite."""
     is_read = np.asarray(pc.match_substring_regex(texts, f"^{_UNADORNED}$"))
-    numbers, read = np.empty(len(texts)), texts.filter(is_read)
+    numbers, read = np.empty(len(texts)), pc.filter(texts, is_read)
     read = pc.replace_substring(read, ",", ".") if may_hold(read, ",") else read
     numbers[is_read] = read.cast(pa.float64())
-    numbers[~is_read] = np.where(is_in(texts.filter(~is_read), MISSING_WORDS), np.nan, np.inf)
+    numbers[~is_read] = np.where(is_in(pc.filter(texts, ~is_read), MISSING_WORDS), np.nan, np.inf)
     return numbers
 
 
