@@ -32,7 +32,8 @@ def result_groups(model: pm.Model, roles: Roles, trace: Trace) -> dict[str, xr.D
 
     observed = {rv.name: fixed_value(model, rv) for rv in model.observed_RVs}
     constants = {variable.name: constant_value(variable) for variable in model.data_vars}
-    copies = {id(array): array.copy() for array in (observed | constants).values()}
+    distinct = {id(array): array for array in (observed | constants).values()}
+    copies = {key: array.copy() for key, array in distinct.items()}
     dims = model.named_vars_to_dims
     return {
         "posterior": _dataset(model, posterior, dims, _SAMPLE_DIMS),
