@@ -23,6 +23,7 @@ from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.steps import allocation, mixing, slots, split_merge, telescoping, weighted
 from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.exchange import exchange_steps
+from bayesmix.gibbs.steps.guided import Guided, Guides, follow_guides
 from bayesmix.gibbs.steps.launch import Launch, new_launch
 from bayesmix.gibbs.steps.nested import budding, regroup
 from bayesmix.gibbs.steps.nested.deal import can_regroup, new_deal
@@ -127,6 +128,9 @@ class Chain:
         """Say whether the row passes from now on should disregard the rows' missing state."""
         for draw in self._row_draws:
             draw.places_all = is_stale and self.packed.has_missing
+
+    def follow(self, guides: Guides) -> None:
+        self._guided.partitions, self._guided.tasks = (each.ravel() for each in guides)
 
     def get(self, role: str) -> Floats:
         return self.roles[role].get()
@@ -288,9 +292,13 @@ class Chain:
         # an attempt costs much and is rarely accepted.
         n_rows, n_cells = self.packed.n_copies, self.packed.n_rows * self.problem.rows.shape[1]
         rate = min(max(600 / n_rows, 1.0), 3.0, 50_000 / n_cells)
-        relocating = []
-        if self.moves_plain_rows and any(part.clings_to_rows for part in self.parts):
-            relocating, rate = [relocation_step(self.launch)], min(rate, 1.5)
+        further = []
+        if self.moves_plain_rows:
+            self._guided = Guided(launch=self.launch, most_per_sweep=min(rate, 1.0))
+            further.append(step(follow_guides, self._guided))
+            if any(part.clings_to_rows for part in self.parts):
+                further.append(relocation_step(self.launch))
+                rate = min(rate, 0.75)
         move = SplitMerge(launch=self.launch, attempts_per_sweep=rate, attempt=split_merge.attempt)
         has_room = self.problem.layout.n_subcomponents != 1
         steps = [step(split_merge.split_or_merge, move)] * has_room
@@ -298,7 +306,7 @@ class Chain:
             deal = new_deal(self.allocation)
             buds = budding.Budding(launch=self.launch, deal=deal, attempts_per_sweep=rate / 2)
             steps += [step(budding.bud_or_absorb, buds), regroup.regroup_step(deal)]
-        return steps + relocating
+        return steps + further
 
     def _parameter_steps(self, is_last: bool = True) -> list[Step]:
         """Each draw that integrates something out comes before the draw of that thing."""

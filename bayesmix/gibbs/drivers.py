@@ -12,24 +12,41 @@ import numpy as np
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.schedule import Schedule
+from bayesmix.gibbs.steps.guided import Guides
+from bayesmix.gibbs.warm_up.guiding import partition_of
 from bayesmix.gibbs.warm_up.stages import warm_up
-from bayesmix.support.arrays import Floats
+from bayesmix.support.arrays import Floats, Integers
 from bayesmix.support.threads import stop_if_asked, stoppable_pool
 
 _SECONDS_PER_TURN = 0.05
 
 
 @dataclass(frozen=True)
+class Leg:
+    """A stretch that the chains run independently."""
+
+    schedule: Schedule
+    guides: Guides | None = None
+
+
+@dataclass(frozen=True)
 class Work:
-    """A driver fills `kept`, shows the sweeps done, and returns how many draws every chain has."""
+    """A driver fills `kept`, shows the sweeps done, and returns how many draws every chain has.
+
+    If there is a list for them, it adds the partitions at which the chains end.
+    """
 
     chains: list[Chain]
     starts: list[int]
-    earlier: tuple[Schedule, ...]  # the rounds that the chains have behind them
-    schedule: Schedule
+    legs: tuple[Leg, ...]  # the last is to be run, and the chains have the others behind them
     kept: dict[str, Floats]
+    partitions: list[Integers] | None
     cores: int
     show: Callable[[int], object]
+
+    @property
+    def schedule(self) -> Schedule:
+        return self.legs[-1].schedule
 
     def traces(self, chain: int) -> dict[str, Floats]:
         return {name: trace[chain] for name, trace in self.kept.items()}
@@ -38,35 +55,37 @@ class Work:
 def on_threads(work: Work) -> int:
     """The chains take turns, so that an interrupt finds them equally far along."""
     schedule, n_chains = work.schedule, len(work.chains)
-    for index, chain in enumerate(work.chains):
-        chain.record_into(work.traces(index))
     with ThreadPoolExecutor(work.cores) as helpers:
         threads = helpers, max(work.cores // n_chains, 1)
         jobs = [
-            _Job(chain, None if work.earlier else start, schedule, threads)
-            for chain, start in zip(work.chains, work.starts, strict=True)
+            _Job(chain, start * (len(work.legs) == 1), work.legs[-1], work.traces(index), threads)
+            for index, (chain, start) in enumerate(zip(work.chains, work.starts, strict=True))
         ]
         _work_through(
             jobs, min(work.cores, n_chains), lambda: work.show(_sweeps_done(jobs, schedule))
         )
+    if work.partitions is not None:
+        work.partitions.extend(map(partition_of, work.chains))
     return min(job.n_draws for job in jobs)
 
 
 def on_executor(work: Work, executor: Executor) -> int:
-    """A task per chain, which carries the rows. It has to go through the earlier rounds again."""
-    schedule, rounds, roles = work.schedule, (*work.earlier, work.schedule), list(work.kept)
+    """A task per chain, which carries the rows. It has to go through the earlier legs again."""
+    schedule, plan = work.schedule, (work.legs, list(work.kept), work.partitions is not None)
     futures = [
-        executor.submit(_run_alone, c.problem, c.seed, c.uses_split_merge, start, rounds, roles)
+        executor.submit(_run_alone, c.problem, c.seed, c.uses_split_merge, start, *plan)
         for c, start in zip(work.chains, work.starts, strict=True)
     ]
     try:
         for n_done, future in enumerate(as_completed(futures), 1):
-            for name, trace in future.result().items():
+            for name, trace in future.result()[0].items():
                 work.kept[name][futures.index(future)] = trace
             work.show(n_done * (schedule.tune + schedule.kept_sweeps))
     finally:
         for future in futures:
             future.cancel()
+    if work.partitions is not None:
+        work.partitions.extend(future.result()[1] for future in futures)
     return schedule.draws
 
 
@@ -75,36 +94,43 @@ def _run_alone(
     seed: np.random.SeedSequence,
     split_merge: bool,
     n_start: int,
-    rounds: tuple[Schedule, ...],
+    legs: tuple[Leg, ...],
     roles: list[str],
-) -> dict[str, Floats]:
+    is_compared: bool,
+) -> tuple[dict[str, Floats], Any]:
     chain = Chain(problem, seed, split_merge)
-    for number, schedule in enumerate(rounds):
-        traces = {n: np.empty((schedule.draws, *chain.roles[n].storage.shape)) for n in roles}
-        chain.record_into(traces)
-        for _ in _Job(chain, None if number else n_start, schedule, (None, 1)).turns:
+    for number, leg in enumerate(legs):
+        traces = {n: np.empty((leg.schedule.draws, *chain.roles[n].storage.shape)) for n in roles}
+        for _ in _Job(chain, 0 if number else n_start, leg, traces, (None, 1)).turns:
             pass
-    return traces
+        partition = partition_of(chain) if is_compared else None
+    return traces, partition
 
 
 class _Job:
     """One chain's way through warm-up, tuning and drawing, a turn at a time.
 
-    A chain that is already warm has no `n_start`.
+    A chain that is already warm has an `n_start` of 0.
     """
 
-    def __init__(self, chain: Chain, n_start: int | None, schedule: Schedule, threads: Any) -> None:
+    def __init__(
+        self, chain: Chain, n_start: int, leg: Leg, traces: dict[str, Floats], threads: Any
+    ) -> None:
+        if leg.schedule.draws:
+            chain.record_into(traces)
+        if leg.guides:
+            chain.follow(leg.guides)
         self.n_tuned = self.n_draws = 0
-        self.turns = self._take_turns(chain, n_start, schedule, threads)
+        self.turns = self._take_turns(chain, n_start, leg.schedule, threads)
 
     def _take_turns(
-        self, chain: Chain, n_start: int | None, schedule: Schedule, threads: tuple[Executor, int]
+        self, chain: Chain, n_start: int, schedule: Schedule, threads: tuple[Executor, int]
     ) -> Iterator[bool]:
         if n_start:
             warm_up(chain, n_start)
         yield True
         turn = 2
-        while self.n_draws < schedule.draws:
+        while self.n_tuned < schedule.tune or self.n_draws < schedule.draws:
             started = time.perf_counter()
             if self.n_tuned < schedule.tune:
                 n_sweeps = min(turn, schedule.tune - self.n_tuned)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bayesmix.gibbs.chain import Chain, summarise
-from bayesmix.gibbs.drivers import Work, on_executor, on_threads
+from bayesmix.gibbs.drivers import Leg, Work, on_executor, on_threads
 from bayesmix.gibbs.packing import pack, require_working_memory
 from bayesmix.gibbs.problem import Problem
 from bayesmix.gibbs.schedule import (
@@ -23,10 +23,13 @@ from bayesmix.gibbs.schedule import (
     require_room,
     sweep_cost,
 )
+from bayesmix.gibbs.warm_up.guiding import make_guides
 from bayesmix.gibbs.warm_up.stages import fewest_to_start, most_clusters
 from bayesmix.support.arguments import available_cores
-from bayesmix.support.arrays import Floats
+from bayesmix.support.arrays import Floats, Integers
 from bayesmix.support.progress import progress_bar
+
+_ROWS_TO_GUIDE = 25_000
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,10 @@ class Chains:
         self._bytes_per_draw = options.chains * sum(r.storage.nbytes for r in self._roles.values())
         n_rows = problem.store.count(packed.n_rows)
         self._rounds: list[Schedule] = []
+        self._legs: tuple[Leg, ...] = ()
+        is_guided = first.moves_plain_rows and problem.store.is_local and n_rows <= _ROWS_TO_GUIDE
+        # Where each chain stood at the end of each leg, if its moves can follow them.
+        self._partitions: list[Integers] | None = [] if is_guided else None
         self._n_latent = sum(state.nbytes for _, state in packed.states) / 16  # roughly, in cells
         self._schedule = plan(problem, n_rows, self._n_latent, self._bytes_per_draw, options)
         self._kept = self._run(self._schedule)
@@ -79,10 +86,13 @@ class Chains:
         if whole is None:
             return False
         n_old = min(whole.draws * so_far.kept_sweeps // whole.kept_sweeps, so_far.draws)
-        old = np.arange(1, n_old + 1) * so_far.draws // n_old - 1
+        n_tuning = 0
+        if whole.tune > so_far.tune:  # It covers the earlier draws.
+            n_old, n_tuning = 0, whole.tune - so_far.tune - so_far.kept_sweeps
+        old = np.arange(1, n_old + 1) * so_far.draws // max(n_old, 1) - 1
         self._was_interrupted = True
         with suppress(KeyboardInterrupt):
-            new = self._run(replace(whole, draws=whole.draws - n_old, tune=0))
+            new = self._run(replace(whole, draws=whole.draws - n_old, tune=n_tuning))
             if n_old + _length(new) == whole.draws:
                 self._kept = {n: np.hstack([x[:, old], new.pop(n)]) for n, x in self._kept.items()}
                 self._schedule, self._was_interrupted = whole, False
@@ -112,19 +122,30 @@ class Chains:
         )
 
     def _run(self, schedule: Schedule) -> dict[str, Floats]:
-        options, chains, earlier = self._options, self._chains, tuple(self._rounds)
+        """A round. In the first, the chains compare their partitions halfway through tuning."""
         require_room(self._bytes_per_draw, schedule.draws)
+        label = "Sampling for longer" if self._rounds else "Sampling"
+        n_chains, n_scouting = len(self._chains), 0
+        if self._partitions == []:
+            n_scouting = schedule.tune // 2
+        self._rounds.append(schedule)
+        n_sweeps = n_chains * (schedule.tune + schedule.kept_sweeps)
+        with progress_bar(label, n_sweeps, self._options.progressbar) as show:
+            if n_scouting:
+                self._run_leg(Schedule(0, n_scouting, 1), show)
+            rest = replace(schedule, tune=schedule.tune - n_scouting)
+            return self._run_leg(rest, lambda n_done: show(n_chains * n_scouting + n_done))
+
+    def _run_leg(self, schedule: Schedule, show: Callable[[int], object]) -> dict[str, Floats]:
+        options, chains, partitions = self._options, self._chains, self._partitions
         shape = len(chains), schedule.draws
         kept = {name: np.empty(shape + role.storage.shape) for name, role in self._roles.items()}
-        self._rounds.append(schedule)
+        self._legs += (Leg(schedule, make_guides(partitions) if partitions else None),)
         # From as many clusters as are allowed down to one, unless the user chose.
         spread = np.geomspace(most_clusters(chains[0]), fewest_to_start(chains[0]), len(chains))
         starts = [options.initial_clusters or round(count) for count in spread]
-        n_sweeps = len(chains) * (schedule.tune + schedule.kept_sweeps)
-        label = "Sampling for longer" if earlier else "Sampling"
-        with progress_bar(label, n_sweeps, options.progressbar) as show:
-            cores = options.cores or available_cores()
-            n_draws = self._drive(Work(chains, starts, earlier, schedule, kept, cores, show))
+        cores = options.cores or available_cores()
+        n_draws = self._drive(Work(chains, starts, self._legs, kept, partitions, cores, show))
         return {name: role.to_model(kept[name][:, :n_draws]) for name, role in self._roles.items()}
 
 

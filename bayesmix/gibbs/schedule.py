@@ -16,13 +16,19 @@ _DEFAULT_TRACE_BYTES = 350e6
 _MOST_DRAWS = 1000
 # A first round's sweeps by the table's size. Overlapping subcomponents mix slowly, and get more.
 _LOG10_CELLS = (3, 3.6, 5, 6.3, 7)
-_FLAT_SWEEPS = (4_000, 3_000, 2_000, 500, 200)
+_FLAT_SWEEPS = (4_000, 3_000, 2_000, 500, 150)
 _NESTED_SWEEPS = (30_000, 8_000, 2_000, 1_000, 500)
-# A run may grow to this many first rounds, within bounds in the units of `sweep_cost`.
-_MOST_GROWTH, _LEAST_COST, _MOST_COST = 12, 5e6, 3e7
+# A run may grow to this many first rounds, and to this much work in the units of `sweep_cost`.
+_MOST_GROWTH, _MOST_COST = 32, 2.5e7
+# Chains in different modes meet within about so many sweeps, if at all.
+_SWEEPS_TO_MEET = 15_000
+# Beyond this shortfall the chains disagree, and it says little about the length that they need.
+_APART = 8
+_LEAST_STEP, _MOST_STEP, _MARGIN = 1.5, 6, 1.3
+# A round that is this many times longer than all before it takes those as tuning.
+_FRESH_STEP = 4
 # Many components in many columns shorten a slow family's first round, down to so many sweeps.
-_FIRST_COST, _FEWEST_SWEEPS = 1.5e6, 300
-_MARGIN = 1.3
+_FIRST_COST, _FEWEST_SWEEPS = 1e6, 300
 
 
 @dataclass(frozen=True)
@@ -104,16 +110,23 @@ def lengthen(
 ) -> Schedule | None:
     """The whole of a run that was `shortfall` times too short, unless that is out of reach.
 
-    `cost` is that of one sweep of every chain.
+    `cost` is that of one sweep of every chain. A short run overrates its shortfall, so cheap sweeps
+    get the benefit of the doubt. If the result has a longer `tune`, that covers the run so far.
     """
-    allowed = np.clip(_MOST_GROWTH * first.kept_sweeps * cost, _LEAST_COST, _MOST_COST)
-    room = int(allowed / cost / so_far.kept_sweeps + 0.5)
-    if not 1 < shortfall <= room:
+    most = min(_MOST_COST / cost, _MOST_GROWTH * first.kept_sweeps)
+    room = (most - so_far.tune) / so_far.kept_sweeps
+    reach = min(room, _APART)
+    if cost * _SWEEPS_TO_MEET <= _MOST_COST:
+        reach = np.inf if so_far == first else 2 * room
+    if not 1 < shortfall <= reach or room < _LEAST_STEP:
         return None
-    growth = min(math.ceil(_MARGIN * shortfall), room)
+    growth = min(max(_MARGIN * shortfall, _LEAST_STEP), _MOST_STEP, room)
+    tune = so_far.tune
+    if growth >= _FRESH_STEP:
+        growth, tune = min(growth, room - 1.25), tune + so_far.kept_sweeps * 5 // 4
     # Few of the draws may have the reported count, so more are kept as well.
     draws = max(_affordable(_MOST_DRAWS, bytes_per_draw), so_far.draws)
-    return _spread(draws, so_far.tune, growth * so_far.kept_sweeps)
+    return _spread(draws, tune, int(growth * so_far.kept_sweeps))
 
 
 def sweep_cost(layout: Layout, n_rows: int, n_filled: float, n_latent: float) -> float:

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayesmix as bm
-from bayesmix.gibbs import drivers, schedule
+from bayesmix.gibbs import schedule
+from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.schedule import lengthen
 from bayesmix.model.sampling.sampler import start_sampling
 from bayesmix.support import arviz_api
@@ -56,9 +57,20 @@ def test_the_seed_alone_fixes_every_round(short_first_round):
 def test_a_lengthened_run_is_the_run_of_that_length(monkeypatch):
     monkeypatch.setattr(schedule, "_MARGIN", 1)
     monkeypatch.setattr(schedule, "_FLAT_SWEEPS", (1000,) * 5)
-    chains = start_sampling(overlapping(), chains=1, **QUIET)._chains
+    plain = QUIET | {"chains": 1, "split_merge": False}  # With moves, a new round has new guides.
+    chains = start_sampling(overlapping(), **plain)._chains
     assert chains.lengthen(2)
-    whole = bm.sample(overlapping(), 1000, thin=2, chains=1, **QUIET)
+    whole = bm.sample(overlapping(), 1000, thin=2, **plain)
+    np.testing.assert_array_equal(chains.trace().draws["means"], whole["posterior"]["means"])
+
+
+def test_a_far_longer_round_takes_the_earlier_ones_as_tuning(monkeypatch):
+    monkeypatch.setattr(schedule, "_FLAT_SWEEPS", (1000,) * 5)
+    plain = QUIET | {"chains": 1, "split_merge": False}
+    chains = start_sampling(overlapping(), **plain)._chains
+    assert chains.lengthen(100)
+    whole = bm.sample(overlapping(), 1000, tune=1500, thin=6, **plain)
+    assert (chains.trace().settings["tune"], chains.trace().settings["thin"]) == (1500, 6)
     np.testing.assert_array_equal(chains.trace().draws["means"], whole["posterior"]["means"])
 
 
@@ -74,8 +86,7 @@ def test_an_interrupt_in_a_later_round_keeps_the_earlier_ones(short_first_round,
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(drivers, "_sweeps_done", interrupted)
-    monkeypatch.setattr(schedule, "_MARGIN", 20)
+    monkeypatch.setattr(Chain, "record", interrupted)
     fit = run.until_healthy(bm.identify)
     np.testing.assert_array_equal(fit.raw["posterior"]["means"], before)
     assert "interrupted" in fit.diagnostics.problems[0]

@@ -74,7 +74,7 @@ def list_members(launch: Launch, one: int, other: int) -> None:
 
 
 @kernel
-def _gather(launch: Launch, stride: int) -> None:
+def gather(launch: Launch, stride: int) -> None:
     """About one member in `stride`. How parcels lie tells of the division, so their rows decide."""
     source, target, count = launch.allocation.rows, launch.union.rows, 0
     by_source = len(source.copies) > 0 and stride > 1
@@ -104,6 +104,12 @@ def seed_halves(launch: Launch, whole: int, one_row: int, other_row: int) -> Non
 
 
 @kernel
+def restart_halves(launch: Launch) -> None:
+    for slot in launch.union.mixture.order:
+        restart_tally(launch.allocation.priors, slot)
+
+
+@kernel
 def estimate_halves(launch: Launch) -> None:
     allocation, halves = launch.allocation, launch.union.mixture
     for slot in halves.order:
@@ -127,15 +133,14 @@ def _count_members(launch: Launch) -> int:
 def share_out(launch: Launch, n_steps: int) -> None:
     """Run EM on a sample of the union, then leave every member's responsibilities in `shares`."""
     stride = max(_count_members(launch) // launch.sample_size, 1) if n_steps else 1
-    _gather(launch, stride)
+    gather(launch, stride)
     for done in range(n_steps + 1):
-        for slot in launch.union.mixture.order:
-            restart_tally(launch.allocation.priors, slot)
+        restart_halves(launch)
         if done < n_steps:
             launch.share_rows(launch.union, 1)
             estimate_halves(launch)
     if stride > 1:
-        _gather(launch, 1)
+        gather(launch, 1)
     launch.share_rows(launch.union, 0)
 
 
@@ -148,9 +153,14 @@ def divide(launch: Launch, one_row: int, other_row: int) -> float:
     """
     if launch.divide_weighted:
         return launch.divide_weighted(launch, one_row, other_row)
+    labels = launch.allocation.rows.labels
+    return divide_plain(launch, one_row, other_row, labels[one_row] == labels[other_row])
+
+
+@kernel
+def divide_plain(launch: Launch, one_row: int, other_row: int, drawn: bool) -> float:
     labels, shares = launch.allocation.rows.labels, launch.union.shares
-    drawn, stream = labels[one_row] == labels[other_row], launch.allocation.stream
-    log_probability, probability = 0.0, 1.0
+    stream, log_probability, probability = launch.allocation.stream, 0.0, 1.0
     for member in range(launch.n_members):
         row = launch.members[member]
         if row == one_row or row == other_row:  # noqa: SIM109 (a tuple here compiles slowly)

@@ -16,9 +16,9 @@ from bayesmix.compiled.variates import index_below, uniform
 from bayesmix.gibbs.steps.launch import Launch, pick_anchor
 from bayesmix.gibbs.steps.mixing import count_filled, count_sizes
 from bayesmix.gibbs.steps.slots import copy_slot, restart_tally
-from bayesmix.gibbs.steps.split_merge import log_weight
+from bayesmix.gibbs.steps.split_merge import first_vacant, log_weight
 
-_TRIES_PER_SWEEP = 12  # Most pick rows that allow no move, and cost nothing.
+_TRIES_PER_SWEEP = 6  # Most pick rows that allow no move, and cost nothing.
 _ALONE = -1
 _SHARE_ALONE = 0.4
 
@@ -69,9 +69,7 @@ def _try(move: Relocation, row: int, target: int) -> None:
     if not math.log(uniform(allocation.stream)) < log_ratio:
         return
     if target == _ALONE:
-        target = 0
-        while tally[target, 0] > 0.0:
-            target += 1
+        target = first_vacant(allocation, source)
     copy_slot(priors, left, source)
     copy_slot(priors, joined, target)
     allocation.rows.labels[row] = target

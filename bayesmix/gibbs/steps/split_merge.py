@@ -46,7 +46,7 @@ def slot_evidence(allocation: Allocation, slot: int, propose: int) -> float:
 
 
 @kernel
-def _count_vacant(weights: Weights, slot: int) -> float:
+def count_vacant(weights: Weights, slot: int) -> float:
     """The empty slots that a split of this one could fill."""
     n_members = weights.log_subweights.shape[1]
     if n_members == 1:
@@ -55,6 +55,15 @@ def _count_vacant(weights: Weights, slot: int) -> float:
     for peer in range(first, first + n_members):
         count += weights.tally[peer, 0] == 0.0
     return count
+
+
+@kernel
+def first_vacant(allocation: Allocation, slot: int) -> int:
+    n_members = allocation.weights.log_subweights.shape[1]
+    vacant = slot - slot % n_members if n_members > 1 else 0
+    while allocation.tally[vacant, 0] > 0.0:
+        vacant += 1
+    return vacant
 
 
 @kernel
@@ -84,7 +93,7 @@ def log_merge_bound(allocation: Allocation, one: int, other: int) -> float:
     """Pool two slots; return the merge's log ratio as if g were 1."""
     result = log_weight(allocation, pool(allocation, one, other), 1)
     result -= log_weight(allocation, one, 0) + log_weight(allocation, other, 0)
-    return result - math.log(_count_vacant(allocation.weights, one) + 1)
+    return result - math.log(count_vacant(allocation.weights, one) + 1)
 
 
 @kernel
@@ -125,14 +134,10 @@ def _finish_split(launch: Launch, whole: int, log_threshold: float) -> bool:
     weights, first, second = allocation.weights, union.mixture.order[0], union.mixture.order[1]
     tally_halves(launch)
     log_ratio = log_weight(allocation, first, 1) + log_weight(allocation, second, 1)
-    log_ratio += math.log(_count_vacant(weights, whole))
+    log_ratio += math.log(count_vacant(weights, whole))
     if not log_threshold < log_ratio - log_weight(allocation, whole, 0):
         return False
-    n_members = weights.log_subweights.shape[1]
-    vacant = whole - whole % n_members if n_members > 1 else 0
-    while allocation.tally[vacant, 0] > 0.0:
-        vacant += 1
-    keep_split(launch, whole, vacant)
+    keep_split(launch, whole, first_vacant(allocation, whole))
     return True
 
 
@@ -156,7 +161,7 @@ def attempt(launch: Launch, one_row: int, other_row: int, n_steps: int) -> float
         whole = len(allocation.tally) - 1
         if not log_threshold < 0.0:
             return 0.0
-    elif _count_vacant(weights, one) < 1.0:
+    elif count_vacant(weights, one) < 1.0:
         return 0.0
     list_members(launch, one, other)
     if n_steps:

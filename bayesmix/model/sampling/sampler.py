@@ -107,11 +107,17 @@ class Sampling:
     def may_go_on(self) -> bool:
         return self._chains is not None and self._chains.may_go_on
 
+    @property
+    def was_interrupted(self) -> bool:
+        return self._settings["interrupted"]
+
     def until_healthy(self, summarise: Callable[[Any], Fit]) -> Fit:
         """Add rounds while what is reported has not converged, and a longer one may get there."""
         while True:
             fit, chains = summarise(self.raw), self._chains
-            if not (chains and self.may_go_on and chains.lengthen(fit._verdict.shortfall)):
+            if not (chains and self.may_go_on) or fit.cap_binds:
+                return fit
+            if not chains.lengthen(fit._verdict.shortfall):
                 return fit
             earlier, self.raw = self.raw["posterior"].attrs, self._from_trace(chains.trace())
             self.raw["posterior"].attrs.update(earlier | self.raw["posterior"].attrs)
@@ -120,6 +126,7 @@ class Sampling:
         return self._container(result_groups(self._model, self._roles, trace), trace.settings)
 
     def _container(self, groups: dict[str, xr.Dataset], settings: dict[str, Any]) -> Any:
+        self._settings = settings
         groups["posterior"].attrs |= {
             "created_at": datetime.now(UTC).isoformat(),
             "inference_library": "bayesmix",
