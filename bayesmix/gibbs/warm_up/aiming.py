@@ -21,7 +21,7 @@ def aim_moves(chain: Chain) -> None:
         chain.allocate()
         labels = chain.allocation.rows.labels[:n_rows]
         sizes = np.bincount(labels)
-        log_densities = np.concatenate([each for _, each, _ in soft_pass(chain)])
+        log_densities = np.concatenate([each for _, each, _ in soft_pass(chain, completed=True)])
         starts = np.repeat(sizes.cumsum() - sizes, sizes)
         ranks[np.lexsort((log_densities, labels))] = np.arange(n_rows) - starts
         for favour in (1 / sizes[labels], 1 / (ranks + 3)):

@@ -1,7 +1,5 @@
 """Greedy splits, merges and removals. They are not exact moves, so only the warm-up uses them."""
 
-from itertools import combinations
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +9,7 @@ from bayesmix.gibbs.warm_up.merit import log_evidence, removal_losses, soft_pass
 from bayesmix.gibbs.warm_up.placing import start_from_chain
 from bayesmix.support.threads import stop_if_asked
 
+MANY = 12  # components
 _EM_STEPS = 20
 _MOST_ROUNDS, _MOST_BRIEF_ROUNDS = 30, 4
 _SWEEPS_PER_ROUND = 6
@@ -20,15 +19,21 @@ _SEPARATED_LOSS = 2.0
 _MOST_FAILED_REMOVALS = 3
 _RECOVERY_SWEEPS = (10, 20, 40, 80, 160)
 _EVIDENCE_NOISE = 10.0
+_NEIGHBOURS = 4
+# A cluster is left alone after so many tries to split it, until its size changes by this share.
+_MOST_FAILED_SPLITS, _NEW_ROWS = 3, 0.2
+
+_Failures = dict[int, tuple[int, int]]  # by slot, its size and the failed tries at that size
 
 
 def settle(chain: Chain, briefly: bool = False) -> None:
     """Sweep, merge and split, until two rounds in a row have changed nothing, or `briefly` one."""
     exact_sample_size, quiet = chain.launch.sample_size, 0
     chain.launch.sample_size = max(exact_sample_size, _LAUNCH_ROWS)
+    failures: _Failures = {}
     for _ in range(_MOST_BRIEF_ROUNDS if briefly else _MOST_ROUNDS):
         chain.sweep(_SWEEPS_PER_ROUND)
-        changed = _merge_duplicates(chain) or _split_clusters(chain)
+        changed = _merge_duplicates(chain) or _split_clusters(chain, failures)
         chain.draw_parameters()
         quiet = 0 if changed else quiet + 1
         if quiet == 2 - briefly:
@@ -42,10 +47,24 @@ def _members(chain: Chain) -> dict[int, NDArray[np.intp]]:
     return {int(slot): np.flatnonzero(labels == slot) for slot in filled}
 
 
+def _near_pairs(chain: Chain) -> list[tuple[int, int]]:
+    """Each cluster with the few that its rows fit next best."""
+    filled = np.flatnonzero(chain.allocation.weights.sizes)
+    is_near = np.ones((len(filled), len(filled)), dtype=bool)
+    if len(filled) > 2 * _NEIGHBOURS:
+        roots = (np.sqrt(shares) for _, _, shares in soft_pass(chain, completed=True))
+        overlaps = sum(each @ each.T for each in roots) / np.sqrt(chain.get("sizes")[filled])
+        is_near = overlaps >= np.sort(overlaps, axis=1)[:, [-1 - _NEIGHBOURS]]
+    return [
+        (one, other) for one, other in filled[np.argwhere(np.triu(is_near | is_near.T, 1))].tolist()
+    ]
+
+
 def _merge_duplicates(chain: Chain) -> bool:
     """The most promising pairs first, and each cluster once."""
+    chain.allocate()
     members, merged = _members(chain), set[int]()
-    bounds = {pair: log_merge_bound(chain.allocation, *pair) for pair in combinations(members, 2)}
+    bounds = {pair: log_merge_bound(chain.allocation, *pair) for pair in _near_pairs(chain)}
     for one, other in sorted(bounds, key=lambda pair: -bounds[pair]):
         if bounds[one, other] < 0:
             break
@@ -55,20 +74,26 @@ def _merge_duplicates(chain: Chain) -> bool:
     return bool(merged)
 
 
-def _split_clusters(chain: Chain) -> bool:
+def _split_clusters(chain: Chain, failures: _Failures) -> bool:
     """Try each cluster from two random rows, then from an ill-fitting one, as a rare group's is."""
-    chain.allocate()
-    misfit, changed = -np.concatenate([densities for _, densities, _ in soft_pass(chain)]), False
-    for rows in _members(chain).values():
-        if len(rows) < 2:
+    misfit, changed = (
+        -np.concatenate([densities for _, densities, _ in soft_pass(chain, completed=True)]),
+        False,
+    )
+    for slot, rows in _members(chain).items():
+        size, count = failures.get(slot, (0, 0))
+        if abs(len(rows) - size) > _NEW_ROWS * size:
+            size, count = len(rows), 0
+        if len(rows) < 2 or count == _MOST_FAILED_SPLITS:
             continue
         stop_if_asked()
         typical, *others = rows[chain.rng.choice(len(rows), 2, replace=False)]
         n_worst = min(5, len(rows))
         others.append(rows[chain.rng.choice(np.argpartition(-misfit[rows], n_worst - 1)[:n_worst])])
-        changed |= any(
+        is_split = any(
             attempt(chain.launch, typical, other, _EM_STEPS) for other in others if other != typical
         )
+        failures[slot], changed = (size, 0 if is_split else count + 1), changed or is_split
     return changed
 
 
@@ -78,7 +103,9 @@ def prune(chain: Chain) -> Chain:
     A surplus cluster between several others is no duplicate of any one, so no merge removes it.
     """
     incumbent, failures = None, set[int]()
-    while len(failures) < _MOST_FAILED_REMOVALS:
+    # So many are tiles of groups that are not Gaussian, and seldom is one surplus.
+    is_crowded = np.count_nonzero(chain.get("sizes")) >= MANY
+    while len(failures) < (1 if is_crowded else _MOST_FAILED_REMOVALS):
         losses = {
             slot: loss for slot, loss in removal_losses(chain).items() if slot not in failures
         }

@@ -22,7 +22,7 @@ from bayesmix.gibbs.warm_up.placing import start_from_chain, start_from_kmeans, 
 from bayesmix.support.arrays import Floats
 
 _GROWTH = 8
-_MANY, _AMPLE_ROWS = 12, 30
+_AMPLE_ROWS = 30
 _ROWS_TO_AIM_ON = 10_000
 _ROWS_TO_PRUNE_ON = 100_000
 _SWEEPS_AFTER_GROWTH = 30
@@ -125,7 +125,10 @@ def _on_sample(chain: Chain, n_rows: int, one_by_one: bool = False) -> Chain:
 
 
 def _search(chain: Chain, n_clusters: int, most: int) -> Chain:
-    """Settle a crowded start, the given one and a third; return the one with the best evidence."""
+    """Settle a crowded start, the given one and a third; return the one with the best evidence.
+
+    A start that keeps many sizeable components ends the search.
+    """
     if chain.problem.layout.nested:
         return nested.settled(chain, n_clusters)
     crowded = min(most, max(chain.packed.n_rows // 10, 2))
@@ -136,7 +139,7 @@ def _search(chain: Chain, n_clusters: int, most: int) -> Chain:
         with candidate.jumping_always():
             greedy.settle(candidate)
         sizes = candidate.get("sizes")
-        if np.count_nonzero(sizes >= _AMPLE_ROWS) >= _MANY:
+        if np.count_nonzero(sizes >= _AMPLE_ROWS) >= greedy.MANY:
             return candidate  # Starts with few clusters would take long to climb to as many.
         candidates.append(candidate)
     return max(candidates, key=log_evidence)
