@@ -129,6 +129,15 @@ def assert_same_tree(one, other):
     assert one[1] == other[1]
 
 
+def test_among_very_many_components_neighbours_give_the_groups_that_all_pairs_do():
+    rng = np.random.default_rng(0)
+    centres = rng.normal(0, 12, (9, 3)).repeat(3, axis=0) + rng.normal(0, 1, (27, 3))
+    drawn = rng.uniform(3, 200, 27), centres, np.tile(np.eye(3), (27, 1, 1))
+    (merges, count), (expected, its_count) = compiled(*drawn), Twin(*drawn).join()
+    assert count == its_count >= 9 and len(set(merges[:, 1])) == 26
+    np.testing.assert_allclose(merges[: 27 - count], expected[: 27 - count], rtol=1e-5, atol=1e-8)
+
+
 def test_the_kernel_agrees_with_its_twin():
     found = [compiled(*components(seed)) for seed in range(40)]
     for seed, tree in enumerate(found):

@@ -34,7 +34,10 @@ STRAY_ROWS = 16.0
 # But users label unevenly, so this only deepens a dip: once more for so many nats, up to a limit.
 SURPRISE_PER_DEPTH, MOST_DEEPENING = 5.0, 4.0
 
-_UNKNOWN, _NO_GROUP = -1.0, -1
+# Among very many components, a pair is measured only if one is among the other's few nearest.
+_MANY, _NEIGHBOURS = 20, 6
+
+_UNKNOWN, _DEFERRED, _NO_GROUP = -1.0, 1e300, -1
 _FIRST = 2000.0  # more than the arcsinh of any two floats differ
 
 
@@ -47,6 +50,8 @@ def join_all(work: Joining, bar: float, far: float, merges: Matrix) -> int:
     """
     _start(work)
     n_components, n_groups = _gather_members(work), 1
+    if n_components > _MANY:
+        _defer_far_pairs(work)
     for step in range(n_components - 1):
         for k in range(work.n):
             _find_partner(work, k)
@@ -103,6 +108,22 @@ def _gather_members(work: Joining) -> int:
 
 
 @kernel
+def _defer_far_pairs(work: Joining) -> None:
+    reach = work.projected[0]  # for each group, its overlap with the furthest of its neighbours
+    for i in range(work.n):
+        reach[i] = np.inf
+        for _ in range(_NEIGHBOURS):
+            following = -np.inf
+            for j in range(work.n):
+                if j != i and work.rows[j] and work.log_overlaps[i, j] < reach[i]:
+                    following = max(following, work.log_overlaps[i, j])
+            reach[i] = following
+        for j in range(i):
+            if work.log_overlaps[i, j] < min(reach[i], reach[j]) and not _share_class(work, i, j):
+                work.separations[i, j] = _DEFERRED
+
+
+@kernel
 def _least_separated(work: Joining) -> tuple[int, int]:
     """The heavier and the lighter of the pair. Ties go to specks, and then to the most confused.
 
@@ -115,7 +136,7 @@ def _least_separated(work: Joining) -> tuple[int, int]:
                 i = k
         j = work.partners[i]
         a, b = (i, j) if work.rows[i] > work.rows[j] else (j, i)
-        if work.separations[i, j] != _UNKNOWN:
+        if work.separations[i, j] != _UNKNOWN and not _is_deferred(work, i, j):
             return a, b
         work.separations[i, j] = _separation(work, a, b)
         _find_partner(work, i)
@@ -149,6 +170,11 @@ def _enqueue(work: Joining, i: int, j: int) -> None:
     rank = 2 if _share_class(work, a, b) else int(is_speck)
     work.separations[max(i, j), min(i, j)] = _UNKNOWN
     work.urgencies[max(i, j), min(i, j)] = math.asinh(log_confusion) + _FIRST * rank
+
+
+@inline
+def _is_deferred(work: Joining, i: int, j: int) -> bool:
+    return work.separations[max(i, j), min(i, j)] == _DEFERRED
 
 
 @inline
@@ -242,4 +268,7 @@ def _absorb(work: Joining, a: int, b: int) -> None:
             # As the squared distance of a weighted mean from a third point.
             contrast = (1 - share) * (work.contrasts[a, k] - share * work.contrasts[a, b])
             work.contrasts[a, k] = work.contrasts[k, a] = contrast + share * work.contrasts[b, k]
+            is_far = _is_deferred(work, a, k) and _is_deferred(work, b, k)
             _enqueue(work, a, k)
+            if is_far and not _share_class(work, a, k):
+                work.separations[max(a, k), min(a, k)] = _DEFERRED
