@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pymc as pm
@@ -15,9 +15,10 @@ from bayesmix.gibbs.schedule import require_room
 from bayesmix.model.sampling import sparse_mixture
 from bayesmix.model.sampling.sampler import Sampling, start_sampling
 from bayesmix.posterior.draws import NO_CLASS
-from bayesmix.posterior.fit import identify
+from bayesmix.posterior.fit import join_components
 from bayesmix.posterior.identify.classes import find_holdings
 from bayesmix.posterior.identify.grouping import FEWEST_WITH_ENOUGH, require_room_for_classes
+from bayesmix.posterior.identify.label_free import some_rows
 from bayesmix.posterior.identify.separation import SPECK_ROWS
 from bayesmix.posterior.mixtures import FEWEST_ROWS
 from bayesmix.posterior.raw import read_run
@@ -29,6 +30,7 @@ _FIRST_CAP, _LAST_CAP = 20, 320
 # Above this many cells, one short chain tries the cap before the whole run is paid for.
 _CELLS_WORTH_A_TRIAL = 20_000
 _TRIAL: dict[str, Any] = {"chains": 1, "tune": 30, "draws": 20, "thin": 1, "progressbar": False}
+_TRIAL_ROWS_PER_COMPONENT = 250
 # Under this Dirichlet parameter every component has rows.
 _FILLING_CONCENTRATION = 4.0
 _OF_POISSON = {"rates", "count_shape", "count_rate", "count_hypershape", "count_hyperrate"}
@@ -37,6 +39,7 @@ _MOST_DRAWN_COPIES = 10_000
 _MOST_PER_CLUSTER = 4
 # With this many rows to a cluster, one of a row or two holds strays.
 _AMPLE_ROWS = 10
+_FEW_DRAWS = 0.1
 # A blur of more than this share of a column's standard deviation is worth a word.
 _NOTABLE_BLUR = 0.04
 
@@ -50,7 +53,7 @@ class Plan:
     sampling: dict[str, Any]
     join: bool
     decisions: list[dict[str, str]] = field(default_factory=list)
-    latest: Sampling = field(init=False)
+    latest: Sampling | None = None
 
     def record(self, what: str, why: str, override: str, column: str = "") -> None:
         self.decisions.append({"what": what, "column": column, "why": why, "override": override})
@@ -61,13 +64,29 @@ class Plan:
             self.declaring[name] = value
             self.record(f"{name}={value!r}", why, name)
 
-    def run(self, n_components: int, is_trial: bool = False) -> Any:
-        with pm.Model(model=None):  # Apart from any model that the caller has open.
-            model = sparse_mixture(self.table, max_clusters=n_components, **self.declaring)
-        self.latest = start_sampling(model, **self.sampling | (_TRIAL if is_trial else {}))
-        if is_trial and _was_interrupted(self.latest.raw):
-            raise KeyboardInterrupt
+    def run(self, n_components: int) -> Any:
+        self.latest = None  # Its chains hold copies of the rows.
+        self.latest = self._start(self.table, n_components, self.sampling)
         return self.latest.raw
+
+    def try_out(self, n_components: int) -> Any:
+        """One short chain, on a sample of the rows if they are many."""
+        table, most = self.table, _TRIAL_ROWS_PER_COMPONENT * n_components
+        if table.store.is_local and table.n_rows > most and not table.known:
+            table = table.of_rows(some_rows(table.n_rows, most))
+        trial = self._start(table, n_components, self.sampling | _TRIAL)
+        if trial.was_interrupted:
+            raise KeyboardInterrupt
+        return trial.raw
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self.latest is not None and self.latest.was_interrupted
+
+    def _start(self, table: Table, n_components: int, sampling: dict[str, Any]) -> Sampling:
+        with pm.Model(model=None):  # Apart from any model that the caller has open.
+            model = sparse_mixture(table, max_clusters=n_components, **self.declaring)
+        return start_sampling(model, **sampling)
 
 
 def sample_table(
@@ -98,7 +117,7 @@ def sample_table(
         cap = cap if plan.join else min(filter(None, (cap, most)), default=None)
         raw = plan.run(cap) if cap else _run_with_room(plan, n_clusters, most)
     if n_clusters and (raw is None or _lacks_components(raw, n_clusters)):
-        if raw is not None and _was_interrupted(raw):
+        if plan.was_interrupted:
             raise KeyboardInterrupt
         raw = _run_with_exactly(plan, n_clusters, cap)
     _record_run(plan, raw)
@@ -107,7 +126,7 @@ def sample_table(
         raw["posterior"].attrs["grouping"] = json.dumps(
             {"n_clusters": n_clusters, "max_clusters": most}
         )
-    return plan.latest
+    return cast(Sampling, plan.latest)
 
 
 def _checked_counts(table: Table, **counts: Any) -> list[int | None]:
@@ -168,7 +187,8 @@ def _leave_out_gross_rows(plan: Plan) -> None:
     if not table.store.is_local or plan.declaring.get("axes"):
         return
     scales, cells = measure(table), table.values[:, : len(table.schema.continuous)]
-    is_gross = (np.abs(cells - scales.midrange) > _GROSS * scales.range).any(axis=1)
+    low, high = (scales.midrange + side * _GROSS * scales.range for side in (-1, 1))
+    is_gross = ((cells < low) | (cells > high)).any(axis=1)
     if table.known:  # It may be all that its class has.
         is_gross &= table.known.codes < 0
     if 0 < (n_gross := table.row_weights[is_gross].sum()) < SPECK_ROWS:
@@ -189,19 +209,22 @@ def _run_with_room(plan: Plan, n_clusters: int | None, most: int | None) -> Any:
     trial_first = plan.table.total_weight * width > _CELLS_WORTH_A_TRIAL
     while True:
         is_last = cap >= 2 * (n_clusters or most or _LAST_CAP // 2)
-        if is_last or not (trial_first and _runs_short(plan, plan.run(cap, is_trial=True), cap)):
-            raw = plan.run(cap)
-            if is_last or _was_interrupted(raw) or not _runs_short(plan, raw, cap):
+        spare = min(cap / 2, _FIRST_CAP)
+        if is_last or not (trial_first and _runs_short(plan, plan.try_out(cap), cap, spare)):
+            # A borderline case that has passed its trial is not worth a second run.
+            raw, spare = plan.run(cap), spare / 2 if trial_first else spare
+            if is_last or plan.was_interrupted or not _runs_short(plan, raw, cap, spare):
                 why = f"it starts at {first}, and grows with the number of clusters"
                 plan.record(f"max_components={cap}", why, "max_components")
                 return raw
         cap, trial_first = 2 * cap, True
 
 
-def _runs_short(plan: Plan, raw: Any, cap: int) -> bool:
+def _runs_short(plan: Plan, raw: Any, cap: int, spare: float) -> bool:
     """The prior already holds the count down before it reaches the cap, so leave a margin.
 
-    On enough rows, a few skewed groups take any number of components, and gain little by them.
+    On enough rows, a few skewed groups take any number of components, and gain little by them. So
+    a joined fit is short only if it has fewer than `spare` beyond one for each group.
     """
     if (arviz_api.group(raw, "sample_stats")["n_clusters"] > 0.8 * cap).mean() <= 0.02:
         return False
@@ -209,7 +232,8 @@ def _runs_short(plan: Plan, raw: Any, cap: int) -> bool:
         return True
     n_draws = arviz_api.group(raw, "posterior").sizes["draw"]
     few = raw.isel(draw=slice(None, None, max(n_draws // 10, 1)))
-    return cap - identify(few, join=True).n_clusters < min(cap / 2, _FIRST_CAP)
+    n_groups = np.median(join_components(read_run(few)).trees.n_groups)
+    return bool(cap - n_groups < spare)
 
 
 def _solid_components(raw: Any) -> Any:
@@ -241,14 +265,18 @@ def _run_with_exactly(plan: Plan, n_clusters: int, cap: int | None) -> Any:
     while True:
         raw = plan.run(n_components)
         filled = arviz_api.group(raw, "sample_stats")["n_clusters"].to_numpy()
-        lacking = n_clusters - int(np.median(_solid_components(raw) if can_be_solid else filled))
-        if lacking <= 0 or n_components >= most or _was_interrupted(raw):
+        # One chain that spends a component on strays is enough to spoil the groups.
+        held = (
+            np.quantile(_solid_components(raw), _FEW_DRAWS) if can_be_solid else np.median(filled)
+        )
+        lacking = n_clusters - int(held)
+        if lacking <= 0 or n_components >= most or plan.was_interrupted:
             break
         # At least doubling the spare ones keeps the runs few.
         n_components = min(n_components + max(lacking, n_components - n_clusters), most)
     share = np.mean(filled >= n_clusters)
     if not share or (plan.join and share < FEWEST_WITH_ENOUGH):
-        if _was_interrupted(raw):
+        if plan.was_interrupted:
             raise KeyboardInterrupt
         raise ValueError(
             f"These {plan.table.total_weight:,} rows do not fill {n_clusters} clusters: a typical "
@@ -263,12 +291,8 @@ def _record_run(plan: Plan, raw: Any) -> None:
     constants = arviz_api.group(raw, "constant_data")
     if plan.declaring.get("blur") is True and constants["blur"].dims == ("feature",):
         names = plan.table.schema.continuous
-        spreads = np.nanstd(plan.table.values[:, : len(names)], axis=0)
+        spreads = np.sqrt(measure(plan.table).variance)
         for name, blur, spread in zip(names, constants["blur"].values, spreads, strict=True):
             if blur > _NOTABLE_BLUR * spread:
                 why = "it is flat, or nearly a curved function of others, or rows are repeated"
                 plan.record(f"blurred by {blur:.3g}", why, "blur", name)
-
-
-def _was_interrupted(raw: Any) -> bool:
-    return json.loads(arviz_api.group(raw, "posterior").attrs["settings"])["interrupted"]

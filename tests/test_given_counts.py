@@ -61,6 +61,15 @@ def test_strays_take_none_of_the_clusters_asked_for(distance):
     assert list(result.strays) == [200, 201]
 
 
+def test_strays_take_no_cluster_even_if_only_one_chain_gives_them_a_component():
+    rows = np.vstack([ROWS[:200] - [3.5, 0] * CLASSES[:200, None], [30, 30], [-30, 0]])
+    for seed in range(2, 8):
+        short = {"draws": 60, "tune": 100, "chains": 2, "progressbar": False}
+        assert (
+            bm.fit(rows, n_clusters=2, random_seed=seed, **short).labels.value_counts().min() > 50
+        )
+
+
 def test_a_cap_binds_when_a_stray_takes_the_last_component():
     assert fit(np.vstack([ROWS, [1e4, 1e4]]), max_components=3).cap_binds
 

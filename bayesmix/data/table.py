@@ -117,6 +117,13 @@ class Table:
         copies = rng.choice(ends[-1], min(most, ends[-1]), replace=False)
         return np.searchsorted(ends, copies, side="right")
 
+    def of_rows(self, rows: Integers) -> "Table":
+        """Some of the rows in memory, without known labels."""
+        weights = None if self.weights is None else self.weights[rows]
+        survey = None if self.survey_weights is None else self.survey_weights[rows]
+        values, index = self.values[rows], self.index[rows]
+        return Table(values, weights, index, self.schema, survey_weights=survey)
+
     def require_all_rows(self, what: str, advice: str) -> None:
         """Refuse work that would see only some of the rows."""
         self.store.require_all_rows(what, advice)
