@@ -205,9 +205,9 @@ def test_a_cluster_of_one_row_is_called_an_outlier():
 def test_the_advice_to_sample_for_longer_keeps_the_thinning():
     groups = groups_of(*blobs(), draws=3)
     assert (
-        "with `draws=1000` and `tune=250`."  # pm.sample has no `thin`.
+        "with `draws=4000` and `tune=1000`."  # pm.sample has no `thin`.
         in bm.identify(arviz_api.container(groups)).diagnostics.problems[0]
     )
     groups["posterior"].attrs["settings"] = json.dumps({"draws": 3, "tune": 2000, "thin": 6})
     (problem,) = bm.identify(arviz_api.container(groups)).diagnostics.problems
-    assert problem.endswith("with `draws=250`, `thin=24` and `tune=2000`.")
+    assert problem.endswith("with `draws=1000`, `thin=24` and `tune=6000`.")

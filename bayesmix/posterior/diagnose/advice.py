@@ -11,6 +11,7 @@ from bayesmix.support.wording import joined
 
 _LONGER_BY = 4
 _FEWEST_DRAWS = 250
+_FEWEST_IN_ALL = 2000  # Even independent draws need some to spare, for the worst of many R-hats.
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ def add_components(run: Run, cap: int) -> str:
 def run_longer(run: Run) -> str:
     """Name every argument, since `draws` alone turns thinning off and can shorten the run."""
     caller = _caller(run)
-    draws, thin = max(run.draws.n_draws, _FEWEST_DRAWS), _LONGER_BY * run.settings.get("thin", 1)
+    draws = max(run.draws.n_draws, _FEWEST_DRAWS, _FEWEST_IN_ALL // run.draws.n_chains)
+    thin = _LONGER_BY * run.settings.get("thin", 1)
     tuned = run.settings.get("tune", run.posterior.attrs.get("tuning_steps", 0))
     length = {"draws": draws, "thin": thin} if caller.thins else {"draws": draws * thin}
     tune = max(draws * thin // 4, int(tuned))

@@ -19,7 +19,7 @@ def decision_notes(of_model: list[dict[str, str]], schema: Schema) -> Iterator[s
     """A line for the model and one for the columns. Those set aside have sentences of their own."""
     choices = [entry["what"] for entry in of_model if not entry["column"]]
     if columns := dict.fromkeys(repr(entry["column"]) for entry in of_model if entry["column"]):
-        choices.append(f"settings for {joined(columns, 4)}")
+        choices.append(f"extra blur for {joined(columns, 4)}")
     if choices:
         yield f"Chosen automatically: {'; '.join(choices)}."
     yield from column_notes(schema)

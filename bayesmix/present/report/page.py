@@ -21,8 +21,8 @@ def report(
 ) -> Path:
     """Write one self-contained HTML file: findings, plots, tables, diagnostics, priors and seed.
 
-    The page has no script and loads nothing. Its plots show the rows' values, but neither the
-    index nor the cells of unused columns.
+    The page has no script and loads nothing. Its plots show the rows' values, and it names up to
+    eight strays by their index. It holds no cells of unused columns.
 
     Parameters
     ----------
