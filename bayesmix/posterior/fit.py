@@ -104,7 +104,10 @@ class Fit(Clustering):
 
     @property
     def non_permutation_rate(self) -> float:
-        """The share of draws with `n_clusters` clusters that could not be relabelled."""
+        """The share of draws with `n_clusters` clusters that could not be relabelled.
+
+        For a consensus, the share of all draws that lack a component for one of its groups.
+        """
         return self._identification.non_permutation_rate
 
     @cached_property
@@ -241,8 +244,9 @@ def identify(
     idata : InferenceData or DataTree
         What `bm.sample` or `pm.sample` returned for a bayesmix model.
     n_clusters : int, optional
-        The number of clusters to describe. The default is the posterior mode. When joining, every
-        draw is cut into this many groups; otherwise it picks the draws that have this many.
+        The number of clusters to describe. The default is the posterior mode, or where draws
+        differ on their groups, that of their consensus. When joining, every draw is cut into this
+        many groups; otherwise it picks the draws that have this many.
     distance : {"mahalanobis", "euclidean"}
         How the draws of the cluster means are grouped. Only the first is free of the columns'
         units.

@@ -101,7 +101,7 @@ class Mixtures:
 
     @cached_property
     def sizes(self) -> Integers:
-        return self._pick(self.draws.sizes, self.slots)
+        return self._pick(self._slotted.sizes, self.slots)
 
     @property
     def classes(self) -> Integers | None:
@@ -110,7 +110,7 @@ class Mixtures:
 
     @cached_property
     def log_weights(self) -> Floats:
-        logs = self._pick(self.draws.log_weights, self.slots)
+        logs = self._pick(self._slotted.log_weights, self.slots)
         logs -= logs.max(axis=1, keepdims=True)
         return logs - np.log(np.exp(logs).sum(axis=1, keepdims=True))
 
@@ -145,6 +145,11 @@ class Mixtures:
         return np.einsum("dkl,dkl...->dk...", np.exp(self.log_shares), values)
 
     @property
+    def _slotted(self) -> Draws:
+        """The draws whose clusters `slots` counts."""
+        return self.draws
+
+    @property
     def _order(self) -> int:
         return max(part.order for part in self.draws.parts)
 
@@ -158,11 +163,21 @@ class GroupMixtures(Mixtures):
     """Mixtures whose clusters are groups. A group's members are those of its components."""
 
     draws: GroupDraws
+    consensus: GroupDraws | None = None  # if the clusters are not the draws' own groups
+
+    @property
+    def owners(self) -> Integers:
+        """Over (draw, component), the cluster or NO_GROUP."""
+        return np.where(self._belongs.any(axis=1), self._belongs.argmax(axis=1), NO_GROUP)
+
+    @property
+    def _slotted(self) -> GroupDraws:
+        return self.consensus or self.draws
 
     @cached_property
     def _belongs(self) -> Booleans:
         """Over (draw, cluster, component)."""
-        return self.draws.labels[self.numbers, None] == self.slots[..., None]
+        return self._slotted.labels[self.numbers, None] == self.slots[..., None]
 
     @cached_property
     def _padded(self) -> tuple[Mixtures, Booleans]:
@@ -174,7 +189,7 @@ class GroupMixtures(Mixtures):
         """The wanted slots along the last axis, padded with a component that is in some group."""
         slots = np.argsort(~wanted, axis=-1, kind="stable")[..., : wanted.sum(axis=-1).max()]
         is_own = np.take_along_axis(wanted, slots, axis=-1)
-        spare = self.draws.labels[self.numbers].argmax(axis=1)
+        spare = self._slotted.labels[self.numbers].argmax(axis=1)
         return np.where(is_own, slots, spare.reshape(-1, *[1] * (slots.ndim - 1))), is_own
 
     @property
@@ -210,6 +225,16 @@ def mixtures_of(draws: Draws, numbers: Integers, slots: Integers) -> Mixtures:
     if isinstance(draws, GroupDraws):
         return GroupMixtures(draws, numbers, slots)
     return Mixtures(draws, numbers, slots)
+
+
+def regrouped(draws: GroupDraws, numbers: Integers, owners: Integers) -> GroupMixtures:
+    """These draws with their components in other clusters, as `GroupMixtures.owners` has them."""
+    names = (owners[:, None] == np.arange(owners.max() + 1)[:, None]).argmax(axis=2)
+    labels = np.full(draws.labels.shape, NO_GROUP)
+    labels[numbers] = np.where(owners == NO_GROUP, NO_GROUP, np.take_along_axis(names, owners, 1))
+    consensus = GroupDraws.joining(draws.sampled, labels)
+    slots = np.take_along_axis(consensus.labels[numbers], names, axis=1)
+    return GroupMixtures(draws, numbers, slots, consensus)
 
 
 def one_mixture(layout: Layout, roles: Mapping[str, Floats], n_rows: int) -> Mixtures:

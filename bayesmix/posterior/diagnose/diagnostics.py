@@ -106,9 +106,9 @@ def diagnose(run: Run, found: Identification) -> Diagnostics:
     beyond_chance = table["r_hat"] > np.maximum(_DISAGREEING, 1 + _R_HAT_NOISE / lengths)
     disagreements = list(_disagreements(found, table["r_hat"][beyond_chance]))
     reported = table.drop(list(label_free) if found.identified else "n_clusters")
-    factor, reason = _shortfall(
-        reported, share_error(draws.n_clusters == found.clusters.n_clusters)
-    )
+    usual = np.bincount(draws.n_clusters.ravel()).argmax()
+    count = usual if found.is_consensus else found.clusters.n_clusters
+    factor, reason = _shortfall(reported, share_error(draws.n_clusters == count))
     shortfalls = [reason] if factor > 1 and not disagreements else []
     others = table.drop("n_clusters")
     is_rough = not (others["ess"] >= ROUGH_ESS).all() or (others["r_hat"] > _DISAGREEING).any()
@@ -170,6 +170,12 @@ def _crowding(run: Run, found: Identification, cap: int) -> str:
 
 
 def _matching(found: Identification) -> str:
+    if found.is_consensus:
+        return (
+            "No one set of groups has half of the draws, so the reported ones are their consensus: "
+            f"rows are parted where most draws part them. On average a draw gives "
+            f"{found.agreement:.0%} of the rows their reported label."
+        )
     return (
         f"The groups differ from draw to draw, so they were matched by their rows. Of the draws "
         f"with {found.clusters.n_clusters} groups, {1 - found.non_permutation_rate:.0%} have the "

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import xarray as xr
 
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Draws
+from bayesmix.posterior.identify.consensus import consensus_groups
 from bayesmix.posterior.identify.grouping import Grouping
 from bayesmix.posterior.identify.label_free import align_to_partition
 from bayesmix.posterior.identify.matching import match_by_rows, unmatched_share
@@ -16,9 +18,18 @@ from bayesmix.posterior.identify.relabel import (
     relabel,
     relabel_main_clusters,
 )
-from bayesmix.posterior.mixtures import Mixtures, filled_components, mixtures_of
+from bayesmix.posterior.mixtures import (
+    GroupMixtures,
+    Mixtures,
+    filled_components,
+    mixtures_of,
+    regrouped,
+)
 
 _MOST_GROUPS_DISCARDED = 0.1
+_MAJORITY = 0.5
+# Of a weight, the variance between chains over that within them, at an R-hat near 1.1.
+_APART = 0.25
 
 NOT_IDENTIFIED = (
     "The clusters are not identified, so they have no parameters. Labels, the number of clusters, "
@@ -37,6 +48,11 @@ class Identification:
     grouping: Grouping | None = None  # None if the clusters are components
     # If groups had to be matched by their rows, the share of rows that a draw labels as reported.
     agreement: float | None = None
+
+    @property
+    def is_consensus(self) -> bool:
+        """Whether the clusters are those on which draws agree, and not the usual draw's own."""
+        return isinstance(self.clusters, GroupMixtures) and self.clusters.consensus is not None
 
     @cached_property
     def by_chain(self) -> Mixtures:
@@ -67,6 +83,8 @@ class Identification:
         )
         if self.agreement is not None:
             stored["agreement"] = self.agreement
+        if self.is_consensus:
+            stored["owners"] = ("kept", "component"), cast(GroupMixtures, self.clusters).owners
         return stored.merge(self.grouping.to_dataset()) if self.grouping else stored
 
     @classmethod
@@ -74,6 +92,8 @@ class Identification:
         grouping = Grouping.from_dataset(stored, draws) if "keepers" in stored else None
         draws = grouping.draws if grouping else draws
         clusters = mixtures_of(draws, stored["numbers"].values, stored["slots"].values)
+        if grouping and "owners" in stored:
+            clusters = regrouped(grouping.draws, clusters.numbers, stored["owners"].values)
         if not (clusters.sizes > 0).all():
             raise ValueError("the identified clusters are not those of the draws")
         rate, n_strays = (stored[name].item() for name in ("non_permutation_rate", "n_strays"))
@@ -96,7 +116,10 @@ def identify_clusters(
 
 
 def identify_groups(grouping: Grouping, table: Table, distance: str) -> Identification:
-    """Relabel the draws with the usual number of groups: by parameters, or else by rows."""
+    """Relabel the draws with the usual number of groups: by parameters, or else by rows.
+
+    If those draws are scattered, the groups are the consensus of all.
+    """
     draws, agreement = grouping.draws, None
     candidates = filled_components(draws, _chosen_count(draws, grouping.n_clusters))
     if table.known and candidates.n_clusters <= table.n_classes + 1:
@@ -105,13 +128,35 @@ def identify_groups(grouping: Grouping, table: Table, distance: str) -> Identifi
         relabelled, identified = relabel(candidates, distance)
         rate = 1 - len(relabelled) / len(candidates)
         # Draws can leave one point in each cloud, and still put quite different rows in the groups.
-        if not identified or rate + unmatched_share(relabelled, table) > _MOST_GROUPS_DISCARDED:
+        differ = not identified or (
+            rate + unmatched_share(relabelled, table) > _MOST_GROUPS_DISCARDED
+        )
+        is_open = not (table.known or grouping.n_clusters)
+        if is_open and _is_scattered(candidates, None if differ else relabelled, table):
+            relabelled, rate, agreement = consensus_groups(draws, table, grouping.max_clusters)
+        elif differ:
             relabelled, rate, agreement = match_by_rows(candidates, table)
     if (classes := relabelled.classes) is not None:  # A group of a class goes by that alone.
         relabelled = relabelled.reordered(np.argsort(classes, axis=1, kind="stable"))
     found = Identification(_by_weight(relabelled), True, rate, 0, grouping, agreement)
     # Where chains differ too much to be evened out, every matching draw still has its say.
     return found if found.dropped_chains else replace(found, clusters=_by_weight(found.by_chain))
+
+
+def _is_scattered(candidates: Mixtures, relabelled: Mixtures | None, table: Table) -> bool:
+    """Whether a minority of the draws have the usual groups, and draws or chains differ on them."""
+    share, n_chains = len(candidates) / candidates.draws.n_clusters.size, candidates.draws.n_chains
+    if relabelled is None:
+        return share < _MAJORITY or share * (1 - unmatched_share(candidates, table)) < _MAJORITY
+    if share >= _MAJORITY:
+        return False
+    even = equal_chains(relabelled)
+    if len(np.unique(even.numbers // even.draws.n_draws)) < n_chains:
+        return True
+    weights = even.weights.reshape(n_chains, -1, even.n_clusters)
+    return bool(
+        (weights.mean(axis=1).var(axis=0) > _APART * weights.var(axis=1).mean(axis=0)).any()
+    )
 
 
 def _by_weight(clusters: Mixtures) -> Mixtures:

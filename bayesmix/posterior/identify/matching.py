@@ -13,7 +13,7 @@ from bayesmix.posterior.mixtures import Mixtures, evenly_spaced
 from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support.arrays import Floats, Integers
 
-_ROWS, _MOST_DRAWS, _MOST_SHARES = 2000, 600, 6_000_000
+_ROWS, _MOST_DRAWS, _MOST_SHARES = 2000, 4000, 6_000_000
 _CANDIDATES, _JUDGES = 24, 48
 # Two groups match if the cosine between their rows' memberships exceeds this.
 _ALIKE = 0.5

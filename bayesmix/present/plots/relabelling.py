@@ -37,7 +37,8 @@ def point_process(fit: Fit, x: Any = None, y: Any = None, *, axes: Any = None) -
     fit = as_bayesian(fit, "point_process")
     columns = [Variable(fit, name) for name in plane(fit, x, y)]
     n_draws = max(20, _POINTS // fit.n_clusters)
-    raw = filled_components(fit._clusters.draws, fit.n_clusters).thinned(n_draws)
+    count = fit.n_clusters_probs.idxmax() if fit._identification.is_consensus else fit.n_clusters
+    raw = filled_components(fit._clusters.draws, int(count)).thinned(n_draws)
     names, points = _coordinates(raw, raw, columns)
     before, after = panels = canvas.own_axes(axes, (9, 4), (2,))
     style: dict[str, Any] = {"s": 5, "linewidths": 0, "rasterized": True}
@@ -53,7 +54,7 @@ def point_process(fit: Fit, x: Any = None, y: Any = None, *, axes: Any = None) -
         after.text(0.5, 0.5, message, ha="center", va="center", transform=after.transAxes)
     before.set_title("before relabelling", size="medium")
     after.set_title(f"after ({fit.non_permutation_rate:.0%} of draws discarded)", size="medium")
-    limits = [_limits(values, fit.n_clusters, raw.sizes.ravel()) for values in points]
+    limits = [_limits(values, raw.n_clusters, raw.sizes.ravel()) for values in points]
     for ax in panels:
         ax.set(xlim=limits[0], ylim=limits[1])
         canvas.number_axis(ax.xaxis, names[0], limits[0], 4)
