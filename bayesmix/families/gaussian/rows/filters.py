@@ -37,6 +37,7 @@ def new_filter(family: Gaussian, origin: Floats, is_latent: bool = False) -> Fil
         edges=cuts if is_latent else midpoints,
         cuts=cuts,
         stride=stride,
+        factor=np.zeros((stride, stride)),
         inverse=np.zeros((stride, stride)),
         means=aligned_zeros(r, LANES),
         covariances=aligned_zeros(r * max(stride, 1), LANES),

@@ -8,98 +8,29 @@ up to one such cell in a row. Under Student tails, u is likewise kept a gamma va
 import math
 from typing import Any
 
-import numpy as np
-from scipy.special import erfcx
-
 from bayesmix.compiled.jit import entry, inline, kernel
 from bayesmix.compiled.lanes import (
     LANES,
     bits,
     clip,
-    exp,
     load,
     log,
-    rint,
     splat,
     sqrt,
     store,
     where,
 )
-from bayesmix.compiled.linalg import divide_right
+from bayesmix.compiled.linalg import cholesky, log_diagonal, solve_lower
 from bayesmix.compiled.records import Cube, Matrix
 from bayesmix.compiled.rows import Block
 from bayesmix.compiled.vectors import dot, fill
+from bayesmix.families.gaussian.rows.cell_moments import between, wrapped
 from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, Filter, GaussianDensity
 
-_FAR = 1e30
 _TINY = 1e-300
-_MOST_TURNS = 4  # on each side, which is all that counts while the spread is under a period
 _LEAST_SHAPE = 0.5
 # The rows of `Filter.totals`.
 _LOG, _SHAPE, _RATE = 0, 1, 2
-
-
-def _mills_series() -> tuple[float, ...]:
-    """Mills's ratio at x is t times this polynomial in 2 t - 1, with t = 4 / (4 + x)."""
-
-    def scaled(s: Any) -> Any:
-        t = (s + 1) / 2
-        return erfcx((4 / t - 4) / math.sqrt(2)) * math.sqrt(math.pi / 2) / t
-
-    series = np.polynomial.chebyshev.chebinterpolate(scaled, 17)
-    return tuple(np.polynomial.chebyshev.cheb2poly(series)[::-1].tolist())
-
-
-_MILLS = _mills_series()
-
-
-@inline
-def _mills(x: Any) -> Any:
-    """The normal tail beyond x >= 0, over the density at x."""
-    t, series = 4.0 / (4.0 + x), splat(0.0)
-    for coefficient in _MILLS:
-        series = series * (2.0 * t - 1.0) + coefficient
-    return series * t
-
-
-@inline
-def _between(low: Any, high: Any) -> tuple[Any, Any, Any, Any]:
-    """A standard normal's log probability between two ends; there, its mean, E z^2 and Var z^2."""
-    low, high = clip(low, -_FAR, _FAR), clip(high, -_FAR, _FAR)
-    is_mirrored = low + high < 0.0
-    a, b = where(is_mirrored, 0.0 - high, low), where(is_mirrored, 0.0 - low, high)
-    fall, log_height = exp(0.5 * (a - b) * (a + b)), -0.5 * a * a - HALF_LOG_2PI
-    near, far = _mills(where(a < 0.0, 0.0 - a, a)), fall * _mills(b)
-    # In a tail, the probability is kept as a multiple of the density at its near end.
-    height = where(a < 0.0, exp(log_height), 1.0)
-    mass = clip(where(a < 0.0, 1.0 - height * (near + far), near - far), _TINY, 2.0)
-    at_a = height / mass
-    at_b = at_a * fall
-    mean = clip(at_a - at_b, a, b)
-    square = clip(1.0 + a * at_a - b * at_b, mean * mean, mean * mean + 1.0)
-    fourth = 3.0 * square + a * a * a * at_a - b * b * b * at_b
-    log_mass = log(mass) + where(a < 0.0, 0.0, log_height)
-    scatter = clip(fourth - square * square, 0.0, 4.0)
-    return log_mass, where(is_mirrored, 0.0 - mean, mean), square, scatter
-
-
-@inline
-def _wrapped(z: Any, period: Any) -> tuple[Any, Any, Any, Any]:
-    """As `_between`, for the log of the sum of the densities at z plus any number of periods."""
-    z = z - period * rint(z / period)
-    mass = first = second = fourth = splat(0.0)
-    for turn in range(-_MOST_TURNS, _MOST_TURNS + 1):
-        at = z + period * turn
-        share = exp(0.5 * (z - at) * (z + at))
-        mass, first = mass + share, first + share * at
-        second, fourth = second + share * at * at, fourth + share * at * at * at * at
-    is_even, square = period < 1.0, second / mass
-    return (
-        where(is_even, 0.0 - log(period), log(mass) - 0.5 * z * z - HALF_LOG_2PI),
-        where(is_even, 0.0, first / mass),
-        where(is_even, 1.0, square),
-        where(is_even, 2.0, clip(fourth / mass - square * square, 0.0, 4.0)),
-    )
 
 
 @inline
@@ -109,21 +40,75 @@ def _entry(work: Filter, i: int, j: int) -> int:
 
 
 @kernel
+def _put_complete_first(work: Filter, columns: Matrix) -> int:
+    """Of the plain columns, those that no row of this strip lacks. Return how many there are."""
+    order, count = work.order, 0
+    for place in range(work.n_plain if work.stride else 0):
+        x = load(columns, order[place] * LANES)
+        if bits(x == x) == 2**LANES - 1:
+            order[count], order[place] = order[place], order[count]
+            count += 1
+    return count
+
+
+@kernel
+def _invert_rest(work: Filter, precision: Matrix, n_given: int) -> float:
+    """Set the covariances of the later cells given the first ones; return half their log det."""
+    rest, factor, inverse = work.order[n_given:], work.factor, work.inverse
+    count = len(rest)
+    for a in range(count):
+        for b in range(a + 1):
+            factor[a, b] = precision[rest[a], rest[b]]
+    cholesky(factor, count)
+    for a in range(count):
+        fill(inverse[a], 0.0, count)
+        inverse[a, a] = 1.0
+        solve_lower(factor, inverse[a], count)
+        for b in range(a + 1):
+            covariance = dot(inverse[a], inverse[b], count)
+            store(work.covariances, _entry(work, n_given + a, n_given + b), splat(covariance))
+    return -log_diagonal(factor, count)
+
+
+@kernel
+def _take_given(density: GaussianDensity, slot: int, columns: Matrix, n_given: int) -> None:
+    """The first cells all at once. Every row has them, so the rest's covariance is the same."""
+    work, r, precision = density.filter, density.n_columns, density.precisions[slot]
+    order, mean, root, offsets = work.order, density.means[slot], density.roots[slot], work.column
+    logs = log_diagonal(root, r) + _invert_rest(work, precision, n_given) - n_given * HALF_LOG_2PI
+    for j in order[:n_given]:
+        store(offsets, j * LANES, load(columns, j * LANES) - mean[j])
+    for a in range(n_given, r):
+        pull = splat(0.0)
+        for j in order[:n_given]:
+            pull += load(offsets, j * LANES) * precision[order[a], j]
+        store(work.means, a * LANES, pull)
+    for a in range(n_given, r):
+        shift = splat(0.0)
+        for b in range(n_given, r):
+            shift -= load(work.covariances, _entry(work, a, b)) * load(work.means, b * LANES)
+        store(offsets, order[a] * LANES, shift)
+    for a in range(n_given, r):
+        store(work.means, a * LANES, load(offsets, order[a] * LANES) + mean[order[a]])
+    # With the rest at their expected values, the whole distance is that of the first cells.
+    distance = splat(0.0)
+    for i in range(r):
+        white = splat(0.0)
+        for j in range(i + 1):
+            white += load(offsets, j * LANES) * root[i, j]
+        distance += white * white
+    store(work.totals, _LOG * LANES, splat(logs if n_given else 0.0))
+    store(work.totals, _SHAPE * LANES, load(work.totals, _SHAPE * LANES) + 0.5 * n_given)
+    store(work.totals, _RATE * LANES, load(work.totals, _RATE * LANES) + 0.5 * distance)
+
+
+@kernel
 def _start(density: GaussianDensity, slot: int) -> None:
-    work, r = density.filter, density.n_columns
-    if work.stride:
-        fill(work.inverse, 0.0, work.inverse.size)
-        for j in range(r):
-            work.inverse[j, j] = 1.0
-        divide_right(work.inverse, density.roots[slot])
-    for place in range(r):
+    work = density.filter
+    for place in range(0 if work.stride else density.n_columns):
         j = work.order[place]
         store(work.means, place * LANES, splat(density.means[slot, j]))
-        if not work.stride:
-            store(work.covariances, place * LANES, splat(1.0 / density.precisions[slot, 0, j]))
-        for other in range(place + 1 if work.stride else 0):
-            covariance = dot(work.inverse[j], work.inverse[work.order[other]], r)
-            store(work.covariances, _entry(work, place, other), splat(covariance))
+        store(work.covariances, place * LANES, splat(1.0 / density.precisions[slot, 0, j]))
     nu = density.degrees[slot] if density.is_student else 0.0
     store(work.totals, _LOG * LANES, splat(0.0))
     store(work.totals, _SHAPE * LANES, splat(0.5 * nu))
@@ -204,10 +189,10 @@ def _take_indirect(density: GaussianDensity, columns: Matrix, place: int, first:
     variance, mean = _variance(work, place), load(work.means, place * LANES)
     root = sqrt(scale / variance)
     if period:
-        logs, first_moment, square, scatter = _wrapped((x - mean) * root, period * root)
+        logs, first_moment, square, scatter = wrapped((x - mean) * root, period * root)
         logs += log(root)
     else:
-        logs, first_moment, square, scatter = _between((low - mean) * root, (high - mean) * root)
+        logs, first_moment, square, scatter = between((low - mean) * root, (high - mean) * root)
         if work.steps[place]:  # A rounded cell within the limits has a density, as in any column.
             logs -= where(high - low < math.inf, math.log(work.steps[place]), 0.0)
     if density.is_student:
@@ -228,8 +213,11 @@ def _take_indirect(density: GaussianDensity, columns: Matrix, place: int, first:
 def _filter(density: GaussianDensity, slot: int, columns: Matrix, keeps_all: bool) -> None:
     """With `keeps_all`, cells that have had their turn stay up to date too."""
     work = density.filter
+    n_given = 0 if keeps_all else _put_complete_first(work, columns)
     _start(density, slot)
-    for place in range(work.n_exact):
+    if work.stride:
+        _take_given(density, slot, columns, n_given)
+    for place in range(n_given, work.n_exact):
         _take_exact(work, columns, place, 0 if keeps_all else min(place + 1, work.n_plain))
     for place in range(work.n_plain, density.n_columns):
         _take_indirect(density, columns, place, 0 if keeps_all else place + 1)

@@ -28,7 +28,8 @@ class Filter(Record):
     edges: Vector  # between the cells of one answer and the next
     cuts: Vector
     stride: int  # between the rows of the covariance; 0 if it is diagonal
-    inverse: Matrix  # of a root
+    factor: Matrix  # of the precision of the cells that are taken in turn
+    inverse: Matrix  # of that factor
     # As lanes.
     means: Matrix
     covariances: Matrix
