@@ -18,7 +18,6 @@ from bayesmix.posterior.draws import NO_CLASS
 from bayesmix.posterior.fit import join_components
 from bayesmix.posterior.identify.classes import find_holdings
 from bayesmix.posterior.identify.grouping import FEWEST_WITH_ENOUGH, require_room_for_classes
-from bayesmix.posterior.identify.label_free import some_rows
 from bayesmix.posterior.identify.separation import SPECK_ROWS
 from bayesmix.posterior.mixtures import FEWEST_ROWS
 from bayesmix.posterior.raw import read_run
@@ -73,7 +72,7 @@ class Plan:
         """One short chain, on a sample of the rows if they are many."""
         table, most = self.table, _TRIAL_ROWS_PER_COMPONENT * n_components
         if table.store.is_local and table.n_rows > most and not table.known:
-            table = table.of_rows(some_rows(table.n_rows, most))
+            table = table.excerpt(most)
         trial = self._start(table, n_components, self.sampling | _TRIAL)
         if trial.was_interrupted:
             raise KeyboardInterrupt

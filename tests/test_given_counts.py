@@ -81,3 +81,16 @@ def test_counts_may_be_numpy_integers(name):
 
 def test_more_initial_clusters_than_were_asked_for():
     assert fit(ROWS[:100], n_clusters=2, initial_clusters=5).n_clusters == 2
+
+
+@pytest.mark.parametrize("oddity", ["a column that is nearly blank", "weights that are mostly 0"])
+def test_the_trial_of_the_cap_takes_any_table_that_the_fit_takes(oddity):
+    rows, weights = np.tile(ROWS, (200, 1)), None
+    rows += np.random.default_rng(1).normal(size=rows.shape) / 2
+    if "blank" in oddity:
+        rows = np.column_stack([rows, np.append([1.5, 2.25, 4.0], np.full(len(rows) - 3, np.nan))])
+    else:
+        weights = np.append([9000, 9000, 9000], np.zeros(len(rows) - 3, dtype=int))
+    short = {"draws": 10, "tune": 2, "chains": 1, "random_seed": 1, "progressbar": False}
+    result = bm.fit(rows, weights=weights, continuous=list(range(rows.shape[1])), **short)
+    assert len(result.labels) == len(rows) and "max_components=20" in set(result.decisions["what"])

@@ -17,6 +17,9 @@ class DataWarning(UserWarning):
     """Columns were set aside, or the data hold something that the analyst should know of."""
 
 
+_FEWEST_CELLS = 20
+
+
 class Known(NamedTuple):
     """The classes that some of a table's rows are known to have."""
 
@@ -117,8 +120,18 @@ class Table:
         copies = rng.choice(ends[-1], min(most, ends[-1]), replace=False)
         return np.searchsorted(ends, copies, side="right")
 
-    def of_rows(self, rows: Integers) -> "Table":
-        """Some of the rows in memory, without known labels."""
+    def excerpt(self, n_rows: int) -> "Table":
+        """About so many random rows of positive weight, with some cells of every column.
+
+        It has no known labels.
+        """
+        powers = self.powers
+        usable = np.arange(len(self.values)) if powers is None else np.flatnonzero(powers)
+        rows = np.random.default_rng(0).choice(usable, min(n_rows, len(usable)), replace=False)
+        n_seen = np.count_nonzero(~np.isnan(self.values[rows]), axis=0)
+        for column in np.flatnonzero(n_seen < _FEWEST_CELLS):
+            rows = np.union1d(rows, usable[~np.isnan(self.values[usable, column])][:_FEWEST_CELLS])
+        rows.sort()
         weights = None if self.weights is None else self.weights[rows]
         survey = None if self.survey_weights is None else self.survey_weights[rows]
         values, index = self.values[rows], self.index[rows]
