@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed, wait
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,14 +34,15 @@ class Leg:
 class Work:
     """A driver fills `kept`, shows the sweeps done, and returns how many draws every chain has.
 
-    If there is a list for them, it adds the partitions at which the chains end.
+    If there is a list for them, it adds a function for each chain, which gives the partition at
+    which that ended if it is called before the next leg.
     """
 
     chains: list[Chain]
     starts: list[int]
     legs: tuple[Leg, ...]  # the last is to be run, and the chains have the others behind them
     kept: dict[str, Floats]
-    partitions: list[Integers] | None
+    partitions: list[Callable[[], Integers]] | None
     cores: int
     show: Callable[[int], object]
 
@@ -65,7 +67,7 @@ def on_threads(work: Work) -> int:
             jobs, min(work.cores, n_chains), lambda: work.show(_sweeps_done(jobs, schedule))
         )
     if work.partitions is not None:
-        work.partitions.extend(map(partition_of, work.chains))
+        work.partitions.extend(partial(partition_of, chain) for chain in work.chains)
     return min(job.n_draws for job in jobs)
 
 
@@ -85,7 +87,7 @@ def on_executor(work: Work, executor: Executor) -> int:
         for future in futures:
             future.cancel()
     if work.partitions is not None:
-        work.partitions.extend(future.result()[1] for future in futures)
+        work.partitions.extend(future.result()[1].copy for future in futures)
     return schedule.draws
 
 

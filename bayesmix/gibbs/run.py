@@ -67,7 +67,8 @@ class Chains:
         self._legs: tuple[Leg, ...] = ()
         is_guided = first.moves_plain_rows and problem.store.is_local and n_rows <= _ROWS_TO_GUIDE
         # Where each chain stood at the end of each leg, if its moves can follow them.
-        self._partitions: list[Integers] | None = [] if is_guided else None
+        self._partitions: list[Integers] = []
+        self._endings: list[Callable[[], Integers]] | None = [] if is_guided else None
         self._n_latent = sum(state.nbytes for _, state in packed.states) / 16  # roughly, in cells
         self._schedule = plan(problem, n_rows, self._n_latent, self._bytes_per_draw, options)
         self._kept = self._run(self._schedule)
@@ -126,7 +127,7 @@ class Chains:
         require_room(self._bytes_per_draw, schedule.draws)
         label = "Sampling for longer" if self._rounds else "Sampling"
         n_chains, n_scouting = len(self._chains), 0
-        if self._partitions == []:
+        if self._endings is not None and not self._legs:
             n_scouting = schedule.tune // 2
         self._rounds.append(schedule)
         n_sweeps = n_chains * (schedule.tune + schedule.kept_sweeps)
@@ -140,12 +141,14 @@ class Chains:
         options, chains, partitions = self._options, self._chains, self._partitions
         shape = len(chains), schedule.draws
         kept = {name: np.empty(shape + role.storage.shape) for name, role in self._roles.items()}
+        while self._endings:
+            partitions.append(self._endings.pop(0)())
         self._legs += (Leg(schedule, make_guides(partitions) if partitions else None),)
         # From as many clusters as are allowed down to one, unless the user chose.
         spread = np.geomspace(most_clusters(chains[0]), fewest_to_start(chains[0]), len(chains))
         starts = [options.initial_clusters or round(count) for count in spread]
         cores = options.cores or available_cores()
-        n_draws = self._drive(Work(chains, starts, self._legs, kept, partitions, cores, show))
+        n_draws = self._drive(Work(chains, starts, self._legs, kept, self._endings, cores, show))
         return {name: role.to_model(kept[name][:, :n_draws]) for name, role in self._roles.items()}
 
 

@@ -19,9 +19,9 @@ _LOG10_CELLS = (3, 3.6, 5, 6.3, 7)
 _FLAT_SWEEPS = (4_000, 3_000, 2_000, 500, 150)
 _NESTED_SWEEPS = (30_000, 8_000, 2_000, 1_000, 500)
 # A run may grow to this many first rounds, and to this much work in the units of `sweep_cost`.
-_MOST_GROWTH, _MOST_COST = 32, 2.5e7
+_MOST_GROWTH, _MOST_COST = 32, 3e7
 # Chains in different modes meet within about so many sweeps, if at all.
-_SWEEPS_TO_MEET = 15_000
+_SWEEPS_TO_MEET = 18_000
 # Beyond this shortfall the chains disagree, and it says little about the length that they need.
 _APART = 8
 _LEAST_STEP, _MOST_STEP, _MARGIN = 1.5, 6, 1.3

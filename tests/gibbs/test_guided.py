@@ -4,10 +4,12 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import bayesmix as bm
 from bayesmix.compiled.sweep import Sweep, run_sweeps, step
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.steps import guided
@@ -15,11 +17,13 @@ from bayesmix.gibbs.steps.relocate import Relocation
 from bayesmix.gibbs.steps.split_merge import SplitMerge
 from bayesmix.gibbs.warm_up.guiding import make_guides
 from bayesmix.gibbs.warm_up.placing import start_from_labels
+from bayesmix.model.sampling.graph import find_roles
+from bayesmix.model.sampling.reader import read_problem
 from tests.gibbs import insides
-from tests.gibbs.enumeration import cluster_count_error, compare, sample_partitions
+from tests.gibbs.enumeration import cluster_count_error, compare, partitions, sample_partitions
 from tests.gibbs.planting import plant
 from tests.gibbs.scores import LIMIT
-from tests.gibbs.small_tables import N_ROWS, posterior_of, problem_of
+from tests.gibbs.small_tables import N_ROWS, POINTS, posterior_of, problem_of
 
 PARTITIONS = np.array(
     [[0, 0, 0, 0, 0, 0, 0], [0, 0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 1, 1, 1], [0, 1, 2, 3, 4, 5, 6]],
@@ -78,6 +82,26 @@ def test_partitions_have_their_exact_probabilities(name):
 def test_enumeration_catches_a_planted_bug(monkeypatch, bug):
     plant(monkeypatch, f"gibbs.steps.guided.{bug[0]}", *bug[1:])
     assert errors("a cap that binds")[0].worst > LIMIT
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["regressions", "known labels"])
+def test_rows_share_a_component_as_often_as_under_plain_gibbs(kind):
+    data, weights = (
+        pd.DataFrame(POINTS, columns=["x", "y"]),
+        {"max_clusters": 4, "concentration": 0.5},
+    )
+    if kind == "regressions":
+        model = bm.mixture_of_regressions(data, "y", ["x"], **weights)
+    else:
+        known = pd.Series(["a", None, "a", None, None, "b", None])
+        model = bm.sparse_mixture(data, known_labels=known, **weights)
+    problem, (one, other) = read_problem(model, find_roles(model)), np.triu_indices(N_ROWS, 1)
+    together = partitions(N_ROWS)[:, one] == partitions(N_ROWS)[:, other]
+    runs = sample_partitions(problem, guided_alone), sample_partitions(problem, split_merge=False)
+    batches = np.array([together[run].reshape(50, -1, len(one)).mean(axis=1) for run in runs])
+    error = np.sqrt(batches.var(axis=1, ddof=1).sum(axis=0) / 50)
+    assert (np.abs(np.subtract(*batches.mean(axis=1))) <= LIMIT * error).all()
 
 
 def test_tasks_name_what_differs_between_partitions():

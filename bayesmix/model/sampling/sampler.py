@@ -55,7 +55,8 @@ def sample(
         How many threads to use. The draws do not depend on it.
     executor : concurrent.futures.Executor, optional
         Runs the chains instead of threads, with the same draws: a task for each, which carries the
-        rows. Ctrl-C then keeps nothing.
+        rows. Whenever the chains have compared their partitions, the next tasks repeat all that
+        went before. Ctrl-C then keeps nothing.
     random_seed : int, optional
     initial_clusters : int, optional
         The number of clusters that the warm-up starts from; by default it differs between chains.
