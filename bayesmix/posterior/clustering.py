@@ -166,7 +166,8 @@ class Clustering(Printable):
     @cached_property
     def relevance(self) -> pd.DataFrame:
         """Variables by falling `score`, the share of their variance that lies between clusters."""
-        return relevance(filled_components(self._clusters.draws))
+        clusters = self._clusters
+        return relevance(clusters if clusters.is_consensus else filled_components(clusters.draws))
 
     def predict(self, data: Any) -> pd.Series:
         """The most probable cluster of each new row."""

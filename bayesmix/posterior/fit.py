@@ -150,7 +150,8 @@ class Fit(Clustering):
     def cut(self, n_clusters: int) -> "Fit":
         """The fit with every draw's components joined into this many groups, without sampling.
 
-        Fewer groups than are reported joins further, and more undoes the last joins.
+        Fewer groups than are reported joins further, and more undoes the last joins. A cut
+        follows each draw's own tree, so it need not match a consensus of as many groups.
         """
         grouping = replace(self._grouping, n_clusters=whole_number("n_clusters", n_clusters, 1))
         found = identify_groups(grouping, self._run.table, "mahalanobis")

@@ -49,6 +49,11 @@ class Mixtures:
         return self.draws.n_members
 
     @property
+    def is_consensus(self) -> bool:
+        """Whether the clusters are those on which the draws agree, and not the draws' own."""
+        return self._slotted is not self.draws
+
+    @property
     def n_rows(self) -> int:
         return int(self.draws.sizes[0, 0].sum())
 

@@ -44,7 +44,7 @@ def sensitivity(
     -------
     pandas.DataFrame
         A row for the fit, one for another seed, which shows how much is chance, and one for each
-        prior. It has the `change`; the usual `n_clusters`; `agreement`, the adjusted Rand index of
+        prior. It has the `change`; its `n_clusters`; `agreement`, the adjusted Rand index of
         its labels with the fit's; whether its `chains_agree`; and, as `P(1)`, `P(2)` and so on, the
         share of its draws with each number of clusters.
     """

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
+from bayesmix.posterior.identify import consensus
 from bayesmix.support import arviz_api
 from tests.posterior.synthetic import blobs, groups_of
 
@@ -24,11 +25,11 @@ EACH_PARTS_ANOTHER = [
 ]
 
 
-def rivals(ways, sizes=(130, 120, 100, 90, 70, 60), most=None):
+def rivals(ways, sizes=(130, 120, 100, 90, 70, 60), most=None, n_draws=40):
     data, blob = blobs(sizes, gap=12.0)
     data["x0"] += 60 * (blob // 2)
     runs = [
-        groups_of(data, np.unique(way, return_inverse=True)[1][blob], "full", 1, 40, 8, seed)
+        groups_of(data, np.unique(way, return_inverse=True)[1][blob], "full", 1, n_draws, 8, seed)
         for seed, way in enumerate(ways)
     ]
     drawn = {
@@ -62,12 +63,25 @@ def test_it_says_so_and_claims_no_probability(scattered):
     assert "their consensus" in said and "88% of the rows" in said  # less 120, 90 and 60 of 4 x 570
 
 
-def test_it_is_saved_cut_and_shown_like_any_fit(scattered, tmp_path):
+def test_it_is_saved_and_cut_like_any_fit(scattered, tmp_path):
     fit = scattered[0]
     fit.save(tmp_path / "fit.nc")
     for loaded in (bm.load(tmp_path / "fit.nc"), pickle.loads(pickle.dumps(fit))):
         assert repr(loaded) == repr(fit) and loaded.summary().equals(fit.summary())
     assert fit.cut(2).n_clusters == 2 and set(fit.tree["cluster"].dropna()) == {0, 1, 2}
+
+
+def test_relevance_and_the_report_are_about_the_consensus(scattered, tmp_path):
+    fit = scattered[0]
+    between = fit.data.groupby(fit.labels).transform("mean").var() / fit.data.var()
+    np.testing.assert_allclose(fit.relevance["score"][between.index], between, atol=0.02)
+    bm.report(fit, tmp_path / "report.html")
+    assert "70% of the draws" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_longer_run_gives_more_draws(monkeypatch):
+    monkeypatch.setattr(consensus, "_SHARES_AT_ONCE", 20_000)
+    assert len(rivals(EACH_PARTS_ANOTHER, n_draws=100)[0]._clusters) == 200
 
 
 def test_a_count_that_no_draw_has_can_be_reported():
@@ -80,14 +94,14 @@ def test_a_count_that_no_draw_has_can_be_reported():
 
 def test_a_rare_group_of_a_large_table_stays():
     fit, blob = rivals(
-        [[*way, 4] for way in EACH_PARTS_ANOTHER], (4000, 3900, 3000, 2900, 2000, 1900, 12)
+        [[*way, 4] for way in EACH_PARTS_ANOTHER], (20_000, 19_000, 15_000, 14_000, 9000, 8000, 12)
     )
-    assert fit._identification.is_consensus and (fit.labels == blob // 2).all()
+    assert fit._clusters.is_consensus and (fit.labels == blob // 2).all()
 
 
 def test_the_groups_of_most_draws_are_reported_as_they_are():
     fit, blob = rivals([EACH_PARTS_ANOTHER[0]] * 3 + EACH_PARTS_ANOTHER[1:2])
-    assert not fit._identification.is_consensus
+    assert not fit._clusters.is_consensus
     assert adjusted_rand_score(fit.labels, np.array(EACH_PARTS_ANOTHER[0])[blob]) == 1
 
 

@@ -77,7 +77,7 @@ def claim_count(
         doubts.append(f"the cap of {cap} binds, so there may be more")
     if not chains_agree:
         doubts.append("the chains disagree" if draws.n_chains > 1 else "the chain drifts")
-    elif found.is_consensus:
+    elif found.clusters.is_consensus:
         doubts.append("the draws differ on what the groups are")
     elif not enough_draws:
         doubts.append("there are too few draws")

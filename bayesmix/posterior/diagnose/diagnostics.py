@@ -107,7 +107,7 @@ def diagnose(run: Run, found: Identification) -> Diagnostics:
     disagreements = list(_disagreements(found, table["r_hat"][beyond_chance]))
     reported = table.drop(list(label_free) if found.identified else "n_clusters")
     usual = np.bincount(draws.n_clusters.ravel()).argmax()
-    count = usual if found.is_consensus else found.clusters.n_clusters
+    count = usual if found.clusters.is_consensus else found.clusters.n_clusters
     factor, reason = _shortfall(reported, share_error(draws.n_clusters == count))
     shortfalls = [reason] if factor > 1 and not disagreements else []
     others = table.drop("n_clusters")
@@ -170,7 +170,7 @@ def _crowding(run: Run, found: Identification, cap: int) -> str:
 
 
 def _matching(found: Identification) -> str:
-    if found.is_consensus:
+    if found.clusters.is_consensus:
         return (
             "No one set of groups has half of the draws, so the reported ones are their consensus: "
             f"rows are parted where most draws part them. On average a draw gives "
@@ -246,7 +246,8 @@ def _disagreements(found: Identification, r_hat: pd.Series) -> Iterator[str]:
     for chain in found.dropped_chains:
         visits = np.mean(draws.n_clusters[chain] == count)
         kept = np.mean(draws.n_clusters == count)
-        why = "hardly visits" if visits < kept / 2 else "disagrees with the others on what are the"
+        is_rare = visits < kept / 2 and not found.clusters.is_consensus
+        why = "hardly visits" if is_rare else "disagrees with the others on what are the"
         results = "R-hat and the draws for ArviZ" if found.grouping else "the clusters' results"
         yield f"Chain {chain} {why} {count} clusters, and was dropped from {results}."
     r_hat = r_hat.drop("n_clusters", errors="ignore")
@@ -275,7 +276,7 @@ def _shortfall(reported: pd.DataFrame, count_error: float) -> tuple[float, str]:
     # As exact as a probability of one half is from enough draws.
     if (factor := MIN_ESS * (2 * count_error) ** 2) > factors.max():
         error = f"a Monte Carlo error of {count_error:.2f}"
-        return factor, f"The share of draws with this number of clusters has {error}."
+        return factor, f"The share of draws with the usual number of clusters has {error}."
     worst = factors.idxmax()
     r_hat, ess = reported.loc[worst]
     return factors.max(), (

@@ -10,21 +10,21 @@ import scipy
 
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import NO_GROUP, GroupDraws
-from bayesmix.posterior.identify.label_free import some_rows
 from bayesmix.posterior.mixtures import (
     GroupMixtures,
     Mixtures,
-    evenly_spaced,
     filled_components,
     regrouped,
 )
 from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support.arrays import Booleans, Floats, Integers
 
-_ROWS, _MOST_SHARES, _JUDGES = 1200, 5_000_000, 64
-_SEARCHED_ROWS, _SEARCHED_DRAWS, _ROWS_PER_COMPONENT = 50_000, 2, 3
+_ROWS, _JUDGES, _SEARCHED_DRAWS = 1200, 64, 4
+_SHARES_AT_ONCE, _AMPLE_DRAWS = 5_000_000, 2000
+# In rows: a component that holds fewer goes with the rest of its own group, if that has any.
+_HARDLY_A_ROW = 0.01
 # Rows are parted if this share of the draws part them, which takes three chains of four.
-_APART = 0.7
+APART = 0.7
 _FEWEST_KEPT = 0.5
 
 
@@ -38,29 +38,30 @@ def consensus_groups(
     """
     groups = filled_components(draws)
     values = table.values[_telling_rows(groups, table)]
+    partitions = _partitions(groups.thinned(_JUDGES), values)
+    closeness = _closeness(partitions)
     width = int(draws.components.n_clusters.max())
-    groups = _by_chain(groups, _MOST_SHARES // (len(values) * width))
+    step = max(_SHARES_AT_ONCE // (len(values) * width), 1)
+    # A longer run must give more draws, or it could never pass the diagnostics.
+    wanted = max(step, _JUDGES, min(len(groups) // 2, _AMPLE_DRAWS))
+    groups = groups.thinned(-(-wanted // draws.n_chains) * draws.n_chains)
     components, own = groups.ungrouped()
-    shares = _shares(components, values) * (own != NO_GROUP)[..., None]
-    judges = evenly_spaced(len(groups), _JUDGES)
-    partitions = [_labels(shares[d], own[d]) for d in judges]
-    affinities = shares @ _closeness(partitions)
-    standing, has = _standing(affinities, own != NO_GROUP, most or width)
-    owners = np.where(own == NO_GROUP, NO_GROUP, affinities[..., standing].argmax(axis=2))
+    stretches = (components.subset(slice(at, at + step)) for at in range(0, len(groups), step))
+    affinities = np.concatenate([_shares(each, values) @ closeness for each in stretches])
+    of_group = (own[..., None] == own[:, None]).astype(np.float32) @ affinities
+    affinities += _HARDLY_A_ROW * of_group / np.maximum(of_group.sum(axis=2, keepdims=True), 1)
+    is_used = (own != NO_GROUP) & (affinities.sum(axis=2) > _HARDLY_A_ROW / 2)
+    standing, has = _standing(affinities, is_used, most or width)
+    owners = np.where(is_used, affinities[..., standing].argmax(axis=2), NO_GROUP)
 
     kept = np.flatnonzero(has.all(axis=1))
-    labels = np.sum([_sums(shares[d], owners[d], len(standing)) for d in kept], axis=0).argmax(0)
-    agreement = np.mean([_matched_share(labels, each) for each in partitions])
     by_slot = np.full((len(groups), draws.components.max_clusters), NO_GROUP)
-    draw, place = np.nonzero(own != NO_GROUP)
+    draw, place = np.nonzero(is_used)
     by_slot[draw, components.slots[draw, place]] = owners[draw, place]
     found = regrouped(draws, groups.numbers[kept], by_slot[kept])
+    labels = Scorer.of(found.thinned(_JUDGES // 4)).membership(values).argmax(axis=1)
+    agreement = np.mean([_matched_share(labels, each) for each in partitions])
     return found, 1 - len(kept) / len(groups), float(agreement)
-
-
-def _by_chain(groups: Mixtures, wanted: int) -> Mixtures:
-    n_chains = groups.draws.n_chains
-    return groups.thinned(max(wanted, _JUDGES) // n_chains * n_chains or n_chains)
 
 
 def _shares(mixtures: Mixtures, values: Floats) -> Floats:
@@ -69,34 +70,31 @@ def _shares(mixtures: Mixtures, values: Floats) -> Floats:
     return np.ascontiguousarray(np.concatenate(blocks).transpose(1, 2, 0))
 
 
+def _partitions(groups: Mixtures, values: Floats) -> Integers:
+    """Over (draw, row)."""
+    return np.concatenate([each.argmax(axis=2) for _, each in Scorer.of(groups).shares(values)]).T
+
+
 def _telling_rows(groups: Mixtures, table: Table) -> Integers:
-    """A sample of the rows' copies, and a few rows of every component, so that rare ones count."""
+    """A sample of the rows' copies, and a row of each component of a few draws, however rare."""
     rows = table.sample_rows(_ROWS, np.random.default_rng(0))
     if table.total_weight <= _ROWS:
         return rows
-    searched = some_rows(len(table.values), _SEARCHED_ROWS)
-    shares = _shares(groups.thinned(_SEARCHED_DRAWS).ungrouped()[0], table.values[searched])
-    most = min(_ROWS_PER_COMPONENT, len(searched))
-    surest = searched[np.argpartition(-shares, most - 1, axis=2)[..., :most]]
+    blocks = Scorer.of(groups.thinned(_SEARCHED_DRAWS).ungrouped()[0]).shares(table.values)
+    found = [(each.max(axis=0), block.start + each.argmax(axis=0)) for block, each in blocks]
+    highest, places = map(np.array, zip(*found, strict=True))
+    surest = np.take_along_axis(places, highest.argmax(axis=0)[None], axis=0)
     return np.concatenate([rows, np.setdiff1d(surest, rows)])
 
 
-def _sums(shares: Floats, owners: Integers, n_groups: int) -> Floats:
-    return (owners == np.arange(n_groups)[:, None]) @ shares
-
-
-def _labels(shares: Floats, owners: Integers) -> Integers:
-    return _sums(shares, owners, owners.max() + 1).argmax(axis=0)
-
-
-def _closeness(partitions: list[Integers]) -> Floats:
+def _closeness(partitions: Integers) -> Floats:
     """Cluster the rows. For each row and cluster, how often it shares a group with that one's."""
     members = np.concatenate([each == np.unique(each)[:, None] for each in partitions])
     members = members.astype(np.float32)
     together = members.T @ members / len(partitions)
     distances = scipy.spatial.distance.squareform(1 - together, checks=False)
     tree = scipy.cluster.hierarchy.linkage(distances, "average")
-    labels = scipy.cluster.hierarchy.fcluster(tree, _APART, "distance")
+    labels = scipy.cluster.hierarchy.fcluster(tree, APART, "distance")
     belongs = (labels[:, None] == np.unique(labels)).astype(np.float32)
     return together @ belongs / belongs.sum(axis=0)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 import xarray as xr
@@ -49,11 +48,6 @@ class Identification:
     # If groups had to be matched by their rows, the share of rows that a draw labels as reported.
     agreement: float | None = None
 
-    @property
-    def is_consensus(self) -> bool:
-        """Whether the clusters are those on which draws agree, and not the usual draw's own."""
-        return isinstance(self.clusters, GroupMixtures) and self.clusters.consensus is not None
-
     @cached_property
     def by_chain(self) -> Mixtures:
         """The identified draws in chains of equal length, as ArviZ needs them."""
@@ -83,8 +77,8 @@ class Identification:
         )
         if self.agreement is not None:
             stored["agreement"] = self.agreement
-        if self.is_consensus:
-            stored["owners"] = ("kept", "component"), cast(GroupMixtures, self.clusters).owners
+        if isinstance(self.clusters, GroupMixtures) and self.clusters.is_consensus:
+            stored["owners"] = ("kept", "component"), self.clusters.owners
         return stored.merge(self.grouping.to_dataset()) if self.grouping else stored
 
     @classmethod

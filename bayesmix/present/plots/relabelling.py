@@ -37,7 +37,7 @@ def point_process(fit: Fit, x: Any = None, y: Any = None, *, axes: Any = None) -
     fit = as_bayesian(fit, "point_process")
     columns = [Variable(fit, name) for name in plane(fit, x, y)]
     n_draws = max(20, _POINTS // fit.n_clusters)
-    count = fit.n_clusters_probs.idxmax() if fit._identification.is_consensus else fit.n_clusters
+    count = fit.n_clusters_probs.idxmax() if fit._clusters.is_consensus else fit.n_clusters
     raw = filled_components(fit._clusters.draws, int(count)).thinned(n_draws)
     names, points = _coordinates(raw, raw, columns)
     before, after = panels = canvas.own_axes(axes, (9, 4), (2,))

@@ -8,6 +8,7 @@ from bayesmix.data.recording import Recording
 from bayesmix.em import EMFit, Selection
 from bayesmix.families.tables import missing_cells
 from bayesmix.posterior.fit import Fit
+from bayesmix.posterior.identify.consensus import APART
 from bayesmix.present.any_result import (
     CRITERION_NAMES,
     Clustering,
@@ -104,6 +105,11 @@ def _run(fit: Fit) -> Iterator[str]:
 def _clusters(fit: Fit) -> Iterator[str]:
     if fit.joined:
         yield "In each draw, components were joined into groups, starting with the least separated."
+    if fit._clusters.is_consensus:
+        yield (
+            "No one set of groups had half of the draws, so their consensus is reported: rows were "
+            f"parted where {APART:.0%} of the draws parted them."
+        )
     yield f"The result was {fit.diagnostics.count.phrase}."
     if fit.identified and fit.n_clusters > 1:
         kept = counted(len(fit._clusters), "draw")
