@@ -230,7 +230,7 @@ def _runs_short(plan: Plan, raw: Any, cap: int, spare: float) -> bool:
     if not plan.join:
         return True
     n_draws = arviz_api.group(raw, "posterior").sizes["draw"]
-    few = raw.isel(draw=slice(None, None, max(n_draws // 10, 1)))
+    few = raw.isel(draw=slice(None, None, max(n_draws // 5, 1)))
     n_groups = np.median(join_components(read_run(few)).trees.n_groups)
     return bool(cap - n_groups < spare)
 

@@ -19,13 +19,13 @@ _LOG10_CELLS = (3, 3.6, 5, 6.3, 7)
 _FLAT_SWEEPS = (4_000, 3_000, 2_000, 500, 150)
 _NESTED_SWEEPS = (30_000, 8_000, 2_000, 1_000, 500)
 # A run may grow to this many first rounds, and to this much work in the units of `sweep_cost`.
-_MOST_GROWTH, _MOST_COST = 32, 3e7
+_MOST_GROWTH, _MOST_COST = 28, 2.5e7
 # Chains in different modes meet within about so many sweeps, if at all.
-_SWEEPS_TO_MEET = 18_000
+_SWEEPS_TO_MEET = 15_000
 # Beyond this shortfall the chains disagree, and it says little about the length that they need.
 _APART = 8
 _LEAST_STEP, _MOST_STEP, _MARGIN = 1.5, 6, 1.3
-# A round that is this many times longer than all before it takes those as tuning.
+# A step so large takes the first round as tuning, and later ones if the chains still disagree.
 _FRESH_STEP = 4
 # Many components in many columns shorten a slow family's first round, down to so many sweeps.
 _FIRST_COST, _FEWEST_SWEEPS = 1e6, 300
@@ -122,7 +122,7 @@ def lengthen(
         return None
     growth = min(max(_MARGIN * shortfall, _LEAST_STEP), _MOST_STEP, room)
     tune = so_far.tune
-    if growth >= _FRESH_STEP:
+    if growth >= _FRESH_STEP and (so_far == first or shortfall > _APART):
         growth, tune = min(growth, room - 1.25), tune + so_far.kept_sweeps * 5 // 4
     # Few of the draws may have the reported count, so more are kept as well.
     draws = max(_affordable(_MOST_DRAWS, bytes_per_draw), so_far.draws)

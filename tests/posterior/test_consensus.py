@@ -105,6 +105,16 @@ def test_the_groups_of_most_draws_are_reported_as_they_are():
     assert adjusted_rand_score(fit.labels, np.array(EACH_PARTS_ANOTHER[0])[blob]) == 1
 
 
+def test_chains_that_agree_report_their_mode_however_unsure():
+    raw = rivals(EACH_PARTS_ANOTHER)[0].raw
+    groups = arviz_api.groups(raw)
+    for name in ("posterior", "sample_stats"):
+        for values in groups[name].values():  # Every chain gets every fourth draw of each.
+            values[:] = values.to_numpy().reshape(40, 4, *values.shape[2:]).swapaxes(0, 1)
+    fit = bm.identify(arviz_api.container(groups))
+    assert fit.n_clusters == 4 and not fit._clusters.is_consensus
+
+
 @settings(derandomize=True, max_examples=6, deadline=None)
 @given(
     st.lists(st.lists(st.booleans(), min_size=3, max_size=3), min_size=4, max_size=4),

@@ -55,9 +55,8 @@ def _near_pairs(chain: Chain) -> list[tuple[int, int]]:
         roots = (np.sqrt(shares) for _, _, shares in soft_pass(chain, completed=True))
         overlaps = sum(each @ each.T for each in roots) / np.sqrt(chain.get("sizes")[filled])
         is_near = overlaps >= np.sort(overlaps, axis=1)[:, [-1 - _NEIGHBOURS]]
-    return [
-        (one, other) for one, other in filled[np.argwhere(np.triu(is_near | is_near.T, 1))].tolist()
-    ]
+    pairs = filled[np.argwhere(np.triu(is_near | is_near.T, 1))]
+    return [(one, other) for one, other in pairs.tolist()]
 
 
 def _merge_duplicates(chain: Chain) -> bool:
@@ -76,10 +75,8 @@ def _merge_duplicates(chain: Chain) -> bool:
 
 def _split_clusters(chain: Chain, failures: _Failures) -> bool:
     """Try each cluster from two random rows, then from an ill-fitting one, as a rare group's is."""
-    misfit, changed = (
-        -np.concatenate([densities for _, densities, _ in soft_pass(chain, completed=True)]),
-        False,
-    )
+    misfit = -np.concatenate([densities for _, densities, _ in soft_pass(chain, completed=True)])
+    changed = False
     for slot, rows in _members(chain).items():
         size, count = failures.get(slot, (0, 0))
         if abs(len(rows) - size) > _NEW_ROWS * size:

@@ -1,4 +1,4 @@
-"""The groups on which draws agree, where no one set of groups has half of them.
+"""The groups that draws share, where chains differ and no one set of groups has half the draws.
 
 The commonest count is then a poor guide: its draws may each cut another group in two. So rows are
 clustered by how often they share a group, and each draw's components go to the clusters of their
@@ -10,12 +10,9 @@ import scipy
 
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import NO_GROUP, GroupDraws
-from bayesmix.posterior.mixtures import (
-    GroupMixtures,
-    Mixtures,
-    filled_components,
-    regrouped,
-)
+from bayesmix.posterior.identify.matching import unmatched_share
+from bayesmix.posterior.identify.relabel import equal_chains
+from bayesmix.posterior.mixtures import GroupMixtures, Mixtures, filled_components, regrouped
 from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support.arrays import Booleans, Floats, Integers
 
@@ -25,7 +22,30 @@ _SHARES_AT_ONCE, _AMPLE_DRAWS = 5_000_000, 2000
 _HARDLY_A_ROW = 0.01
 # Rows are parted if this share of the draws part them, which takes three chains of four.
 APART = 0.7
-_FEWEST_KEPT = 0.5
+_FEWEST_KEPT = _MAJORITY = 0.5
+# The variance between chains over that within them, at an R-hat near 1.1.
+_DIFFERING = 0.25
+_FEW_UNMATCHED = 0.1
+
+
+def needs_consensus(usual: Mixtures, table: Table) -> bool:
+    """Given the draws with the usual count. Chains that agree keep their mode, however unsure."""
+    draws, even = usual.draws, equal_chains(usual)
+    share, n_chains = len(usual) / draws.n_clusters.size, draws.n_chains
+    lacks_a_chain = len(np.unique(even.numbers // draws.n_draws)) < n_chains
+    if lacks_a_chain or _differ(np.sort(even.weights).reshape(n_chains, -1, even.n_clusters)):
+        return share < _MAJORITY or share * (1 - unmatched_share(usual, table)) < _MAJORITY
+    if not _differ(draws.log_likelihood):
+        return False
+    # Their components differ, which matters only if their groups do.
+    unmatched = unmatched_share(usual, table)
+    return unmatched > _FEW_UNMATCHED and share * (1 - unmatched) < _MAJORITY
+
+
+def _differ(values: Floats) -> bool:
+    """Whether chains do, in any of these values over (chain, draw, ...)."""
+    between, within = values.mean(axis=1).var(axis=0), values.var(axis=1).mean(axis=0)
+    return bool((between > _DIFFERING * within).any())
 
 
 def consensus_groups(

@@ -8,7 +8,7 @@ import xarray as xr
 
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import Draws
-from bayesmix.posterior.identify.consensus import consensus_groups
+from bayesmix.posterior.identify.consensus import consensus_groups, needs_consensus
 from bayesmix.posterior.identify.grouping import Grouping
 from bayesmix.posterior.identify.label_free import align_to_partition
 from bayesmix.posterior.identify.matching import match_by_rows, unmatched_share
@@ -26,9 +26,6 @@ from bayesmix.posterior.mixtures import (
 )
 
 _MOST_GROUPS_DISCARDED = 0.1
-_MAJORITY = 0.5
-# Of a weight, the variance between chains over that within them, at an R-hat near 1.1.
-_APART = 0.25
 
 NOT_IDENTIFIED = (
     "The clusters are not identified, so they have no parameters. Labels, the number of clusters, "
@@ -112,45 +109,25 @@ def identify_clusters(
 def identify_groups(grouping: Grouping, table: Table, distance: str) -> Identification:
     """Relabel the draws with the usual number of groups: by parameters, or else by rows.
 
-    If those draws are scattered, the groups are the consensus of all.
+    If the chains differ and those groups are a minority's, they give way to the consensus.
     """
     draws, agreement = grouping.draws, None
     candidates = filled_components(draws, _chosen_count(draws, grouping.n_clusters))
     if table.known and candidates.n_clusters <= table.n_classes + 1:
         relabelled, rate = candidates, 0.0
+    elif not (table.known or grouping.n_clusters) and needs_consensus(candidates, table):
+        relabelled, rate, agreement = consensus_groups(draws, table, grouping.max_clusters)
     else:
         relabelled, identified = relabel(candidates, distance)
         rate = 1 - len(relabelled) / len(candidates)
         # Draws can leave one point in each cloud, and still put quite different rows in the groups.
-        differ = not identified or (
-            rate + unmatched_share(relabelled, table) > _MOST_GROUPS_DISCARDED
-        )
-        is_open = not (table.known or grouping.n_clusters)
-        if is_open and _is_scattered(candidates, None if differ else relabelled, table):
-            relabelled, rate, agreement = consensus_groups(draws, table, grouping.max_clusters)
-        elif differ:
+        if not identified or rate + unmatched_share(relabelled, table) > _MOST_GROUPS_DISCARDED:
             relabelled, rate, agreement = match_by_rows(candidates, table)
     if (classes := relabelled.classes) is not None:  # A group of a class goes by that alone.
         relabelled = relabelled.reordered(np.argsort(classes, axis=1, kind="stable"))
     found = Identification(_by_weight(relabelled), True, rate, 0, grouping, agreement)
     # Where chains differ too much to be evened out, every matching draw still has its say.
     return found if found.dropped_chains else replace(found, clusters=_by_weight(found.by_chain))
-
-
-def _is_scattered(candidates: Mixtures, relabelled: Mixtures | None, table: Table) -> bool:
-    """Whether a minority of the draws have the usual groups, and draws or chains differ on them."""
-    share, n_chains = len(candidates) / candidates.draws.n_clusters.size, candidates.draws.n_chains
-    if relabelled is None:
-        return share < _MAJORITY or share * (1 - unmatched_share(candidates, table)) < _MAJORITY
-    if share >= _MAJORITY:
-        return False
-    even = equal_chains(relabelled)
-    if len(np.unique(even.numbers // even.draws.n_draws)) < n_chains:
-        return True
-    weights = even.weights.reshape(n_chains, -1, even.n_clusters)
-    return bool(
-        (weights.mean(axis=1).var(axis=0) > _APART * weights.var(axis=1).mean(axis=0)).any()
-    )
 
 
 def _by_weight(clusters: Mixtures) -> Mixtures:
