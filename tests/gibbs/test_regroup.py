@@ -55,7 +55,7 @@ BUGS = {
         "nested.budding._log_weight", "+= trace_of", "+= 0.0 * trace_of", ["_log_state", *BUDDING]
     ),
     "empty subcomponents": (
-        "split_merge._count_vacant", "return count", "return min(count, 1.0)",
+        "split_merge.count_vacant", "return count", "return min(count, 1.0)",
         ["log_merge_bound", "_finish_split", "attempt"],
     ),
 }  # fmt: skip

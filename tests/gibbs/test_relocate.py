@@ -30,8 +30,8 @@ def relocation_alone(chain):
     return Sweep(steps=tuple(own if isinstance(s.subject, SplitMerge) else s for s in steps))
 
 
-def errors(name, steps):
-    drawn, exact = sample_partitions(problem_of(name), steps, n=60_000), posterior_of(name)
+def errors(name, steps, n=60_000):
+    drawn, exact = sample_partitions(problem_of(name), steps, n=n), posterior_of(name)
     return compare(drawn, exact, N_ROWS), cluster_count_error(drawn, exact, N_ROWS)
 
 
@@ -54,7 +54,7 @@ def test_partitions_have_their_exact_probabilities(name, steps):
 def test_enumeration_catches_a_miscount_of_vacant_slots(monkeypatch):
     change = "n_vacant + 1.0", "n_vacant + 2.0", ["relocate_rows"]
     plant(monkeypatch, "gibbs.steps.relocate._try", *change)
-    assert errors("a cap that binds", relocation_alone)[0].worst > LIMIT
+    assert errors("a cap that binds", relocation_alone, 400_000)[0].worst > LIMIT
 
 
 def test_moves_are_aimed_at_a_small_group_but_reach_most_rows():

@@ -113,10 +113,13 @@ def identify_groups(grouping: Grouping, table: Table, distance: str) -> Identifi
     """
     draws, agreement = grouping.draws, None
     candidates = filled_components(draws, _chosen_count(draws, grouping.n_clusters))
+    shared = None
+    if not (table.known or grouping.n_clusters) and needs_consensus(candidates, table):
+        shared = consensus_groups(draws, table, grouping.max_clusters)
     if table.known and candidates.n_clusters <= table.n_classes + 1:
         relabelled, rate = candidates, 0.0
-    elif not (table.known or grouping.n_clusters) and needs_consensus(candidates, table):
-        relabelled, rate, agreement = consensus_groups(draws, table, grouping.max_clusters)
+    elif shared and shared[0].n_clusters > 1:  # One group would hide that most draws have several.
+        relabelled, rate, agreement = shared
     else:
         relabelled, identified = relabel(candidates, distance)
         rate = 1 - len(relabelled) / len(candidates)
