@@ -25,6 +25,8 @@ def plant(monkeypatch, target, right, wrong, callers=()):
     assert source.count(right) == 1, f"{target} no longer holds {right!r} exactly once"
     sources = [inspect.getsource(getattr(module, caller).py_func) for caller in callers]
     exec("\n".join([source.replace(right, wrong), *sources]), namespace)
+    # Real code that is first compiled meanwhile may link the mutant, and must not be kept on disk.
+    monkeypatch.setattr(jit._CacheFiles, "save", lambda *_: None)
     for changed in (name, *callers):
         # Where a family's part is assembled, the name may have been imported.
         package = module_name.rpartition(".")[0]
