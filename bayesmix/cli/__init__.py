@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     options = build_parser().parse_args(arguments)
     if arguments is None:
-        _start_quickly(options.command)
+        _start_quickly()
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         warnings.simplefilter("ignore", FutureWarning)  # Libraries' notices to programmers.
@@ -46,14 +46,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _start_quickly(command: str) -> None:
+def _start_quickly() -> None:
     """For a process that runs one command, which spends most of a short life importing."""
     # Searching the imported objects for garbage, as they come and at the end, takes a third of it.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if command == "predict":
-        # xarray imports Dask wherever it is installed, and this marks it as absent.
-        sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
