@@ -19,7 +19,7 @@ Named = dict[str, pd.Series]
 Levels = dict[str, tuple[Any, ...]]
 Warn = Callable[[str], None]
 _EQUALS = " = "
-_DAY = pd.Timedelta(days=1)
+_DAY = pd.Timedelta(days=1).as_unit("s")  # In nanoseconds, a quotient would be rounded twice.
 
 
 @dataclass(frozen=True)
@@ -218,7 +218,7 @@ class Days(Recoding):
             elapsed = pd.to_timedelta(column, errors="coerce")
         else:
             dates = pd.to_datetime(column, errors="coerce", utc=True, format="ISO8601")
-            elapsed = dates - pd.to_datetime(self.origin, utc=True)
+            elapsed = (dates - pd.to_datetime(self.origin, utc=True)).dt.as_unit("us")
         if (bad := (elapsed.isna() & column.notna()).to_numpy()).any():
             problem = "not a date such as 2024-01-31." if self.origin else "not a duration."
             cells.refuse_cell(self.name, column, bad, problem)
@@ -227,9 +227,11 @@ class Days(Recoding):
     def undo(self, columns: Named) -> None:
         days, tick = columns[self.name], pd.Timedelta(f"1{self.unit}")
         whole = np.trunc(days)  # One product would lose the last digit.
-        elapsed = whole * _DAY + ((days - whole) * (_DAY / tick)).round() * tick
+        rest = ((days - whole) * (_DAY / tick)).round() * tick
+        elapsed = rest + whole.to_numpy().astype("m8[D]")
         # Far from the origin, several ticks share a float, and the roundest is the likeliest.
-        elapsed = elapsed.mask((plain := elapsed.dt.round("ms")) / _DAY == days, plain)
+        plain = elapsed.dt.round("ms")
+        elapsed = elapsed.mask(plain.dt.as_unit("us") / _DAY == days, plain)
         columns[self.name] = elapsed + pd.Timestamp(self.origin) if self.origin else elapsed
 
 
