@@ -11,7 +11,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -26,9 +25,9 @@ _MOST_ROWS = 2000
 
 
 def cases(folder: Path) -> Iterator[tuple[str, pd.DataFrame, pd.Series, dict]]:
-    """Tables too wide for the limit get diagonal covariances. In mixed/, text is categories."""
+    """Tables too wide for full covariances get diagonal ones. In mixed/, text is categories."""
     for name, values, classes in labelled_tables(folder):
-        wide = values.shape[1] > limits.MAX_VARIABLES
+        wide = values.shape[1] > limits.MAX_CORRELATED
         yield name, values, classes, {"covariance": "diagonal" if wide else "full"}
     for path in sorted(folder.glob("mixed/*.csv")):
         frame = pd.read_csv(path)
@@ -43,8 +42,7 @@ def cases(folder: Path) -> Iterator[tuple[str, pd.DataFrame, pd.Series, dict]]:
 
 def measure(values: pd.DataFrame, classes: pd.Series, options: dict, n_seeds: int) -> dict:
     k = classes.nunique()
-    with patch.object(limits, "MAX_VARIABLES", values.shape[1]):
-        fits = [bm.fit_em(values, k, random_seed=seed, **options) for seed in range(n_seeds)]
+    fits = [bm.fit_em(values, k, random_seed=seed, **options) for seed in range(n_seeds)]
     indices = [adjusted_rand_score(classes, fit.labels) for fit in fits]
     smallest = min(np.bincount(fit.labels, minlength=k).min() for fit in fits)
     return {
