@@ -5,7 +5,7 @@ import math
 from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.records import Matrix
 from bayesmix.compiled.variates import gamma, normal
-from bayesmix.compiled.vectors import dot
+from bayesmix.compiled.vectors import add_scaled, dot, set_scaled
 from bayesmix.families.gaussian.gibbs import pooled, wishart, wishart_moves
 from bayesmix.families.gaussian.gibbs import prior as any_structure
 from bayesmix.families.gaussian.gibbs.pooled import SHAPE, VOLUME, PooledPrior, wishart_shape
@@ -26,14 +26,15 @@ def copy(prior: PooledPrior, source: int, target: int) -> None:
 @kernel
 def _prior_share(prior: PooledPrior, scatter: Matrix, weight: float) -> float:
     """The mean eigenvalue of (weight Psi + scatter / 2)^-1 weight Psi."""
-    r, factor, column, trace = len(scatter), prior.work[1], prior.vectors[0], 0.0
+    r, factor, ratio, trace = len(scatter), prior.work[1], prior.work[0], 0.0
     pooled.factorise_rate(prior, scatter, weight, factor)
-    for j in range(r):
-        for i in range(j, r):
-            column[i - j] = prior.rate_factors[0, i, j]
-            column[i - j] -= dot(factor[i, j:], column, i - j)
-            column[i - j] /= factor[i, i]
-        trace += dot(column, column, r - j)
+    set_scaled(ratio, 1.0, prior.rate_factors[0], ratio.size)
+    for j in range(r):  # Divide Psi's factor by that one from the left, a row at a time.
+        row = ratio[j]
+        set_scaled(row, 1.0 / factor[j, j], row, j + 1)
+        trace += dot(row, row, j + 1)
+        for i in range(j + 1, r):
+            add_scaled(ratio[i], -factor[i, j], row, j + 1)
     return weight * trace / r
 
 
