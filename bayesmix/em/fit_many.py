@@ -6,8 +6,6 @@ from concurrent.futures import Executor
 from contextlib import ExitStack
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from bayesmix.em.options import (
     NO_COVARIANCE,
     checked_options,
@@ -21,7 +19,7 @@ from bayesmix.em.results.selection import Selection
 from bayesmix.em.search.grid import Grid
 from bayesmix.families.tables import as_table
 from bayesmix.support.arguments import available_cores, whole_number
-from bayesmix.support.threads import stoppable_pool
+from bayesmix.support.threads import one_blas_thread, stoppable_pool
 
 
 def select(
@@ -88,7 +86,7 @@ def select(
     too_wide = estimable_only and table.total_weight <= len(table.schema.continuous)
     rows = prepared(table, wanted, options, dense=not too_wide)
     with ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1, "blas"))
+        stack.enter_context(one_blas_thread())
         if executor is None:
             executor = stack.enter_context(stoppable_pool(cores))
         grid = Grid(rows, wanted, estimable_only, options, executor, cores, progressbar)

@@ -37,6 +37,7 @@ from bayesmix.support import arviz_api
 from bayesmix.support.arguments import whole_number
 from bayesmix.support.fit_file import Groups
 from bayesmix.support.panels import Panel
+from bayesmix.support.threads import one_blas_thread
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -232,6 +233,7 @@ def restore(groups: Groups) -> Fit:
     return Fit(run.table, run, Identification.from_dataset(decided, run.draws))
 
 
+@one_blas_thread()
 def identify(
     idata: Any,
     n_clusters: int | None = None,

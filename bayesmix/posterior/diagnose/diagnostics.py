@@ -27,6 +27,7 @@ from bayesmix.posterior.mixtures import FEWEST_ROWS
 from bayesmix.posterior.raw import Run
 from bayesmix.posterior.summarise.decisions import decision_notes
 from bayesmix.support.panels import counted
+from bayesmix.support.threads import one_blas_thread
 
 # Beyond this R-hat the chains do not merely lack precision.
 _DISAGREEING = 1.1
@@ -87,6 +88,7 @@ class Diagnostics:
         return "\n".join([*self.sentences, "", table])
 
 
+@one_blas_thread()
 def diagnose(run: Run, found: Identification) -> Diagnostics:
     """Judge the chains on quantities that no relabelling changes, and on the relabelled draws."""
     draws, schema = found.clusters.draws, run.table.schema
