@@ -15,7 +15,7 @@ from bayesmix.posterior.draws import NO_CLASS, NO_GROUP, Draws
 from bayesmix.posterior.identify.classes import Holdings
 from bayesmix.posterior.identify.dips import new_joining
 from bayesmix.posterior.identify.discrete_gaps import Leftovers, discrete_points, measure_leftovers
-from bayesmix.posterior.identify.separation import join_all
+from bayesmix.posterior.identify.stretch import Stretch, join_stretch
 from bayesmix.posterior.mixtures import Mixtures, filled_components
 from bayesmix.support.arguments import available_cores
 from bayesmix.support.arrays import Booleans, Floats, Integers
@@ -28,7 +28,7 @@ CLASSES_ALONE = -1.0
 # A stray row has this many times the squared distance of the furthest in a thousand Gaussian rows.
 STRAY_FACTOR, STRAY_LEVEL = 10.0, 1e-3
 _MOST_UNCORRELATED = 24
-_ENTRIES_AT_ONCE = 500_000
+_ENTRIES_AT_ONCE = 2_000_000
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -146,24 +146,32 @@ def _join(
     filled = filled.reordered(np.where(sizes > 0, np.arange(filled.n_clusters), 0))
     rows, members = _members(filled, sizes)
     centres, scales, n_coordinates, contrasts = ellipsoids(filled, rows, members, leftovers)
-    far = STRAY_FACTOR * chdtri(n_coordinates, STRAY_LEVEL)
-    work, components = new_joining(*centres.shape[1:]), members // filled.n_members
+    components = members // filled.n_members
+    classes, labelled = np.full(rows.shape, NO_CLASS), np.zeros(rows.shape)
+    if held:
+        at = filled.numbers[:, None], np.take_along_axis(filled.slots, components, axis=1)
+        classes, labelled = held.classes[at], held.labelled[at]
+    arrays = {
+        "owners": (components[..., None] == components[:, None]).argmax(axis=2),
+        "classes": classes,
+        "labelled": labelled / copies,
+        "sizes": rows / copies,
+        "centres": centres,
+        "scales": scales,
+        "contrasts": contrasts * copies**2,
+    }
+    stretch = Stretch(
+        **{name: np.ascontiguousarray(x.reshape(len(x), -1), float) for name, x in arrays.items()},
+        n_members=np.count_nonzero(rows, axis=1),
+        n_coordinates=n_coordinates,
+        bars=bars(filled.numbers) if fixed_bar is None else np.full(len(filled), fixed_bar),
+        far=STRAY_FACTOR * chdtri(n_coordinates, STRAY_LEVEL),
+        merges=merges,
+        n_groups=n_groups,
+    )
+    work = new_joining(*centres.shape[1:])
     work.is_nested = filled.draws.layout.nested
-    for d, bar in enumerate(bars(filled.numbers)):
-        if counts[d] == 1:
-            continue
-        work.n, work.p = (n := int(np.count_nonzero(rows[d]))), n_coordinates[d]
-        work.owners[:n] = components[d, :n].searchsorted(components[d, :n])
-        work.sizes[:], work.centres, work.scales = rows[d] / copies, centres[d], scales[d]
-        if contrasts is not None:
-            work.contrasts[:] = contrasts[d] * copies**2
-        if held:
-            work.classes[:], work.labelled[:] = (
-                x[filled.numbers[d], filled.slots[d]] for x in held
-            )
-            work.labelled[:] /= copies
-        bar = bar if fixed_bar is None else fixed_bar
-        n_groups[d] = join_all(work, bar, far[d], merges[d])
+    join_stretch(stretch, work)
     ends = merges[..., :2].astype(np.int64).reshape(len(merges), -1)
     merges[..., :2] = np.take_along_axis(components, ends, axis=1).reshape(len(merges), -1, 2)
     return merges, n_groups
@@ -185,7 +193,7 @@ def _members(filled: Mixtures, sizes: Integers) -> tuple[Floats, Integers]:
 
 def ellipsoids(
     filled: Mixtures, sizes: Floats, members: Integers, leftovers: Leftovers
-) -> tuple[Floats, Floats, Integers, Floats | None]:
+) -> tuple[Floats, Floats, Integers, Floats]:
     """Centres and scale matrices in all families, how many coordinates a draw uses, and contrasts.
 
     Many uncorrelated coordinates are cut down to the span of the centres.
@@ -194,7 +202,7 @@ def ellipsoids(
     at = np.arange(len(filled))[:, None], *np.divmod(members, filled.n_members)
     found = [[x[at] for x in part.ellipsoids(filled)] for part in parts]
     blocks = [(centres, scales) for centres, scales in found if scales.ndim == 4]
-    unused, contrasts = np.zeros(len(filled), dtype=np.int64), None
+    unused, contrasts = np.zeros(len(filled), np.int64), np.zeros((*sizes.shape, sizes.shape[1]))
     if loose := [(centres, scales) for centres, scales in found if scales.ndim == 3]:
         centres, variances = (np.concatenate(each, axis=2) for each in zip(*loose, strict=True))
         if centres.shape[2] <= max(_MOST_UNCORRELATED, filled.n_clusters):
