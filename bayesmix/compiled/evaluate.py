@@ -14,7 +14,7 @@ from bayesmix.compiled.vectors import add_scaled, set_scaled
 from bayesmix.support.arrays import Floats, Integers
 
 # A chunk of rows should stay in the processor's cache while all the draws go over it.
-_CHUNK_CELLS = 32_768
+_CHUNK_CELLS, _CHUNK_RESULTS = 32_768, 1_000_000
 _NO_OUTPUT = np.empty((0, 0))
 
 
@@ -68,18 +68,25 @@ class Evaluator:
         """
         n_draws, n_components = self._log_weights.shape
         groups = np.arange(n_components) if groups is None else groups
-        by_slot = np.broadcast_to(groups, self._log_weights.shape).astype(np.int64).ravel()
-        result = np.empty((len(values), by_slot.max() + 1))
-        for chunk, block in self._blocks(values):
-            sums = aligned_zeros(result.shape[1], block.shares.shape[1])
-            _run_draws(self._draws(groups=by_slot, sums=sums), block)
-            result[chunk] = sums[:, : block.rows.n_rows].T / n_draws
+        result = np.empty((len(values), groups.max() + 1))
+        for chunk, sums in self.summed_shares(values, groups, result.shape[1]):
+            np.divide(sums.T, n_draws, out=result[chunk])
         return result
+
+    def summed_shares(
+        self, values: Floats, groups: Integers, n_groups: int
+    ) -> Iterator[tuple[slice, Floats]]:
+        """For one chunk of rows after another, its place and its shares as (group, row)."""
+        by_slot = np.broadcast_to(groups, self._log_weights.shape).astype(np.int64).ravel()
+        for chunk, block in self._blocks(values, n_groups):
+            sums = aligned_zeros(n_groups, block.shares.shape[1])
+            _run_draws(self._draws(groups=by_slot, sums=sums), block)
+            yield chunk, sums[:, : block.rows.n_rows]
 
     def log_densities(self, values: Floats) -> Iterator[tuple[slice, Floats]]:
         """For one chunk of rows after another, its place and its log densities as (draw, row)."""
         no_groups = np.empty(0, dtype=np.int64)
-        for chunk, block in self._blocks(values):
+        for chunk, block in self._blocks(values, len(self._log_weights)):
             block.log_densities = aligned_zeros(block.shares.shape[1])
             each = np.empty((len(self._log_weights), block.rows.n_rows))
             _run_draws(self._draws(groups=no_groups, each=each), block)
@@ -88,7 +95,8 @@ class Evaluator:
     def _draws(self, **outputs: Any) -> _Draws:
         return _Draws(share_rows=share_rows, log_weights=self._log_weights, **outputs)
 
-    def _blocks(self, values: Floats) -> Iterator[tuple[slice, Block]]:
+    def _blocks(self, values: Floats, n_results: int) -> Iterator[tuple[slice, Block]]:
+        """Chunks of rows that are each to get `n_results` numbers."""
         if values.shape[1] != len(self._origin):
             raise ValueError(f"Expected {len(self._origin)} columns, not {values.shape[1]}.")
         for density in self._densities:
@@ -96,7 +104,8 @@ class Evaluator:
             density.allow_missing(bool(np.isnan(own).any()))
         mixture = new_mixture(self._densities, self._log_weights.size)
         mixture.log_weights[:] = self._log_weights.ravel()
-        step = int(np.clip(_CHUNK_CELLS // values.shape[1] // 256, 1, 8)) * 256
+        most = min(_CHUNK_CELLS // values.shape[1], _CHUNK_RESULTS // n_results)
+        step = int(np.clip(most // 256, 1, 8)) * 256
         for start in range(0, len(values), step):
             chunk = values[start : start + step]
             rows = new_rows(to_strips(chunk, self._origin), len(chunk))

@@ -302,7 +302,7 @@ def test_a_chain_that_seldom_has_the_reported_groups_still_has_its_say():
 
 def test_matching_by_rows_agrees_with_relabelling_where_both_work(monkeypatch):
     expected = joined()
-    monkeypatch.setattr(identification, "_MOST_GROUPS_DISCARDED", -1)
+    monkeypatch.setattr(identification, "FEW_UNMATCHED", -1)
     fit = bm.identify(run(), join=True)
     assert fit._identification.agreement == 1 and fit.diagnostics.chains_agree
     pd.testing.assert_frame_equal(fit.summary(), expected.summary())

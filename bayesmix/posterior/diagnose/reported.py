@@ -45,6 +45,6 @@ def _agreement(clusters: Mixtures, table: Table, n_main: int) -> Floats:
     rows = table.values[some_rows(len(table.values), _ROWS)]
     step = max(_ENTRIES_AT_ONCE // clusters.thinned(8).ungrouped()[0].n_entries, 1)
     stretches = (clusters.subset(slice(at, at + step)) for at in range(0, len(clusters), step))
-    shares = np.concatenate([next(Scorer.of(each).shares(rows))[1] for each in stretches], axis=1)
-    usual = shares[..., :n_main].mean(axis=1).argmax(axis=1)
-    return shares[np.arange(len(rows)), :, usual].mean(axis=0).round(_DECIMALS)
+    shares = np.concatenate([Scorer.of(each).shares_by_draw(rows) for each in stretches])
+    usual = shares[:, :n_main].mean(axis=0).argmax(axis=0)
+    return shares[:, usual, np.arange(len(rows))].mean(axis=1, dtype=float).round(_DECIMALS)

@@ -10,7 +10,7 @@ import scipy
 
 from bayesmix.data.table import Table
 from bayesmix.posterior.draws import NO_GROUP, GroupDraws
-from bayesmix.posterior.identify.matching import unmatched_share
+from bayesmix.posterior.identify.matching import FEW_UNMATCHED, unmatched_share
 from bayesmix.posterior.identify.relabel import equal_chains
 from bayesmix.posterior.mixtures import GroupMixtures, Mixtures, filled_components, regrouped
 from bayesmix.posterior.predict.scoring import Scorer
@@ -25,7 +25,6 @@ APART = 0.7
 _FEWEST_KEPT = _MAJORITY = 0.5
 # The variance between chains over that within them, at an R-hat near 1.1.
 _DIFFERING = 0.25
-_FEW_UNMATCHED = 0.1
 
 
 def needs_consensus(usual: Mixtures, table: Table) -> bool:
@@ -39,7 +38,7 @@ def needs_consensus(usual: Mixtures, table: Table) -> bool:
         return False
     # Their components differ, which matters only if their groups do.
     unmatched = unmatched_share(usual, table)
-    return unmatched > _FEW_UNMATCHED and share * (1 - unmatched) < _MAJORITY
+    return unmatched > FEW_UNMATCHED and share * (1 - unmatched) < _MAJORITY
 
 
 def _differ(values: Floats) -> bool:
@@ -58,7 +57,7 @@ def consensus_groups(
     """
     groups = filled_components(draws)
     values = table.values[_telling_rows(groups, table)]
-    partitions = _partitions(groups.thinned(_JUDGES), values)
+    partitions = Scorer.of(groups.thinned(_JUDGES)).shares_by_draw(values).argmax(axis=1)
     closeness = _closeness(partitions)
     width = int(draws.components.n_clusters.max())
     step = max(_SHARES_AT_ONCE // (len(values) * width), 1)
@@ -67,7 +66,9 @@ def consensus_groups(
     groups = groups.thinned(-(-wanted // draws.n_chains) * draws.n_chains)
     components, own = groups.ungrouped()
     stretches = (components.subset(slice(at, at + step)) for at in range(0, len(groups), step))
-    affinities = np.concatenate([_shares(each, values) @ closeness for each in stretches])
+    affinities = np.concatenate(
+        [Scorer.of(each).shares_by_draw(values) @ closeness for each in stretches]
+    )
     of_group = (own[..., None] == own[:, None]).astype(np.float32) @ affinities
     affinities += _HARDLY_A_ROW * of_group / np.maximum(of_group.sum(axis=2, keepdims=True), 1)
     is_used = (own != NO_GROUP) & (affinities.sum(axis=2) > _HARDLY_A_ROW / 2)
@@ -82,17 +83,6 @@ def consensus_groups(
     labels = Scorer.of(found.thinned(_JUDGES // 4)).membership(values).argmax(axis=1)
     agreement = np.mean([_matched_share(labels, each) for each in partitions])
     return found, 1 - len(kept) / len(groups), float(agreement)
-
-
-def _shares(mixtures: Mixtures, values: Floats) -> Floats:
-    """Over (draw, cluster, row)."""
-    blocks = [block.astype(np.float32) for _, block in Scorer.of(mixtures).shares(values)]
-    return np.ascontiguousarray(np.concatenate(blocks).transpose(1, 2, 0))
-
-
-def _partitions(groups: Mixtures, values: Floats) -> Integers:
-    """Over (draw, row)."""
-    return np.concatenate([each.argmax(axis=2) for _, each in Scorer.of(groups).shares(values)]).T
 
 
 def _telling_rows(groups: Mixtures, table: Table) -> Integers:

@@ -11,7 +11,7 @@ from bayesmix.posterior.draws import Draws
 from bayesmix.posterior.identify.consensus import consensus_groups, needs_consensus
 from bayesmix.posterior.identify.grouping import Grouping
 from bayesmix.posterior.identify.label_free import align_to_partition
-from bayesmix.posterior.identify.matching import match_by_rows, unmatched_share
+from bayesmix.posterior.identify.matching import FEW_UNMATCHED, match_by_rows, unmatched_share
 from bayesmix.posterior.identify.relabel import (
     equal_chains,
     relabel,
@@ -24,8 +24,6 @@ from bayesmix.posterior.mixtures import (
     mixtures_of,
     regrouped,
 )
-
-_MOST_GROUPS_DISCARDED = 0.1
 
 NOT_IDENTIFIED = (
     "The clusters are not identified, so they have no parameters. Labels, the number of clusters, "
@@ -124,7 +122,7 @@ def identify_groups(grouping: Grouping, table: Table, distance: str) -> Identifi
         relabelled, identified = relabel(candidates, distance)
         rate = 1 - len(relabelled) / len(candidates)
         # Draws can leave one point in each cloud, and still put quite different rows in the groups.
-        if not identified or rate + unmatched_share(relabelled, table) > _MOST_GROUPS_DISCARDED:
+        if not identified or rate + unmatched_share(relabelled, table) > FEW_UNMATCHED:
             relabelled, rate, agreement = match_by_rows(candidates, table)
     if (classes := relabelled.classes) is not None:  # A group of a class goes by that alone.
         relabelled = relabelled.reordered(np.argsort(classes, axis=1, kind="stable"))

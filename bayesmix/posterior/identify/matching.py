@@ -14,10 +14,12 @@ from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support.arrays import Floats, Integers
 
 _ROWS, _MOST_DRAWS, _MOST_SHARES = 2000, 4000, 6_000_000
-_CANDIDATES, _JUDGES = 24, 48
+_CANDIDATES, _JUDGES, _AGREEING = 24, 48, 250
 # Two groups match if the cosine between their rows' memberships exceeds this.
 _ALIKE = 0.5
 _FEWEST_KEPT = 0.1
+# Up to this share of the draws may have other groups, and only be left out.
+FEW_UNMATCHED = 0.1
 # Added to sums over rows, so that groups too rare to be among the rows still match each other.
 _HALF_A_ROW = 0.5
 
@@ -31,9 +33,8 @@ def match_by_rows(groups: Mixtures, table: Table) -> tuple[Mixtures, float, floa
     rows = some_rows(len(table.values), _ROWS)
     most = int(np.clip(_MOST_SHARES / (len(rows) * groups.n_clusters), _JUDGES, _MOST_DRAWS))
     groups, weights = groups.for_rows(len(rows), most), table.row_weights[rows]
-    blocks = Scorer.of(groups).shares(table.values[rows], known=table.known_classes(rows))
-    shares = np.concatenate([block for _, block in blocks]).transpose(1, 2, 0)
-    shares = np.ascontiguousarray(shares * np.sqrt(weights))  # (draw, group, row)
+    shares = Scorer.of(groups).shares_by_draw(table.values[rows], table.known_classes(rows))
+    shares *= np.sqrt(weights, dtype=shares.dtype)
 
     judges = shares[evenly_spaced(len(shares), _JUDGES)]
     candidates = shares[evenly_spaced(len(shares), _CANDIDATES)]
@@ -42,9 +43,9 @@ def match_by_rows(groups: Mixtures, table: Table) -> tuple[Mixtures, float, floa
         order, likeness = _match(shares, consensus)
         worst = likeness.min(axis=1)
         kept = np.flatnonzero(worst >= min(_ALIKE, np.quantile(worst, 1 - _FEWEST_KEPT)))
-        aligned = np.take_along_axis(shares, order[..., None], axis=1)
-        consensus = aligned[kept].mean(axis=0)
-    same = aligned.argmax(axis=1) == consensus.argmax(axis=0)
+        consensus = np.array([shares[kept, partners].mean(axis=0) for partners in order[kept].T])
+    some = evenly_spaced(len(shares), _AGREEING)
+    same = shares[some[:, None], order[some]].argmax(axis=1) == consensus.argmax(axis=0)
     agreement = float(np.average(same.mean(axis=0), weights=weights))
     return groups.reordered(order).subset(kept), float(np.mean(worst < _ALIKE)), agreement
 

@@ -13,8 +13,6 @@ from bayesmix.posterior.draws import NO_GROUP
 from bayesmix.posterior.mixtures import Mixtures
 from bayesmix.support.arrays import Booleans, Floats, Integers
 
-_ENTRIES_AT_ONCE = 1_000_000
-
 
 @dataclass(frozen=True)
 class Scorer:
@@ -102,18 +100,20 @@ class Scorer:
         width = self.log_weights.shape[1] if by_member else self.n_clusters
         within = np.arange(width) if by_member else self.clusters
         groups = width * np.arange(self.n_draws)[:, None] + within
-        evaluator, values = self._evaluator(), self.layout.to_sampled(values)[0]
-        step = max(256, _ENTRIES_AT_ONCE // groups.size)
-        for start in range(0, len(values), step):
-            block = slice(start, start + step)
-            shares = evaluator.membership(values[block], groups) * self.n_draws
-            if empty := self.n_draws * width - shares.shape[1]:  # The last draw has fewer groups.
-                shares = np.pad(shares, [(0, 0), (0, empty)])
-            shares = shares.reshape(len(shares), self.n_draws, -1)
+        sampled, n_groups = self.layout.to_sampled(values)[0], self.n_draws * width
+        for block, sums in self._evaluator().summed_shares(sampled, groups, n_groups):
+            shares = sums.reshape(self.n_draws, width, -1).transpose(2, 0, 1)
             if known is not None and self.classes is not None:
                 codes = known[block]
                 shares[codes >= 0] = codes[codes >= 0, None, None] == self.classes
             yield block, shares
+
+    def shares_by_draw(self, values: Floats, known: Integers | None = None) -> np.ndarray:
+        """All of them at once and in single precision, as (draw, cluster, row)."""
+        result = np.empty((self.n_draws, self.n_clusters, len(values)), dtype=np.float32)
+        for block, shares in self.shares(values, known=known):
+            result[..., block] = shares.transpose(1, 2, 0)
+        return result
 
     def impute(self, values: Floats, possible: Mapping[str, Booleans] = {}) -> Floats:
         """A copy in which each family has filled its missing cells.
