@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesmix.compiled.rows import Mixture
-from bayesmix.compiled.sweep import Sweep, run_sweeps
+from bayesmix.compiled.sweep import run_sweeps
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.packing import PackedRows
 from bayesmix.gibbs.problem import Problem
@@ -41,7 +41,7 @@ class ParameterHalf(Chain):
         start_from_chain(self, pilot)
 
     def request(self) -> Request:
-        run_sweeps(self._before_rows, 1)
+        run_sweeps(self.plan.before_rows, 1)
         mixture, labels = self.allocation.mixture, self.allocation.rows.labels
         slots = np.arange(self.problem.layout.n_slots)
         moves = None if np.array_equal(labels[slots], slots) else labels[slots]
@@ -67,7 +67,7 @@ class RowHalf(Chain):
         for block in state.blocks:
             block.tally = self.change
         self._arrays = _arrays(state.mixture)
-        self._on_rows = Sweep(steps=tuple(step for steps in self._row_steps for step in steps))
+        self._on_rows = self.plan.by_thread(1)[0]
 
     @property
     def log_likelihood(self) -> float:

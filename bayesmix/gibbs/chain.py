@@ -1,4 +1,4 @@
-"""One Markov chain: its state, and the list of steps that makes a sweep for its problem."""
+"""One Markov chain: its state, and the ways to run its sweep."""
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
@@ -6,29 +6,25 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from bayesmix.compiled import parcels, row_pass
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.rows import new_block, new_mixture
-from bayesmix.compiled.sweep import Step, Sweep, Tap, run_and_record, run_sweeps, step
+from bayesmix.compiled.sweep import Tap, run_and_record, run_sweeps
 from bayesmix.compiled.variates import Stream
-from bayesmix.families.base.gibbs import Part, RowDraw, Setting, part_of
+from bayesmix.families.base.gibbs import Part, Setting, part_of
 from bayesmix.families.base.roles import Role, scalar_role
 from bayesmix.families.base.rows import Components, new_densities
 from bayesmix.gibbs.packing import PackedRows, pack
 from bayesmix.gibbs.problem import Problem
-from bayesmix.gibbs.steps import allocation, mixing, slots, split_merge, telescoping, weighted
+from bayesmix.gibbs.steps import mixing, slots, weighted
 from bayesmix.gibbs.steps.allocation import Allocation
-from bayesmix.gibbs.steps.exchange import exchange_steps
-from bayesmix.gibbs.steps.guided import Guided, Guides, follow_guides
+from bayesmix.gibbs.steps.guided import Guides
 from bayesmix.gibbs.steps.launch import Launch, new_launch
-from bayesmix.gibbs.steps.nested import budding, regroup
-from bayesmix.gibbs.steps.nested.deal import can_regroup, new_deal
-from bayesmix.gibbs.steps.relocate import relocation_step
-from bayesmix.gibbs.steps.split_merge import SplitMerge
+from bayesmix.gibbs.steps.nested.deal import can_regroup
+from bayesmix.gibbs.sweep_plan import SweepPlan
 from bayesmix.support.arrays import Floats, Integers
 from bayesmix.support.threads import stop_if_asked
 
@@ -54,7 +50,7 @@ class Chain:
         self.free = [role for role in self.roles if role in problem.free]
         self.can_regroup = can_regroup(problem)
         self.uses_split_merge = split_merge and (self.is_exchangeable or self.can_regroup)
-        self._plan_sweep()
+        self.plan = SweepPlan(self)
         self.update(problem.given)
 
     @cached_property
@@ -117,20 +113,20 @@ class Chain:
     @contextmanager
     def jumping_always(self) -> Iterator[None]:
         """Let every row that can jump try another cluster on every sweep."""
-        rates = [draw.jump_rate for draw in self._row_draws]
-        for draw in self._row_draws:
+        rates = [draw.jump_rate for draw in self.plan.row_draws]
+        for draw in self.plan.row_draws:
             draw.jump_rate = float(draw.jump_rate > 0)
         yield
-        for draw, rate in zip(self._row_draws, rates, strict=True):
+        for draw, rate in zip(self.plan.row_draws, rates, strict=True):
             draw.jump_rate = rate
 
     def place_all(self, is_stale: bool) -> None:
         """Say whether the row passes from now on should disregard the rows' missing state."""
-        for draw in self._row_draws:
+        for draw in self.plan.row_draws:
             draw.places_all = is_stale and self.packed.has_missing
 
     def follow(self, guides: Guides) -> None:
-        self._guided.partitions, self._guided.tasks = (each.ravel() for each in guides)
+        self.plan.guided.partitions, self.plan.guided.tasks = (each.ravel() for each in guides)
 
     def get(self, role: str) -> Floats:
         return self.roles[role].get()
@@ -150,25 +146,20 @@ class Chain:
 
     def sweep(self, n_sweeps: int = 1, pool: Executor | None = None, n_threads: int = 1) -> None:
         """With a pool, the row pass is shared among this thread and `n_threads - 1` of its own."""
-        n_threads = min(n_threads, len(self._row_steps))
+        n_threads = min(n_threads, len(self.plan.row_steps))
         if pool is None or n_threads == 1:
             at_once = 1 + _NUMBERS_PER_CALL // (self.packed.n_rows * self.allocation.tally.size)
             for done in range(0, n_sweeps, at_once):
                 stop_if_asked()
-                run_sweeps(self._sweep, min(at_once, n_sweeps - done))
+                run_sweeps(self.plan.whole, min(at_once, n_sweeps - done))
             return
         for _ in range(n_sweeps):
             self._pass_rows(pool, n_threads)
             self.finish_sweep()
 
     def _pass_rows(self, pool: Executor | None, n_threads: int) -> None:
-        if n_threads not in self._shares:
-            self._shares[n_threads] = [
-                Sweep(steps=tuple(s for steps in self._row_steps[thread::n_threads] for s in steps))
-                for thread in range(min(n_threads, len(self._row_steps)))
-            ]
-        shares = self._shares[n_threads]
-        run_sweeps(self._before_rows, 1)
+        shares = self.plan.by_thread(n_threads)
+        run_sweeps(self.plan.before_rows, 1)
         others = [pool.submit(run_sweeps, share, 1) for share in shares[1:]] if pool else []
         run_sweeps(shares[0], 1)
         for other in others:
@@ -176,25 +167,25 @@ class Chain:
 
     def finish_sweep(self, draws: range = range(0)) -> None:
         """All that follows the row pass. The parameters are drawn anew for each draw to record."""
-        run_sweeps(self._after_rows, 1)
+        run_sweeps(self.plan.after_rows, 1)
         if len(draws) > 1:
-            run_and_record(self._redraw, 1, draws.start, draws.stop - 1)
-        run_sweeps(self._last_draw, 1)
+            run_and_record(self.plan.redraw, 1, draws.start, draws.stop - 1)
+        run_sweeps(self.plan.last_draw, 1)
         if draws:
-            run_and_record(self._sweep, 0, draws.stop - 1, draws.stop)
+            run_and_record(self.plan.whole, 0, draws.stop - 1, draws.stop)
 
     def allocate(self) -> None:
         """The first half of a sweep."""
         stop_if_asked()
-        run_sweeps(self._allocate, 1)
+        run_sweeps(self.plan.allocate, 1)
 
     def draw_parameters(self) -> None:
         """The second half of a sweep, without splits and merges."""
-        run_sweeps(self._draw_parameters, 1)
+        run_sweeps(self.plan.draw_parameters, 1)
 
     def record_into(self, traces: Mapping[str, Floats]) -> None:
         """Have `record` write each role's storage to its trace, whose first axis counts draws."""
-        self._sweep.taps = self._redraw.taps = tuple(
+        self.plan.whole.taps = self.plan.redraw.taps = tuple(
             Tap(source=self.roles[role].storage.reshape(-1), out=trace.reshape(len(trace), -1))
             for role, trace in traces.items()
         )
@@ -207,8 +198,8 @@ class Chain:
         pool: Executor | None = None,
         n_threads: int = 1,
     ) -> None:
-        if per_sweep == 1 and min(n_threads, len(self._row_steps)) == 1:
-            run_and_record(self._sweep, thin, draws.start, draws.stop)
+        if per_sweep == 1 and min(n_threads, len(self.plan.row_steps)) == 1:
+            run_and_record(self.plan.whole, thin, draws.start, draws.stop)
             return
         for first in range(0, len(draws), per_sweep):
             self.sweep(thin - 1, pool, n_threads)
@@ -250,79 +241,6 @@ class Chain:
         roles["sizes"] = Role(weights.sizes)
         roles["data_log_likelihood"] = scalar_role(state.log_likelihood)
         return parts, state, roles
-
-    def _plan_sweep(self) -> None:
-        state = self.allocation
-        self._row_steps: list[list[Step]] = []
-        self._shares: dict[int, list[Sweep]] = {}  # those steps, by the number of threads
-        self._row_draws: list[RowDraw] = []
-        for block in state.blocks:
-            draws = [s.new_step(state.mixture.densities[i], block) for i, s in self.packed.states]
-            seed = step(row_pass.seed_block, block)
-            if len(state.rows.copies):
-                self._row_steps.append([seed, step(parcels.allocate_copies, block), *draws])
-            else:
-                self._row_steps.append(
-                    [step(row_pass.allocate_rows, block), *[seed] * bool(draws), *draws]
-                )
-            self._row_draws += [cast(RowDraw, draw.subject) for draw in draws]
-        before = [step(allocation.arrange, state)]
-        on_rows = [s for steps in self._row_steps for s in steps]
-        collect = [step(allocation.collect, state), step(mixing.count_sizes, state.weights)]
-        exchanges = exchange_steps(self.problem, state, self.parts, self.roles)
-        moves = [
-            m for i, s in self.packed.states for m in s.joint_steps(state.priors[i], state.rows)
-        ]
-        moves, parameters = (
-            [*moves, *self._split_merge_steps(), *exchanges],
-            self._parameter_steps(),
-        )
-        self._sweep = Sweep(steps=(*before, *on_rows, *collect, *moves, *parameters))
-        self._before_rows = Sweep(steps=tuple(before))
-        self._after_rows = Sweep(steps=(*collect, *moves))
-        self._redraw = Sweep(steps=tuple(self._parameter_steps(is_last=False)))
-        self._last_draw = Sweep(steps=tuple(parameters))
-        self._allocate = Sweep(steps=(*before, *on_rows, *collect))
-        self._draw_parameters = Sweep(steps=(*exchanges, *parameters))
-
-    def _split_merge_steps(self) -> list[Step]:
-        if not self.uses_split_merge:
-            return []
-        # Small tables leave the number of clusters in doubt and make attempts cheap. On large ones
-        # an attempt costs much and is rarely accepted.
-        n_rows, n_cells = self.packed.n_copies, self.packed.n_rows * self.problem.rows.shape[1]
-        rate = min(max(600 / n_rows, 1.0), 3.0, 50_000 / n_cells)
-        further = []
-        if self.moves_plain_rows:
-            self._guided = Guided(launch=self.launch, most_per_sweep=min(rate, 1.0))
-            further.append(step(follow_guides, self._guided))
-            if any(part.clings_to_rows for part in self.parts):
-                further.append(relocation_step(self.launch))
-                rate = min(rate, 0.75)
-        move = SplitMerge(launch=self.launch, attempts_per_sweep=rate, attempt=split_merge.attempt)
-        has_room = self.problem.layout.n_subcomponents != 1
-        steps = [step(split_merge.split_or_merge, move)] * has_room
-        if self.can_regroup:
-            deal = new_deal(self.allocation)
-            buds = budding.Budding(launch=self.launch, deal=deal, attempts_per_sweep=rate / 2)
-            steps += [step(budding.bud_or_absorb, buds), regroup.regroup_step(deal)]
-        return steps + further
-
-    def _parameter_steps(self, is_last: bool = True) -> list[Step]:
-        """Each draw that integrates something out comes before the draw of that thing."""
-        state, free = self.allocation, self.problem.free
-        steps = [step(telescoping.draw_n_components, state)] if "n_components" in free else []
-        for part in self.parts:
-            steps += part.opening_steps
-            steps += [step(slots.draw_filled, part.prior), *part.shared_steps]
-            steps += part.closing_steps if is_last else []
-            steps.append(step(slots.draw_empty, part.prior))
-        draws = {
-            "concentration": mixing.draw_concentration,
-            "log_weights": mixing.draw_weights,
-            "log_subweights": mixing.draw_subweights,
-        }
-        return steps + [step(draw, state.weights) for role, draw in draws.items() if role in free]
 
 
 def summarise(sizes: Floats, log_likelihood: Floats) -> dict[str, Any]:

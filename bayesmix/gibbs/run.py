@@ -20,13 +20,14 @@ from bayesmix.gibbs.schedule import (
     check_start,
     lengthen,
     plan,
+    remainder,
     require_room,
     sweep_cost,
 )
-from bayesmix.gibbs.warm_up.guiding import make_guides
+from bayesmix.gibbs.warm_up.guiding import Guiding
 from bayesmix.gibbs.warm_up.stages import fewest_to_start, most_clusters
 from bayesmix.support.arguments import available_cores
-from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.arrays import Floats
 from bayesmix.support.progress import progress_bar
 
 _ROWS_TO_GUIDE = 25_000
@@ -66,9 +67,7 @@ class Chains:
         self._rounds: list[Schedule] = []
         self._legs: tuple[Leg, ...] = ()
         is_guided = first.moves_plain_rows and problem.store.is_local and n_rows <= _ROWS_TO_GUIDE
-        # Where each chain stood at the end of each leg, if its moves can follow them.
-        self._partitions: list[Integers] = []
-        self._endings: list[Callable[[], Integers]] | None = [] if is_guided else None
+        self._guiding = Guiding() if is_guided else None
         self._n_latent = sum(state.nbytes for _, state in packed.states) / 16  # roughly, in cells
         self._schedule = plan(problem, n_rows, self._n_latent, self._bytes_per_draw, options)
         self._kept = self._run(self._schedule)
@@ -86,15 +85,13 @@ class Chains:
         whole = lengthen(self._rounds[0], so_far, shortfall, cost, self._bytes_per_draw)
         if whole is None:
             return False
-        n_old = min(whole.draws * so_far.kept_sweeps // whole.kept_sweeps, so_far.draws)
-        n_tuning = 0
-        if whole.tune > so_far.tune:  # It covers the earlier draws.
-            n_old, n_tuning = 0, whole.tune - so_far.tune - so_far.kept_sweeps
+        rest = remainder(whole, so_far)
+        n_old = whole.draws - rest.draws
         old = np.arange(1, n_old + 1) * so_far.draws // max(n_old, 1) - 1
         self._was_interrupted = True
         with suppress(KeyboardInterrupt):
-            new = self._run(replace(whole, draws=whole.draws - n_old, tune=n_tuning))
-            if n_old + _length(new) == whole.draws:
+            new = self._run(rest)
+            if _length(new) == rest.draws:
                 self._kept = {n: np.hstack([x[:, old], new.pop(n)]) for n, x in self._kept.items()}
                 self._schedule, self._was_interrupted = whole, False
         return True
@@ -127,7 +124,7 @@ class Chains:
         require_room(self._bytes_per_draw, schedule.draws)
         label = "Sampling for longer" if self._rounds else "Sampling"
         n_chains, n_scouting = len(self._chains), 0
-        if self._endings is not None and not self._legs:
+        if self._guiding and not self._legs:
             n_scouting = schedule.tune // 2
         self._rounds.append(schedule)
         n_sweeps = n_chains * (schedule.tune + schedule.kept_sweeps)
@@ -138,17 +135,16 @@ class Chains:
             return self._run_leg(rest, lambda n_done: show(n_chains * n_scouting + n_done))
 
     def _run_leg(self, schedule: Schedule, show: Callable[[int], object]) -> dict[str, Floats]:
-        options, chains, partitions = self._options, self._chains, self._partitions
+        options, chains, guiding = self._options, self._chains, self._guiding
         shape = len(chains), schedule.draws
         kept = {name: np.empty(shape + role.storage.shape) for name, role in self._roles.items()}
-        while self._endings:
-            partitions.append(self._endings.pop(0)())
-        self._legs += (Leg(schedule, make_guides(partitions) if partitions else None),)
+        self._legs += (Leg(schedule, guiding.guides() if guiding else None),)
         # From as many clusters as are allowed down to one, unless the user chose.
         spread = np.geomspace(most_clusters(chains[0]), fewest_to_start(chains[0]), len(chains))
         starts = [options.initial_clusters or round(count) for count in spread]
         cores = options.cores or available_cores()
-        n_draws = self._drive(Work(chains, starts, self._legs, kept, self._endings, cores, show))
+        endings = guiding.endings if guiding else None
+        n_draws = self._drive(Work(chains, starts, self._legs, kept, endings, cores, show))
         return {name: role.to_model(kept[name][:, :n_draws]) for name, role in self._roles.items()}
 
 

@@ -27,6 +27,8 @@ _APART = 8
 _LEAST_STEP, _MOST_STEP, _MARGIN = 1.5, 6, 1.3
 # A step so large takes the first round as tuning, and later ones if the chains still disagree.
 _FRESH_STEP = 4
+# The run so far then becomes tuning, which goes on for this share as long again.
+_MORE_TUNING = 0.25
 # Many components in many columns shorten a slow family's first round, down to so many sweeps.
 _FIRST_COST, _FEWEST_SWEEPS = 1e6, 300
 
@@ -111,7 +113,7 @@ def lengthen(
     """The whole of a run that was `shortfall` times too short, unless that is out of reach.
 
     `cost` is that of one sweep of every chain. A short run overrates its shortfall, so cheap sweeps
-    get the benefit of the doubt. If the result has a longer `tune`, that covers the run so far.
+    get the benefit of the doubt.
     """
     most = min(_MOST_COST / cost, _MOST_GROWTH * first.kept_sweeps)
     room = (most - so_far.tune) / so_far.kept_sweeps
@@ -123,17 +125,27 @@ def lengthen(
     growth = min(max(_MARGIN * shortfall, _LEAST_STEP), _MOST_STEP, room)
     tune = so_far.tune
     if growth >= _FRESH_STEP and (so_far == first or shortfall > _APART):
-        growth, tune = min(growth, room - 1.25), tune + so_far.kept_sweeps * 5 // 4
+        growth = min(growth, room - 1 - _MORE_TUNING)
+        tune += int((1 + _MORE_TUNING) * so_far.kept_sweeps)
     # Few of the draws may have the reported count, so more are kept as well.
     draws = max(_affordable(_MOST_DRAWS, bytes_per_draw), so_far.draws)
     return _spread(draws, tune, int(growth * so_far.kept_sweeps))
+
+
+def remainder(whole: Schedule, so_far: Schedule) -> Schedule:
+    """The round that completes the whole. Its other draws are thinned from those so far."""
+    if whole.tune > so_far.tune:  # It covers them all.
+        return replace(whole, tune=whole.tune - so_far.tune - so_far.kept_sweeps)
+    n_old = min(whole.draws * so_far.kept_sweeps // whole.kept_sweeps, so_far.draws)
+    return replace(whole, draws=whole.draws - n_old, tune=0)
 
 
 def sweep_cost(layout: Layout, n_rows: int, n_filled: float, n_latent: float) -> float:
     """Roughly in microseconds, but never measured, so that a seed still fixes a run's length."""
     entries = sum(math.prod(layout.shape(role)) for role in layout.parameters) / layout.n_slots
     per_row = 0.012 + n_filled * (1e-3 + 1.5e-5 * entries)
-    return 30 + 0.3 * entries + n_filled * (1 + 0.02 * entries) + n_rows * per_row + 0.02 * n_latent
+    of_parameters = 0.22 * entries + n_filled * (1 + 0.02 * entries)
+    return 30 + of_parameters + n_rows * per_row + 0.02 * n_latent
 
 
 def _affordable(draws: int, bytes_per_draw: int) -> int:

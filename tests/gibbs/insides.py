@@ -22,37 +22,39 @@ def _keeping_labels(chain, steps):
 
 
 def whole_sweep(chain):
-    return chain._sweep
+    return chain.plan.whole
 
 
 def without_row_pass(chain):
     """The moves and the parameters' draws, so that only a move can change the partition."""
     if is_student(chain.problem):  # The draw of the degrees of freedom leaves the rows' u stale.
         return without_hard_pass(chain)
-    return Sweep(steps=tuple(s for s in chain._sweep.steps if s not in chain._allocate.steps))
+    return Sweep(
+        steps=tuple(s for s in chain.plan.whole.steps if s not in chain.plan.allocate.steps)
+    )
 
 
 def jumps_alone(chain):
     """No hard pass and no split-merge, so that only an incomplete row's jump can relabel it."""
-    return _keeping_labels(chain, (*chain._allocate.steps, *chain._draw_parameters.steps))
+    return _keeping_labels(chain, (*chain.plan.allocate.steps, *chain.plan.draw_parameters.steps))
 
 
 def shifts_alone(chain):
     """The rows' state, and the move of the means with their cells; no other parameter changes."""
-    shifts = (s for s in chain._sweep.steps if isinstance(s.subject, Shift))
-    return _keeping_labels(chain, (*chain._allocate.steps, *shifts))
+    shifts = (s for s in chain.plan.whole.steps if isinstance(s.subject, Shift))
+    return _keeping_labels(chain, (*chain.plan.allocate.steps, *shifts))
 
 
 def without_hard_pass(chain):
     """Row state is drawn, but only a move can change the partition."""
-    return _keeping_labels(chain, chain._sweep.steps)
+    return _keeping_labels(chain, chain.plan.whole.steps)
 
 
 def degrees_from_tallies(chain):
     """The whole sweep, with the degrees of freedom drawn as when the rows are on Dask workers."""
-    [degrees] = (s.subject for s in chain._sweep.steps if isinstance(s.subject, Degrees))
+    [degrees] = (s.subject for s in chain.plan.whole.steps if isinstance(s.subject, Degrees))
     degrees.distances = np.zeros(0)
-    return chain._sweep
+    return chain.plan.whole
 
 
 def shape_of(problem):

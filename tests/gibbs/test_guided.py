@@ -43,13 +43,13 @@ EVERY_TASK = np.array(
 def no_other_move(chain):
     others = SplitMerge, Relocation
     steps = [s for s in insides.without_row_pass(chain).steps if not isinstance(s.subject, others)]
-    own = step(guided.follow_guides, chain._guided)
-    return Sweep(steps=tuple(own if s.subject is chain._guided else s for s in steps))
+    own = step(guided.follow_guides, chain.plan.guided)
+    return Sweep(steps=tuple(own if s.subject is chain.plan.guided else s for s in steps))
 
 
 def guided_alone(chain):
     chain.follow(guided.Guides(PARTITIONS, EVERY_TASK))
-    chain._guided.most_per_sweep = 4.0
+    chain.plan.guided.most_per_sweep = 4.0
     return no_other_move(chain)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bayesmix.gibbs.chain import Chain
+from bayesmix.gibbs import sweep_plan
 from tests.gibbs.geweke import geweke
 from tests.gibbs.scores import LIMIT
 from tests.gibbs.stories import EVERY_STORY
@@ -38,12 +38,12 @@ def test_a_recorded_draw_keeps_the_joint_distribution(draw):
 
 
 def test_stale_weights_in_the_earlier_draws_are_caught(monkeypatch):
-    right = Chain._parameter_steps
+    right = sweep_plan.parameter_steps
 
     def wrong(chain, is_last=True):
         steps = right(chain, is_last)
         return steps if is_last else [s for s in steps if s.subject is not chain.allocation.weights]
 
-    monkeypatch.setattr(Chain, "_parameter_steps", wrong)
+    monkeypatch.setattr(sweep_plan, "parameter_steps", wrong)
     scores = scores_of(FIRST)
     assert scores.worst > LIMIT, scores

@@ -108,10 +108,10 @@ def test_copies_are_dealt_by_a_multinomial_even_to_slots_that_are_scored_late():
     )
     start_from_labels(chain, np.arange(40) % 2)
     chain.update({"means": means[:, None], "precisions": 1.0, "log_weights": np.log(weights)})
-    run_sweeps(chain._before_rows, 1)
+    run_sweeps(chain.plan.before_rows, 1)
     counts, parcels = np.zeros((400, 40, 6)), chain.allocation.rows
     for table in counts:
-        run_sweeps(Sweep(steps=(chain._row_steps[0][-1],)), 1)
+        run_sweeps(Sweep(steps=(chain.plan.row_steps[0][-1],)), 1)
         n = parcels.n_rows
         table[parcels.sources[:n], parcels.labels[:n]] = parcels.weights[:n]
     assert (counts.sum(axis=2) == copies).all()

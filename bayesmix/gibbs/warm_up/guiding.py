@@ -1,6 +1,6 @@
 """Compare the chains' partitions, and list the moves that would turn one into another."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import permutations
 
 import numpy as np
@@ -14,6 +14,19 @@ _MOST_GUIDES = 12
 _PAIRS_PER_DIFFERENCE = 4
 # Fewer of a component's rows than this lie elsewhere by chance.
 _NOTABLE_SHARE, _NOTABLE_ROWS = 0.2, 3
+
+
+class Guiding:
+    """The partitions at which the chains ended their legs. Each is taken only if a leg follows."""
+
+    def __init__(self) -> None:
+        self.endings: list[Callable[[], Integers]] = []
+        self._partitions: list[Integers] = []
+
+    def guides(self) -> Guides | None:
+        while self.endings:
+            self._partitions.append(self.endings.pop(0)())
+        return make_guides(self._partitions) if self._partitions else None
 
 
 def partition_of(chain: Chain) -> Integers:
