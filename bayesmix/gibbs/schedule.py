@@ -129,6 +129,8 @@ def lengthen(
         tune += int((1 + _MORE_TUNING) * so_far.kept_sweeps)
     # Few of the draws may have the reported count, so more are kept as well.
     draws = max(_affordable(_MOST_DRAWS, bytes_per_draw), so_far.draws)
+    if tune == so_far.tune:  # The earlier draws can be thinned, but not filled in.
+        draws = min(draws, int(growth * so_far.draws) // 50 * 50)
     return _spread(draws, tune, int(growth * so_far.kept_sweeps))
 
 

@@ -103,6 +103,15 @@ def test_rounds_grow_and_their_work_is_bounded(n_sweeps, cost, shortfalls):
             so_far = whole
 
 
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.integers(1, 20), st.integers(150, 5000), st.floats(1.01, 8))
+def test_the_recorded_length_is_the_one_that_was_run(n_fifties, n_sweeps, shortfall):
+    first = schedule._spread(50 * n_fifties, 10, n_sweeps)
+    whole = lengthen(first, first, shortfall, 10, 1000)
+    n_run = sum(each.tune + each.kept_sweeps for each in (first, schedule.remainder(whole, first)))
+    assert n_run == pytest.approx(whole.tune + whole.kept_sweeps, rel=0.05)
+
+
 def test_several_draws_to_a_sweep_all_differ(short_first_round):
     raw = start_sampling(overlapping(), **QUIET).raw
     assert settings_of(raw)["draws_per_sweep"] == 4
