@@ -93,6 +93,25 @@ def test_a_wrong_option_is_named(options, cause):
         bm.sparse_mixture(pd.DataFrame({"n": [0, 3, 5]}), counts=["n"], **options)
 
 
+def test_a_printed_fit_shows_likeliest_categories_and_mean_counts():
+    rng, is_big = np.random.default_rng(0), np.arange(300) < 200
+    frame = pd.DataFrame({"x": rng.normal(9 * is_big), "n": rng.poisson(np.where(is_big, 30, 5))})
+    frame["kind"] = np.where(is_big, "big", "small")
+    fit = bm.fit(frame, counts=["n"], categorical=["kind"], random_seed=0, **SHORT)
+    shown = fit._panel().tables["Clusters and their means or likeliest categories"]
+    assert shown["kind"].str.extract(r"(\w+) \((?:9\d|100)%\)")[0].tolist() == ["big", "small"]
+    expected = [frame["n"][is_big].mean(), frame["n"][~is_big].mean()]
+    np.testing.assert_allclose(shown["n"].astype(float), expected, rtol=0.05)
+
+
+def test_a_word_among_numbers_gets_advice_that_works():
+    frame = pd.DataFrame({"x": np.linspace(0, 1, 41), "n": ["rotary", *["4", "6"] * 20]})
+    with pytest.raises(ValueError, match=r"'rotary'.*`missing`.*`categorical`"):
+        bm.fit(frame)
+    for advice in ({"missing": ["rotary"]}, {"categorical": ["n"]}):
+        assert "n" in bm.fit(frame, random_seed=0, **advice, **SHORT).schema.inputs
+
+
 def test_an_idle_columns_interval_is_that_of_its_overall_share():
     frame, _, fit = simulated("classes, 30 idle columns")
     found = fit.summary().loc[0, "probability"].loc[[f"idle{j}=1" for j in range(0, 30, 3)]]

@@ -1,11 +1,15 @@
 """How a fit shows itself in a terminal and in a notebook."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
+from bayesmix.families.base.draws import DiscreteDraws
 from bayesmix.posterior.clustering import Clustering, cluster_sizes
 from bayesmix.posterior.diagnose.diagnostics import Diagnostics
-from bayesmix.posterior.summarise.parameters import cluster_parameters
+from bayesmix.posterior.mixtures import Mixtures
+from bayesmix.posterior.summarise.parameters import cluster_parameters, feature_means
 from bayesmix.support.panels import Panel, counted, telling_digits
 
 _MOST_VARIABLES = 8
@@ -46,14 +50,32 @@ def cluster_tables(fit: Clustering) -> dict[str, pd.DataFrame]:
     if fit.identified:
         means = fit.means.loc[:, fit.means.columns.isin(leading.index)].rename_axis(columns=None)
         weights = fit.weights.map("{:.3f}".format)
-        clusters = pd.concat([clusters, weights, means.apply(telling_digits)], axis=1)
-        title = "Clusters and their means" if means.size else "Clusters"
+        discrete = _discrete_columns(fit._clusters, leading.index)
+        clusters = pd.concat([clusters, weights, means.apply(telling_digits), *discrete], axis=1)
+        title = "Clusters and their means"
+        if leading.index.isin(fit.schema.categorical).any():
+            title += " or likeliest categories"
     tables = {title: clusters}
     if fit.n_clusters > 1:
         some = f" (the top {len(leading)} of {len(scores)})" if len(leading) < len(scores) else ""
         title = f"Share of variance between clusters{some}"
         tables[title] = leading.map("{:.2f}".format).rename_axis(None).to_frame().T
     return tables
+
+
+def _discrete_columns(clusters: Mixtures, names: pd.Index) -> Iterator[pd.Series]:
+    """A count's mean, or the likeliest level with its probability."""
+    for part in clusters.draws.parts:
+        shown = np.flatnonzero(pd.Index(part.family.columns.names).isin(names))
+        if not (isinstance(part, DiscreteDraws) and len(shown)):
+            continue
+        means = feature_means(part, clusters).mean(axis=0)
+        for column in shown.tolist():
+            own, name = means[:, part.spans[column]], part.family.columns.names[column]
+            if levels := part.levels(column):
+                yield pd.Series([f"{levels[p.argmax()]} ({p.max():.0%})" for p in own], name=name)
+            else:
+                yield telling_digits(pd.Series(own[:, 0], name=name))
 
 
 def _lines(fit: Clustering) -> pd.DataFrame:

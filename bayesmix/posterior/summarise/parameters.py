@@ -27,13 +27,15 @@ def cluster_parameters(clusters: Mixtures, further: bool = False) -> Iterator[Pa
     yield Parameter("weight", [""], clusters.weights[..., None])
     for part in clusters.draws.parts:
         if part.sampled is part or not further:
-            yield Parameter(part.mean_name, part.sampled.features, _means(part.sampled, clusters))
+            yield Parameter(
+                part.mean_name, part.sampled.features, feature_means(part.sampled, clusters)
+            )
         if further:
             thin = clusters.for_variances if part.sampled is part else clusters.for_columns
             yield from part.further_parameters(thin(_SPREAD_DRAWS))
 
 
-def _means(part: FamilyDraws, clusters: Mixtures) -> Floats:
+def feature_means(part: FamilyDraws, clusters: Mixtures) -> Floats:
     means = _in_turn([part.cluster_means(some) for some in clusters.in_stretches()])
     return part.across_draws(means)
 
@@ -102,7 +104,7 @@ def mean_weights(clusters: Mixtures) -> pd.Series:
 def mean_means(clusters: Mixtures) -> pd.DataFrame:
     means, names = np.empty((clusters.n_clusters, 0)), []
     if gaussian := clusters.draws.gaussian:
-        means, names = _means(gaussian.sampled, clusters).mean(axis=0), gaussian.features
+        means, names = feature_means(gaussian.sampled, clusters).mean(axis=0), gaussian.features
         if gaussian.sampled is not gaussian:
             means = gaussian.means({"means": means})
     return pd.DataFrame(means, columns=pd.Index(names, name="variable")).rename_axis("cluster")
