@@ -5,11 +5,13 @@ import re
 from contextlib import nullcontext
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
 import bayesmix as bm
 from bayesmix.cli import main
+from bayesmix.posterior.diagnose.claim import CountClaim
 from bayesmix.support import arviz_api
 from tests.frontends.examples import QUICK, mixed_table
 from tests.posterior.oracle import with_members
@@ -69,6 +71,14 @@ def test_a_sound_run_states_its_probability():
     assert (
         fit.diagnostics.count.sentence
         == "The rows most likely form 3 clusters (probability over 99%)."
+    )
+
+
+def test_a_count_without_a_majority_is_not_called_most_likely():
+    claim = CountClaim(1, pd.Series({1: 0.35, 2: 0.33, 3: 0.32}), ())
+    assert claim.sentence == (
+        "The number of clusters is uncertain. The rows are shown as 1 cluster (probability 35%). "
+        "Also possible: 2 (33%) and 3 (32%)."
     )
 
 

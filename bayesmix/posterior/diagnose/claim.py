@@ -57,8 +57,10 @@ class CountClaim:
             lead = f"This run shows {clusters}, but not how sure that is: {'; '.join(self.doubts)}."
             others = f" Other draws have {joined(map(str, rivals.index))}."
         else:
-            verb = "most likely form" if ranked.index[0] == self.n_clusters else "are shown as"
+            verb = "most likely form" if self.probability > 0.5 else "are shown as"
             lead = f"The rows {verb} {clusters} (probability {chance(self.probability)})."
+            if ranked.iloc[0] <= 0.5:
+                lead = f"The number of clusters is uncertain. {lead}"
             others = f" Also possible: {joined(f'{k} ({chance(p)})' for k, p in rivals.items())}."
         return lead + others * bool(len(rivals))
 
