@@ -17,7 +17,9 @@ def as_line(problem: BaseException | str) -> str:
     text = " ".join(str(problem).split())
     if not isinstance(problem, _EXPECTED) or not text:
         return f"{type(problem).__name__}: {text} (--traceback shows where)"
-    text = text.replace("name the column in text=", "leave the column out")
+    text = text.replace(
+        "or name the column in text=", "name the column in `categorical`, or leave it out"
+    )
     text = text.replace(
         "name a column that is not numeric in text=", "leave out a column that is not numeric"
     )

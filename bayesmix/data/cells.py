@@ -71,11 +71,13 @@ def _is_missing(cell: Any) -> bool:
     return isinstance(cell, str) and cell.strip().lower() in MISSING_WORDS
 
 
-def check_numbers(name: str, column: pd.Series, numbers: Floats, words: Booleans) -> Floats:
+def check_numbers(
+    name: str, column: pd.Series, numbers: Floats, words: Booleans, further_advice: str = ""
+) -> Floats:
     """The parsed numbers, unless a cell is a word, infinite or too large."""
     if words.any():
         problem = "not a number. Correct the cell, empty it if it is missing, or drop the column."
-        refuse_cell(name, column, words, problem)
+        refuse_cell(name, column, words, problem + further_advice)
     if (np.abs(numbers) > LARGEST).any():
         if np.isinf(numbers).any():
             problem = "values cannot be infinite. Use NaN for a missing cell."

@@ -93,7 +93,7 @@ class Cells:
         stored = self._stored
         stored = stored.reset_index(drop=not any(stored.index.names), allow_duplicates=True)
         columns = [
-            pa.array(column) if column.dtype.kind in "iuf" else column_as_texts(column)
+            pa.array(column) if column.dtype.kind in "iuf" else column_as_texts(_spelt_out(column))
             for _, column in stored.items()
         ]
         return pa.table(columns, list(map(str, stored.columns)))
@@ -101,6 +101,14 @@ class Cells:
     def holds(self, name: str, words: list[str]) -> bool:
         """Whether any of a column's cells is written as one of the words."""
         return bool(self._stored[name].isin(words).any())
+
+
+def _spelt_out(column: pd.Series) -> pd.Series:
+    """Bytes in hexadecimal, since they need not be text, and lists without an ellipsis."""
+    if column.dtype != object:
+        return column
+    cells = (cell.hex() if isinstance(cell, bytes) else cell for cell in column)
+    return pd.Series([x.tolist() if isinstance(x, np.ndarray) else x for x in cells], dtype=object)
 
 
 class _TextCells(Cells):

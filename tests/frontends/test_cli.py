@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
@@ -157,6 +158,21 @@ def test_errors_take_one_line_and_come_before_the_fit(run, monkeypatch, line, wo
     assert error.count("\n") == 1
     assert words in error
     assert cells("data.csv") == before
+
+
+def test_unused_bytes_and_lists_reach_the_labels_whole(run):
+    example("plain").save("f.nc")
+    DATA[:2].assign(shape=[b"\x01\xff", None], list=[np.arange(2000), []]).to_parquet("new.parquet")
+    assert run("predict f.nc new.parquet --labels l.csv")[0] == 0
+    written = pd.read_csv("l.csv", dtype=str, keep_default_na=False)
+    assert written["shape"].tolist() == ["01ff", ""]
+    assert written["list"].tolist() == [str(list(range(2000))), "[]"]
+
+
+def test_a_word_among_numbers_gets_advice_that_works(run):
+    DATA.assign(n=["rotary", *["4", "6"] * len(DATA)][: len(DATA)]).to_csv("data.csv", index=False)
+    assert "--categorical" in run("fit data.csv")[2]
+    assert run("fit data.csv --categorical n --draws 20 --tune 20 --chains 1")[0] == 0
 
 
 def test_predict_names_a_missing_column(run):

@@ -43,7 +43,8 @@ def numbers_or_reason(name: str, column: pd.Series) -> Floats | str:
         return DATE if _DATE.match(str(glimpse[words].iloc[0])) else TEXT
     if len(glimpse) < len(column):
         numbers, words = cells.parse(name, column)
-    return cells.check_numbers(name, column, numbers, words)
+    advice = " Or name the word in `missing`, or the column in `categorical`."
+    return cells.check_numbers(name, column, numbers, words, advice)
 
 
 def is_calendar(column: pd.Series) -> bool:
