@@ -198,7 +198,8 @@ class Clustering(Printable):
         """The modelled columns, or new rows, with missing cells filled from the fit.
 
         A number gets its mean given the rest of the row, rounded if it must be whole, and a
-        category gets its most probable level. Every other cell is returned as it was given.
+        category gets its most probable level, as does an unseen one. Every other cell is returned
+        as it was given, but for spaces around text.
         """
         rows = self.table if data is None else data
         return by_rows(partial(prediction.impute, self._density_scorer), rows, self.schema)
