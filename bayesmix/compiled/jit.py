@@ -21,6 +21,8 @@ from numba.core import config, serialize
 from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
 
+from bayesmix.compiled.pipeline import LeanCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fast-math flag here may assume away NaN (a missing cell) or -inf (a zero weight).
@@ -37,6 +39,9 @@ _COMPILED = re.compile(rb"from (numba|bayesmix\.compiled\.(jit|records))")
 
 
 class _Dispatcher(CPUDispatcher):
+    def __init__(self, function: Callable[..., Any], targetoptions: dict[str, Any]) -> None:
+        super().__init__(function, targetoptions=targetoptions, pipeline_class=LeanCompiler)
+
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # Numba would otherwise compile a copy for each constant that a caller passes.
         return super().get_call_template(tuple(map(types.unliteral, args)), kws)

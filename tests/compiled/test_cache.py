@@ -1,5 +1,6 @@
 """Whatever happens to a file of compiled code, the cost is one compilation."""
 
+import gc
 import runpy
 
 import pytest
@@ -51,3 +52,12 @@ def test_a_file_that_can_be_neither_read_nor_written_is_passed_over(run, tmp_pat
         path.unlink()
         path.mkdir()
     assert run() == (6, True)
+
+
+@pytest.mark.parametrize("is_collecting", [True, False])
+def test_compiling_leaves_the_collector_as_it_was(run, is_collecting):
+    (gc.enable if is_collecting else gc.disable)()
+    try:
+        assert run() == (6, True) and gc.isenabled() == is_collecting
+    finally:
+        gc.enable()

@@ -9,11 +9,13 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 from scipy.stats import chi2, kstest, norm
 
+from bayesmix.compiled.jit import entry
+from bayesmix.posterior.identify import separation
 from bayesmix.posterior.identify.dips import new_joining
 from bayesmix.posterior.identify.joining import bars
-from bayesmix.posterior.identify.separation import join_all
 
 SEEDS = st.integers(0, 2**32 - 1)
+join_all = entry(separation.join_all.py_func)
 
 
 def far_limit(p):

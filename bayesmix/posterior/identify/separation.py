@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from bayesmix.compiled.jit import entry, inline, kernel
+from bayesmix.compiled.jit import inline, kernel
 from bayesmix.compiled.linalg import cholesky, log_diagonal, solve_lower
 from bayesmix.compiled.records import Matrix
 from bayesmix.compiled.vectors import add_scaled, dot, fill, set_scaled
@@ -41,7 +41,7 @@ _UNKNOWN, _DEFERRED, _NO_GROUP = -1.0, 1e300, -1
 _FIRST = 2000.0  # more than the arcsinh of any two floats differ
 
 
-@entry
+@kernel
 def join_all(work: Joining, bar: float, far: float, merges: Matrix) -> int:
     """Write each merge as (keeper, absorbed, separation, whether the absorbed is a stray).
 
