@@ -15,6 +15,11 @@ MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "missing", "<na>", "#n/a", "#na"}
     | {"\\n", "?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 )
+_MEND_THE_CELL = "Correct the cell, empty it if it is missing, or drop the column."
+_IN_DAYS = {
+    "M": "Give dates x in a unit, as (x - x.min()) / pd.Timedelta(days=1) does.",
+    "m": "Give durations x in a unit, as x / pd.Timedelta(days=1) does.",
+}
 
 
 def refuse_cell(name: str, column: pd.Series, bad: Booleans, problem: str) -> NoReturn:
@@ -76,8 +81,8 @@ def check_numbers(
 ) -> Floats:
     """The parsed numbers, unless a cell is a word, infinite or too large."""
     if words.any():
-        problem = "not a number. Correct the cell, empty it if it is missing, or drop the column."
-        refuse_cell(name, column, words, problem + further_advice)
+        advice = _IN_DAYS.get(column.dtype.kind, _MEND_THE_CELL + further_advice)
+        refuse_cell(name, column, words, f"not a number. {advice}")
     if (np.abs(numbers) > LARGEST).any():
         if np.isinf(numbers).any():
             problem = "values cannot be infinite. Use NaN for a missing cell."
