@@ -107,7 +107,20 @@ def features(story, state, recorded):
     for name, values in _slot_features(story, slots).items():
         result[f"{name} of rows"] = values[index, labels].mean(axis=1)
         result[f"{name} of empty"] = (values * is_empty).sum(axis=1) / is_empty.sum(axis=1).clip(1)
+    if story.r and story.missing > 0.5:
+        result |= _rare_cell_features(story, own, state, recorded)
     return result | _row_features(story, own, state.rows, recorded)
+
+
+def _rare_cell_features(story, own, state, recorded):
+    """The misfit of observed cells whose slot has few others, which all cells would drown."""
+    is_seen = ~np.isnan(recorded[..., : story.r])
+    together = (state.labels[:, :, None] == state.labels[:, None]).astype(float)
+    is_rare = is_seen & (together @ is_seen < together.sum(axis=2, keepdims=True) / 4)
+    residuals = state.rows[..., : story.r] - own["means"]
+    pulls = np.einsum("nijk,nik->nij", own["precisions"], residuals)
+    misfits = pulls**2 / np.einsum("nijj->nij", own["precisions"])
+    return {"rare misfit": (misfits * is_rare).sum(axis=(1, 2))}
 
 
 def _slot_features(story, slots):

@@ -8,6 +8,7 @@ from bayesmix.compiled.row_pass import allocate_rows
 from bayesmix.compiled.sweep import Sweep
 from bayesmix.families.gaussian.gibbs.latent.intervals import IntervalCells
 from bayesmix.families.gaussian.gibbs.latent.moves import Shift
+from bayesmix.families.gaussian.gibbs.latent.unseen_means import UnseenMeans
 from bayesmix.families.gaussian.gibbs.tails import Degrees
 
 
@@ -41,7 +42,7 @@ def jumps_alone(chain):
 
 def shifts_alone(chain):
     """The rows' state, and the move of the means with their cells; no other parameter changes."""
-    shifts = (s for s in chain.plan.whole.steps if isinstance(s.subject, Shift))
+    shifts = (s for s in chain.plan.whole.steps if isinstance(s.subject, Shift | UnseenMeans))
     return _keeping_labels(chain, (*chain.plan.allocate.steps, *shifts))
 
 

@@ -97,4 +97,12 @@ VARIANTS = {
     "Student, weights held": replace(BOTH, held=("log_weights",)),
     "Student, precisions held": replace(STUDENT, held=("precisions",)),
 }
+_GAPS = {"missing": 0.7, "n_rows": 20}
+MOSTLY_MISSING = {
+    "mostly missing": Story(shrinkage=True, **_GAPS),
+    "mostly missing, diagonal": Story("diagonal", **_GAPS),
+    "mostly missing, Student": replace(BOTH, r=3, fixed={"degrees_of_freedom": 2.5}, **_GAPS),
+    "mostly missing, nested": replace(NESTED, **_GAPS),
+}
+VARIANTS |= MOSTLY_MISSING
 EVERY_STORY = STORIES | VARIANTS

@@ -7,7 +7,7 @@ from tests.gibbs import insides
 from tests.gibbs.generative import Story, intervals
 from tests.gibbs.geweke import geweke
 from tests.gibbs.scores import LIMIT
-from tests.gibbs.stories import EVERY_STORY, STORIES, VARIANTS
+from tests.gibbs.stories import EVERY_STORY, MOSTLY_MISSING, STORIES, VARIANTS
 
 
 def cases(names):
@@ -63,7 +63,9 @@ def test_jumps_alone_keep_the_joint_distribution(name):
     assert outcome.changed["partition"] > 0.1
 
 
-@pytest.mark.parametrize("name", cases(["every interval", "Student, every interval"]))
+@pytest.mark.parametrize(
+    "name", cases(["every interval", "Student, every interval", *MOSTLY_MISSING])
+)
 def test_shifts_of_the_means_alone_keep_the_joint_distribution(name):
     outcome = geweke(EVERY_STORY[name], steps=insides.shifts_alone, n_sweeps=20)
     assert outcome.scores.worst < LIMIT, outcome.scores

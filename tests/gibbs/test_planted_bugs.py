@@ -195,9 +195,10 @@ FAINT = {
         "degrees with u integrated out",
         "pooled precision's shape",
         "an angle's last turn",
+        "an unseen mean's observed cells",
     )
 }
-IN_INTERVALS = {
+IN_LATENT_MOVES = {
     "Student's slice": (
         "Student, every interval", insides.whole_sweep, "intervals._draw_strip",
         "if density.is_student:\n", "if False:\n", ["_redraw", "draw_intervals"],
@@ -212,6 +213,18 @@ IN_INTERVALS = {
     "a shifted mean's prior": (
         "every interval", insides.shifts_alone, "moves._propose_steps", "0.5 * step", "0.0",
         ["shift_means"],
+    ),
+    "an unseen mean's prior": (
+        "mostly missing", insides.shifts_alone, "unseen_means._choose_slots",
+        "-offset *", "-0.5 * offset *", ["draw_unseen_means"],
+    ),
+    "an unseen mean's observed cells": (
+        "mostly missing", insides.shifts_alone, "unseen_means._add_observed",
+        "+= weight * precision[j]", "+= 0.8 * weight * precision[j]", ["draw_unseen_means"],
+    ),
+    "u behind an unseen mean": (
+        "mostly missing, Student", insides.shifts_alone, "unseen_means._add_observed",
+        "if density.is_student", "if False", ["draw_unseen_means"],
     ),
 }  # fmt: skip
 QUICK = {
@@ -261,9 +274,9 @@ def test_jumps_alone_expose(name, monkeypatch):
     assert scores.worst > LIMIT, scores
 
 
-@pytest.mark.parametrize("name", cases(IN_INTERVALS))
-def test_a_wrong_move_of_cells_in_intervals_is_caught(name, monkeypatch):
-    story, steps, target, *change = IN_INTERVALS[name]
+@pytest.mark.parametrize("name", cases(IN_LATENT_MOVES))
+def test_a_wrong_move_of_latent_cells_is_caught(name, monkeypatch):
+    story, steps, target, *change = IN_LATENT_MOVES[name]
     plant(monkeypatch, f"{LATENT}.{target}", *change)
     n_sweeps = 6 if steps is insides.whole_sweep else 20
     scores = geweke(EVERY_STORY[story], steps, n_sweeps=n_sweeps, **FAINT.get(name, {})).scores

@@ -14,7 +14,9 @@ from bayesmix.compiled.sweep import Step, step
 from bayesmix.compiled.variates import Stream, normal, uniform
 from bayesmix.compiled.vectors import dot
 from bayesmix.families.base.gibbs import RowDraw, RowState
+from bayesmix.families.gaussian.gibbs.latent import unseen_means
 from bayesmix.families.gaussian.gibbs.latent.cells import tally_change
+from bayesmix.families.gaussian.gibbs.prior import GaussianPrior
 from bayesmix.families.gaussian.gibbs.tails import draw_scale
 from bayesmix.families.gaussian.rows.incomplete import marginal_gain
 from bayesmix.families.gaussian.rows.record import HALF_LOG_2PI, GaussianDensity
@@ -32,7 +34,7 @@ class Latent(RowDraw):
 
 
 class MissingCells(RowState):
-    """Those of all the rows, listed as in `Latent`."""
+    """Those of all the rows, listed as in `Latent` and as in `UnseenMeans`."""
 
     has_missing = True
 
@@ -40,7 +42,9 @@ class MissingCells(RowState):
         per_row, self.columns = missing.sum(axis=1), np.nonzero(missing)[1].astype(np.int32)
         self.rows, self.spread = np.flatnonzero(per_row), spread
         self.starts = np.append(0, per_row[self.rows].cumsum())
-        self.nbytes = 4 * len(self.columns) + 16 * len(self.rows)
+        self.lacking = np.nonzero(missing.T)[1].astype(np.int32)
+        self.column_starts = np.append(0, missing.sum(axis=0).cumsum())
+        self.nbytes = 8 * len(self.columns) + 16 * len(self.rows)
         # A jump costs about ten draws of a cell, so a large table takes them in turns.
         self.jump_rate = min(0.03 + 128 / len(self.rows), 1.0)
 
@@ -63,6 +67,15 @@ class MissingCells(RowState):
             columns=self.columns,
         )
         return step(draw_cells, latent)
+
+    def joint_steps(self, prior: GaussianPrior, rows: Rows) -> list[Step]:
+        if not prior.draws_means or len(rows.weights):
+            return []
+        scratch = {name: np.zeros(prior.n_slots) for name in ("curvatures", "slopes", "has_moved")}
+        move = unseen_means.UnseenMeans(
+            prior=prior, rows=rows, lacking=self.lacking, starts=self.column_starts, **scratch
+        )
+        return [step(unseen_means.draw_unseen_means, move)]
 
 
 @kernel
