@@ -1,14 +1,15 @@
 """Raw draws of any model as plain arrays of one layout, without copying them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 
-from bayesmix.data.schema import CONTINUOUS
+from bayesmix.data.recodings import OwnValue
+from bayesmix.data.schema import CONTINUOUS, Schema
 from bayesmix.families.base.draws import FamilyDraws, by_member, draws_part
 from bayesmix.families.base.spec import Layout
 from bayesmix.support.arrays import Floats, Integers
@@ -33,6 +34,8 @@ class Draws:
     # EM describes the cells as recorded, and the sampler the values before they were rounded.
     includes_rounding: bool = False
     classes: Integers | None = None  # (K,): with known labels, each group's, or NO_CLASS
+    # For a column with values of their own probability, the categorical ones that mark those.
+    indicators: dict[str, list[int]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -42,6 +45,15 @@ class Draws:
         log_shares = roles["log_subweights"] if layout.nested else np.zeros((*sizes.shape, 1))
         parameters = {role: by_member(layout, role, roles[role]) for role in layout.parameters}
         return cls(layout, sizes, log_likelihood, roles["log_weights"], log_shares, parameters)
+
+    def described_by(self, schema: Schema) -> Self:
+        """With the `indicators` of its table."""
+        found: dict[str, list[int]] = {}
+        positions = {name: j for j, name in enumerate(schema.categorical)}
+        for each in schema.recodings:
+            if isinstance(each, OwnValue) and each.indicator in positions:
+                found.setdefault(each.name, []).append(positions[each.indicator])
+        return replace(self, indicators=found)
 
     @property
     def components(self) -> "Draws":
@@ -109,7 +121,7 @@ class GroupDraws(Draws):
         at = chain, draw, labels[number, slot]
         np.add.at(sizes, at, draws.sizes[chain, draw, slot])
         np.logaddexp.at(log_weights, at, draws.log_weights[chain, draw, slot])
-        shared = {field.name: getattr(draws, field.name) for field in fields(Draws)}
+        shared = {each.name: getattr(draws, each.name) for each in fields(Draws)}
         shared.update(sizes=sizes, log_weights=log_weights)
         if classes is not None:
             shared["classes"] = np.full(shape, NO_CLASS)

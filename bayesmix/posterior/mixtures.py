@@ -1,11 +1,12 @@
 """A choice of draws and of clusters within them, gathered only when it is read."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from bayesmix.data.declarations import CATEGORICAL
 from bayesmix.families.base.draws import FamilyDraws
 from bayesmix.families.base.spec import Layout
 from bayesmix.posterior.draws import NO_GROUP, Draws, GroupDraws
@@ -17,6 +18,7 @@ _SCORING_BUDGET, _INVERSION_BUDGET = 6e9, 2e8
 _COLUMN_BUDGET = 2_000_000
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 250
 _ENTRIES_AT_ONCE = 2_000_000
+_LEAST_CHANCE = 1e-12
 
 
 def evenly_spaced(total: int, wanted: int) -> Integers:
@@ -144,9 +146,22 @@ class Mixtures:
         parameters = {role: self[role] for role in part.family.parameters}
         return parameters if self.draws.includes_rounding else part.with_rounding(parameters)
 
-    def average(self, values: Floats) -> Floats:
+    def measured(self, names: Sequence[str]) -> Floats | None:
+        indicators = self.draws.indicators
+        if indicators.keys().isdisjoint(names):
+            return None
+        part = next(part for part in self.draws.parts if part.family.kind == CATEGORICAL)
+        parameters, chances = self.recorded(part), np.ones((*self.log_shares.shape, len(names)))
+        for j, name in enumerate(names):
+            for column in indicators.get(name, ()):
+                chances[..., j] *= part.densities(parameters, column, np.zeros(1))[..., 0]
+        return chances.clip(_LEAST_CHANCE)
+
+    def average(self, values: Floats, names: Sequence[str] = ()) -> Floats:
         if values.shape[2] == 1:
             return values[:, :, 0]
+        if (measured := self.measured(names)) is not None:
+            return self.average(values * measured) / self.average(measured)
         return np.einsum("dkl,dkl...->dk...", np.exp(self.log_shares), values)
 
     @property

@@ -113,7 +113,7 @@ def read_run(idata: Any) -> Run:
     table = unpack(constants, observed[manifest.names["y"]])
     check_values(table.values, table.schema)
     manifest = replace(manifest, layout=manifest.layout.bound(constants))
-    draws = read_draws(manifest.layout, posterior, stats, constants)
+    draws = read_draws(manifest.layout, posterior, stats, constants).described_by(table.schema)
     if not np.isfinite(draws.log_likelihood).all():
         raise ValueError(
             "Sampling broke down: some draws have no finite likelihood. Look for extreme "

@@ -3,7 +3,7 @@
 A family's `draws` module names its subclass of `FamilyDraws` as `DRAWS`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -41,8 +41,17 @@ class Clusters(Parameters, Protocol):
     def gather(self, role: str, view: Callable[[Floats], Floats]) -> Floats:
         """`view(self[role])`, without copying the rest of the role."""
 
-    def average(self, values: Floats) -> Floats:
-        """Within each cluster, by its members' shares: (D, K, L, ...) to (D, K, ...)."""
+    def measured(self, names: Sequence[str]) -> Floats | None:
+        """Over (D, K, L, column), the chance that a cell is no value with a probability of its own.
+
+        None if these columns have no such values.
+        """
+
+    def average(self, values: Floats, names: Sequence[str] = ()) -> Floats:
+        """Within each cluster, by its members' shares: (D, K, L, ...) to (D, K, ...).
+
+        If the last axis holds the columns `names`, by their shares of the `measured` cells.
+        """
 
 
 Coordinates = Callable[[Clusters], Floats]
@@ -158,10 +167,11 @@ class FamilyDraws:
     # Summaries, over (draw, cluster, ...).
 
     def cluster_means(self, clusters: Clusters) -> Floats:
-        return clusters.average(self.means(clusters))
+        return clusters.average(self.means(clusters), self.features)
 
     def cluster_variances(self, clusters: Clusters) -> Floats:
-        return clusters.average(self.variances(clusters) + np.square(self.offsets(clusters)))
+        squares = self.variances(clusters) + np.square(self.offsets(clusters))
+        return clusters.average(squares, self.features)
 
     def moments(self, clusters: Clusters) -> Iterator[Moments]:
         """The means and variances of as many columns at a time as memory allows."""
@@ -174,7 +184,7 @@ class FamilyDraws:
     def offsets(self, clusters: Clusters) -> Floats:
         """Of each member's mean from its cluster's."""
         means = self.means(clusters)
-        return means - clusters.average(means)[:, :, None]
+        return means - clusters.average(means, self.features)[:, :, None]
 
     def across_draws(self, means: Floats) -> Floats:
         """Cluster means in a form that can be averaged over the draws, as angles may not be."""

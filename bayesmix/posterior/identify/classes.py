@@ -12,11 +12,12 @@ import numpy as np
 from bayesmix.data.table import Table
 from bayesmix.families.tables import with_label_column
 from bayesmix.posterior.draws import NO_CLASS, Draws
+from bayesmix.posterior.identify.telling_rows import telling_rows
 from bayesmix.posterior.mixtures import Mixtures, filled_components
 from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support.arrays import Booleans, Floats, Integers
 
-_ROWS, _PILOT_DRAWS, _DRAWS_AT_ONCE = 1000, 8, 250
+_ROWS, _DRAWS_AT_ONCE = 1000, 250
 _FEWEST_LABELLED = 0.5
 _MOST_LOG_LOSS = 3.0
 # A row of the class's other components has such odds with a chance under the inverse of this.
@@ -35,8 +36,8 @@ def find_holdings(draws: Draws, table: Table) -> Holdings:
     """`draws` have the family of the known labels, and `table` has those as `known`."""
     assert table.known is not None
     filled, rows = filled_components(draws), np.flatnonzero(table.known.codes >= 0)
-    values, weights = _telling_rows(
-        filled, with_label_column(table).values[rows], table.row_weights[rows].astype(float)
+    values, weights = telling_rows(
+        filled, with_label_column(table).values[rows], table.row_weights[rows].astype(float), _ROWS
     )
     shape = (len(filled), draws.max_clusters)
     found = Holdings(np.full(shape, NO_CLASS), np.zeros(shape))
@@ -55,34 +56,12 @@ def find_holdings(draws: Draws, table: Table) -> Holdings:
     return found
 
 
-def _scorer(filled: Mixtures) -> Scorer:
-    scorer = Scorer.of(filled)
-    scorer.log_weights[filled.sizes == 0] = -np.inf
-    return scorer
-
-
-def _telling_rows(filled: Mixtures, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """A weighted sample of the labelled rows, which keeps all those of components that have few."""
-    values, weights = values[weights > 0], weights[weights > 0]
-    if len(values) <= _ROWS:
-        return values, weights
-    scorer = _scorer(filled.thinned(_PILOT_DRAWS))
-    counts = sum(np.tensordot(weights[at], shares, 1) for at, shares in scorer.shares(values))
-    rarity = [
-        (shares / (counts + 1e-9)).sum(axis=2).max(axis=1) for _, shares in scorer.shares(values)
-    ]
-    chances = weights * np.concatenate(rarity)
-    chances = np.minimum(chances * max(_ROWS / chances.sum(), 10), 1)
-    kept = np.random.default_rng(0).random(len(values)) < chances
-    return values[kept], weights[kept] / chances[kept]
-
-
 def _judge(
     filled: Mixtures, classes: Integers, values: Floats, weights: Floats
 ) -> tuple[Booleans, Floats]:
     """Whether each component belongs to its class, and its expected number of labelled rows."""
     labelled, log_gain, surest = np.zeros((3, *classes.shape))
-    for block, shares in _scorer(filled).shares(values):
+    for block, shares in Scorer.of_filled(filled).shares(values):
         shares = np.minimum(shares, _ALMOST_ONE)
         labelled += np.tensordot(weights[block], shares, 1)
         log_gain -= np.tensordot(weights[block], np.log1p(-shares), 1)

@@ -41,6 +41,13 @@ class Scorer:
         clusters = np.maximum(clusters, 0).repeat(components.n_members, axis=1)
         return cls(draws.layout, log_weights, flat, clusters, mixtures.n_clusters, mixtures.classes)
 
+    @classmethod
+    def of_filled(cls, components: Mixtures) -> "Scorer":
+        """The empty ones get no rows."""
+        scorer = cls.of(components)
+        scorer.log_weights[components.sizes.repeat(components.n_members, axis=1) == 0] = -np.inf
+        return scorer
+
     @staticmethod
     def in_turn(scorers: list["Scorer"]) -> "Scorer":
         """The draws of several, which have equally many members."""

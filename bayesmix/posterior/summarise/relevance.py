@@ -1,6 +1,7 @@
 """How much each variable has to do with the clustering. It needs no labels."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -40,11 +41,12 @@ def relevance(mixtures: Mixtures) -> pd.DataFrame:
 
 def _of_numbers(part: FamilyDraws, mixtures: Mixtures, weights: Floats) -> Iterator[Floats]:
     """Over (draw, column), for one run of columns after another."""
-
-    def average(values: Floats) -> Floats:
-        return np.einsum("dk,dkj->dj", weights, values)
-
-    for _, means, variances in part.even_moments(mixtures):
+    for columns, means, variances in part.even_moments(mixtures):
+        shares = weights[..., None]
+        if (measured := mixtures.measured(part.family.columns.names[columns])) is not None:
+            shares = shares * mixtures.average(measured)
+            shares /= shares.sum(axis=1, keepdims=True)
+        average = partial(np.einsum, "dkj,dkj->dj", shares)
         between = average(np.square(np.abs(means - average(means)[:, None])))
         total = between + average(variances)
         yield between / np.where(total > 0, total, 1)

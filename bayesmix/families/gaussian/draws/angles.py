@@ -55,7 +55,7 @@ class AngleDraws(GaussianDraws):
         return as_points(parameters["means"][..., j], variances, self.angles[j].period)
 
     def _averaged(self, clusters: Clusters, means: Floats) -> Floats:
-        result = np.array(clusters.average(means))
+        result = np.array(clusters.average(means, self.features))
         for j, angle in self.angles.items():
             points = clusters.average(self._points(clusters, j))
             # The rows cannot tell a direction this faint from any other, so its posterior is even.

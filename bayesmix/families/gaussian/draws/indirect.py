@@ -98,10 +98,10 @@ class IndirectDraws(AngleDraws):
                 yield Parameter("probability", answer_names(name, recording), shares)
             if recording.lower is not None:
                 shares = latent.below(np.array([recording.lower + recording.step / 2]))
-                yield Parameter("share at lower limit", [name], clusters.average(shares))
+                yield Parameter("share at lower limit", [name], clusters.average(shares, [name]))
             if recording.upper is not None:
                 shares = 1 - latent.below(np.array([recording.upper - recording.step / 2]))
-                yield Parameter("share at upper limit", [name], clusters.average(shares))
+                yield Parameter("share at upper limit", [name], clusters.average(shares, [name]))
 
     def moments(self, clusters: Clusters) -> Iterator[Moments]:
         means, variances = self.cluster_means(clusters), np.array(self.cluster_variances(clusters))
@@ -126,7 +126,8 @@ class IndirectDraws(AngleDraws):
             points = self._points(clusters, j) * angle.period / (2 * np.pi)
             means[..., j] = points.real
             sines.append(points.imag[..., None])
-        return clusters.average(np.concatenate([means, *sines], axis=-1))
+        found = [clusters.average(means, self.features), *map(clusters.average, sines)]
+        return np.concatenate(found, axis=-1)
 
     def scaled_locations(self, pivot: Clusters) -> Coordinates:
         weights, spreads = pivot.weights[0], np.sqrt(self.cluster_variances(pivot)[0])

@@ -94,6 +94,10 @@ class GaussianDraws(FamilyDraws):
         covariances, offsets = self._covariances(clusters), self.offsets(clusters)
         if offsets.shape[2] > 1:
             covariances = covariances + offsets[..., None] * offsets[..., None, :]
+            if (measured := clusters.measured(self.features)) is not None:
+                # The diagonal is then that of the measured cells, and the matrix stays positive.
+                roots = np.sqrt(measured / clusters.average(measured)[:, :, None])
+                covariances *= roots[..., None] * roots[..., None, :]
         return clusters.average(covariances)
 
     def marginal_covariances(self, parameters: Parameters, columns: Sequence[int]) -> Floats:
@@ -128,7 +132,8 @@ class GaussianDraws(FamilyDraws):
             return []
         dense, r = self.structure.dense, len(self.features)
         diagonal = clusters.gather("precisions", diagonals) if dense else self._precisions(clusters)
-        found = [np.log(clusters.average(1 / diagonal + np.square(self.offsets(clusters))))]
+        squares = 1 / diagonal + np.square(self.offsets(clusters))
+        found = [np.log(clusters.average(squares, self.features))]
         if dense and r <= _MAX_CORRELATED:
             precisions, (i, j) = clusters.average(clusters["precisions"]), np.triu_indices(r, 1)
             roots = np.sqrt(diagonals(precisions))
