@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
-from bayesmix.posterior.identify.blanks import placed
+from bayesmix.posterior.identify.placing import placed
 
 N_ROWS = 600
 

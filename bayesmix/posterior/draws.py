@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import xarray as xr
@@ -12,7 +12,10 @@ from bayesmix.data.recodings import OwnValue
 from bayesmix.data.schema import CONTINUOUS, Schema
 from bayesmix.families.base.draws import FamilyDraws, by_member, draws_part
 from bayesmix.families.base.spec import Layout
-from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.arrays import Booleans, Floats, Integers
+
+if TYPE_CHECKING:
+    from bayesmix.posterior.blanks import Blanks
 
 NO_GROUP = NO_CLASS = -1
 
@@ -36,6 +39,7 @@ class Draws:
     classes: Integers | None = None  # (K,): with known labels, each group's, or NO_CLASS
     # For a column with values of their own probability, the categorical ones that mark those.
     indicators: dict[str, list[int]] = field(default_factory=dict)
+    blanks: "Blanks | None" = None
 
     @classmethod
     def of(
@@ -54,6 +58,11 @@ class Draws:
             if isinstance(each, OwnValue) and each.indicator in positions:
                 found.setdefault(each.name, []).append(positions[each.indicator])
         return replace(self, indicators=found)
+
+    @property
+    def lacking(self) -> Booleans | None:
+        """(K, L, measurement): whether a member has next to no cell there. None if none has."""
+        return self.blanks.lacking if self.blanks else None
 
     @property
     def components(self) -> "Draws":
@@ -75,6 +84,12 @@ class Draws:
     def gaussian(self) -> Any:
         """The part behind means, covariances and ellipses; None without continuous columns."""
         return next((part for part in self.parts if part.family.kind == CONTINUOUS), None)
+
+    @cached_property
+    def measurements(self) -> dict[str, int]:
+        """From each continuous column to its position."""
+        names = self.gaussian.family.columns.names if self.gaussian else ()
+        return {name: j for j, name in enumerate(names)}
 
     @cached_property
     def n_clusters(self) -> Integers:

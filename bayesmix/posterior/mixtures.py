@@ -146,16 +146,29 @@ class Mixtures:
         parameters = {role: self[role] for role in part.family.parameters}
         return parameters if self.draws.includes_rounding else part.with_rounding(parameters)
 
+    def pick(self, values: np.ndarray) -> np.ndarray:
+        """From (chain, draw, component, member, ...) to (D, K, L, ...)."""
+        return self._pick(values, self.slots)
+
     def measured(self, names: Sequence[str]) -> Floats | None:
-        indicators = self.draws.indicators
-        if indicators.keys().isdisjoint(names):
+        draws = self.draws
+        if not names or names[0] not in draws.measurements:
             return None
-        part = next(part for part in self.draws.parts if part.family.kind == CATEGORICAL)
-        parameters, chances = self.recorded(part), np.ones((*self.log_shares.shape, len(names)))
+        if draws.lacking is None and draws.indicators.keys().isdisjoint(names):
+            return None
+        chances = np.ones((*self.log_shares.shape, len(names)))
+        if draws.lacking is not None:
+            chances -= self.pick(draws.lacking)[..., [draws.measurements[name] for name in names]]
         for j, name in enumerate(names):
-            for column in indicators.get(name, ()):
+            for column in draws.indicators.get(name, ()):
+                part, parameters = self._categories
                 chances[..., j] *= part.densities(parameters, column, np.zeros(1))[..., 0]
         return chances.clip(_LEAST_CHANCE)
+
+    @cached_property
+    def _categories(self) -> tuple[FamilyDraws, dict[str, Floats]]:
+        part = next(part for part in self.draws.parts if part.family.kind == CATEGORICAL)
+        return part, self.recorded(part)
 
     def average(self, values: Floats, names: Sequence[str] = ()) -> Floats:
         if values.shape[2] == 1:
@@ -233,6 +246,9 @@ class GroupMixtures(Mixtures):
         logs[~is_own[..., 0], 0] = 0  # An empty group needs moments too.
         logs -= np.logaddexp.reduce(logs, axis=2, keepdims=True)
         return self._by_cluster(logs.reshape(len(self), -1, 1) + components.log_shares)
+
+    def pick(self, values: np.ndarray) -> np.ndarray:
+        return self._by_cluster(self._padded[0].pick(values))
 
     def gather(self, role: str, view: Callable[[Floats], Floats]) -> Floats:
         return self._by_cluster(self._padded[0].gather(role, view))

@@ -13,6 +13,7 @@ from bayesmix.data.weights import ROW_ROLES
 from bayesmix.families.base.spec import Layout
 from bayesmix.families.manifest import DIMENSION, Manifest
 from bayesmix.families.tables import check_values, without_label_column
+from bayesmix.posterior.blanks import Blanks
 from bayesmix.posterior.draws import Draws, read_draws
 from bayesmix.support import arviz_api
 from bayesmix.support.arrays import Floats
@@ -119,9 +120,11 @@ def read_run(idata: Any) -> Run:
             "Sampling broke down: some draws have no finite likelihood. Look for extreme "
             "hyperparameters, or columns whose scales differ too much for the covariance structure."
         )
-    if (table := without_label_column(table)).known:
-        return Run(idata, manifest, posterior, constants, table, draws.of_first(-1), draws)
-    return Run(idata, manifest, posterior, constants, table, draws)
+    table, with_classes = without_label_column(table), None
+    if table.known:
+        draws, with_classes = draws.of_first(-1), draws
+    draws = replace(draws, blanks=Blanks(draws, table))
+    return Run(idata, manifest, posterior, constants, table, draws, with_classes)
 
 
 def _by_role(manifest: Manifest, group: xr.Dataset, leading: tuple[str, ...] = ()) -> xr.Dataset:

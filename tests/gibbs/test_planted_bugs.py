@@ -224,7 +224,7 @@ IN_LATENT_MOVES = {
     ),
     "u behind an unseen mean": (
         "mostly missing, Student", insides.shifts_alone, "unseen_means._add_observed",
-        "if density.is_student", "if False", ["draw_unseen_means"],
+        "_mass(move, row)", "1.0", ["draw_unseen_means"],
     ),
 }  # fmt: skip
 QUICK = {

@@ -42,9 +42,10 @@ class Clusters(Parameters, Protocol):
         """`view(self[role])`, without copying the rest of the role."""
 
     def measured(self, names: Sequence[str]) -> Floats | None:
-        """Over (D, K, L, column), the chance that a cell is no value with a probability of its own.
+        """Over (D, K, L, column), how much a member counts in a description of the column.
 
-        None if these columns have no such values.
+        It does not if it has next to no cell there, nor with its cells at a value that has a
+        probability of its own. None if all count in full.
         """
 
     def average(self, values: Floats, names: Sequence[str] = ()) -> Floats:

@@ -12,9 +12,9 @@ import numpy as np
 from bayesmix.data.table import Table
 from bayesmix.families.tables import with_label_column
 from bayesmix.posterior.draws import NO_CLASS, Draws
-from bayesmix.posterior.identify.telling_rows import telling_rows
 from bayesmix.posterior.mixtures import Mixtures, filled_components
 from bayesmix.posterior.predict.scoring import Scorer
+from bayesmix.posterior.telling_rows import telling_rows
 from bayesmix.support.arrays import Booleans, Floats, Integers
 
 _ROWS, _DRAWS_AT_ONCE = 1000, 250

@@ -12,10 +12,10 @@ from bayesmix.data.scales import typical_copies
 from bayesmix.data.table import Table
 from bayesmix.families.base.draws import DiscreteDraws
 from bayesmix.posterior.draws import NO_CLASS, NO_GROUP, Draws
-from bayesmix.posterior.identify.blanks import Blanks, placed, ungated_points
 from bayesmix.posterior.identify.classes import Holdings
 from bayesmix.posterior.identify.dips import new_joining
 from bayesmix.posterior.identify.discrete_gaps import Leftovers, discrete_points, measure_leftovers
+from bayesmix.posterior.identify.placing import placed, ungated_points
 from bayesmix.posterior.identify.stretch import Stretch, join_stretch
 from bayesmix.posterior.mixtures import Mixtures, filled_components
 from bayesmix.support.arguments import available_cores
@@ -111,9 +111,9 @@ def grow_trees(
     step = int(np.clip(_ENTRIES_AT_ONCE // filled.n_entries, 1, 250))
     stretches = [filled.subset(slice(at, at + step)) for at in range(0, len(filled), step)]
     leftovers, copies = measure_leftovers(filled, table), typical_copies(table)
-    blanks = Blanks.find(filled, table)
+    lacking = draws.lacking  # Here, and not by each thread.
     join = partial(
-        _join, leftovers=leftovers, blanks=blanks, held=held, fixed_bar=bar, copies=copies
+        _join, leftovers=leftovers, lacking=lacking, held=held, fixed_bar=bar, copies=copies
     )
     with stoppable_pool(min(cores or available_cores(), available_cores())) as pool:
         merges, n_groups = map(np.concatenate, zip(*pool.map(join, stretches), strict=True))
@@ -135,7 +135,7 @@ def grow_trees(
 def _join(
     filled: Mixtures,
     leftovers: Leftovers,
-    blanks: Blanks | None,
+    lacking: Booleans | None,
     held: Holdings | None,
     fixed_bar: float | None,
     copies: float,
@@ -147,11 +147,12 @@ def _join(
     n_groups = np.ones(len(filled), dtype=np.int64)
     if counts.max() == 1:
         return merges, n_groups
-    lacks = blanks.lacking(filled) if blanks else None
     # An empty component's parameters are the prior's, and may be extreme.
     filled = filled.reordered(np.where(sizes > 0, np.arange(filled.n_clusters), 0))
     rows, members = _members(filled, sizes)
-    centres, scales, n_coordinates, contrasts = ellipsoids(filled, rows, members, leftovers, lacks)
+    centres, scales, n_coordinates, contrasts = ellipsoids(
+        filled, rows, members, leftovers, lacking
+    )
     components = members // filled.n_members
     classes, labelled = np.full(rows.shape, NO_CLASS), np.zeros(rows.shape)
     if held:
@@ -198,7 +199,11 @@ def _members(filled: Mixtures, sizes: Integers) -> tuple[Floats, Integers]:
 
 
 def ellipsoids(
-    filled: Mixtures, sizes: Floats, members: Integers, leftovers: Leftovers, lacks: Booleans | None
+    filled: Mixtures,
+    sizes: Floats,
+    members: Integers,
+    leftovers: Leftovers,
+    lacking: Booleans | None,
 ) -> tuple[Floats, Floats, Integers, Floats]:
     """Centres and scale matrices in all families, how many coordinates a draw uses, and contrasts.
 
@@ -207,10 +212,10 @@ def ellipsoids(
     parts = (part for part in filled.draws.parts if not isinstance(part, DiscreteDraws))
     at = np.arange(len(filled))[:, None], *np.divmod(members, filled.n_members)
     found = [[x[at] for x in part.ellipsoids(filled)] for part in parts]
-    if lacks is not None:
+    if lacking is not None:
         centres, scales = found[0]  # The measurements come first.
-        points = ungated_points(filled, leftovers)[at[0], members]
-        found[0][0] = placed(centres, scales, sizes, lacks[at[0], members], points)
+        points = ungated_points(filled, leftovers)[at]
+        found[0][0] = placed(centres, scales, sizes, filled.pick(lacking)[at], points)
     blocks = [(centres, scales) for centres, scales in found if scales.ndim == 4]
     unused, contrasts = np.zeros(len(filled), np.int64), np.zeros((*sizes.shape, sizes.shape[1]))
     if loose := [(centres, scales) for centres, scales in found if scales.ndim == 3]:

@@ -122,7 +122,12 @@ def members(clusters: Mixtures, part: Any, at: list[int]) -> tuple[Floats, Float
     def by_cluster(values: Floats) -> Floats:
         return values.swapaxes(0, 1).reshape(clusters.n_clusters, -1, *values.shape[3:])
 
-    means = part.some_means(clusters, at)
+    means, names = part.some_means(clusters, at), [part.features[j] for j in at]
+    if (measured := clusters.measured(names)) is not None:  # Blank rows go to the middle.
+        middles = clusters.average(means, names)[:, :, None]
+        means = middles + (means - middles) * (
+            measured / clusters.average(measured)[:, :, None]
+        ).clip(max=1)
     return by_cluster(weights), by_cluster(means), by_cluster(covariances)
 
 

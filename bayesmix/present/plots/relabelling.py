@@ -79,7 +79,7 @@ def _coordinates(
 def _parameter(mixtures: Mixtures, reference: Mixtures, column: Variable) -> tuple[str, Floats]:
     name, part = canvas.shortened(column.name, 22), column.part
     span = part.spans[column.column]
-    means = mixtures.average(part.some_means(mixtures, span))
+    means = mixtures.average(part.some_means(mixtures, span), part.features[span])
     if column.recording.period:
         means = part.cluster_means(mixtures)[..., span]
     if not (part.levels(column.column) or column.fit._is_regression):

@@ -15,6 +15,7 @@ from bayesmix.families.gaussian.spec import Gaussian
 from bayesmix.support.arrays import Booleans, Floats, Integers
 
 _MAX_CORRELATED = 8
+_LEAST_VARIANCE = 1e-10  # along any axis of a correlation matrix
 _PLOTTING_JITTER = 1e-12
 # Stray rows themselves make the fitted tails heavy, and under very heavy ones no row is far.
 _FEWEST_DEGREES = 10
@@ -95,9 +96,7 @@ class GaussianDraws(FamilyDraws):
         if offsets.shape[2] > 1:
             covariances = covariances + offsets[..., None] * offsets[..., None, :]
             if (measured := clusters.measured(self.features)) is not None:
-                # The diagonal is then that of the measured cells, and the matrix stays positive.
-                roots = np.sqrt(measured / clusters.average(measured)[:, :, None])
-                covariances *= roots[..., None] * roots[..., None, :]
+                return _of_measured_pairs(clusters, covariances, measured)
         return clusters.average(covariances)
 
     def marginal_covariances(self, parameters: Parameters, columns: Sequence[int]) -> Floats:
@@ -234,3 +233,15 @@ class GaussianDraws(FamilyDraws):
                 "covariance. Keep its prior above 2, as pm.Truncated.dist(..., lower=2) does."
             )
         return nu / (nu - 2)
+
+
+def _of_measured_pairs(clusters: Clusters, covariances: Floats, measured: Floats) -> Floats:
+    """Each entry from the members that measure both of its columns."""
+    both = measured[..., None] * np.where(np.eye(measured.shape[3]), 1, measured[..., None, :])
+    found = clusters.average(covariances * both) / clusters.average(both)
+    # Entries from different members need not make a positive matrix.
+    spreads = np.sqrt(diagonals(found))
+    variances, axes = np.linalg.eigh(found / (spreads[..., None] * spreads[..., None, :]))
+    roots = axes * np.sqrt(variances.clip(_LEAST_VARIANCE))[..., None, :]
+    roots *= (spreads / np.linalg.norm(roots, axis=-1))[..., None]
+    return roots @ roots.mT

@@ -69,7 +69,7 @@ class MissingCells(RowState):
         return step(draw_cells, latent)
 
     def joint_steps(self, prior: GaussianPrior, rows: Rows) -> list[Step]:
-        if not prior.draws_means or len(rows.weights):
+        if not prior.draws_means or len(rows.copies):
             return []
         scratch = {name: np.zeros(prior.n_slots) for name in ("curvatures", "slopes", "has_moved")}
         move = unseen_means.UnseenMeans(

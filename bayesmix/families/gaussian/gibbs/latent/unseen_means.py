@@ -9,7 +9,7 @@ import math
 from bayesmix.compiled.jit import entry, kernel
 from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.records import Indices, Labels, Record, Vector
-from bayesmix.compiled.rows import Rows, state_of
+from bayesmix.compiled.rows import Rows, state_of, weight_of
 from bayesmix.compiled.variates import normal
 from bayesmix.compiled.vectors import fill
 from bayesmix.families.gaussian.gibbs.latent.cells import tally_change
@@ -32,12 +32,20 @@ class UnseenMeans(Record):
 
 
 @kernel
+def _mass(move: UnseenMeans, row: int) -> float:
+    """Its weight in its slot's sums."""
+    density = move.prior.density
+    scale = state_of(move.rows, row, density.state_column) if density.is_student else 1.0
+    return scale * weight_of(move.rows, row)
+
+
+@kernel
 def _choose_slots(move: UnseenMeans, j: int) -> bool:
     """Give them the prior's terms. False if there is none."""
     prior, counts, found = move.prior, move.curvatures, False
     fill(counts, 0.0, prior.n_slots)
     for row in move.lacking[move.starts[j] : move.starts[j + 1]]:
-        counts[move.rows.labels[row]] += 1.0
+        counts[move.rows.labels[row]] += weight_of(move.rows, row)
     for slot in range(prior.n_slots):
         is_chosen = counts[slot] > _MOSTLY * prior.tally[slot, 0]
         move.curvatures[slot] = is_chosen / prior_variance(prior, slot, j)
@@ -56,7 +64,7 @@ def _add_observed(move: UnseenMeans, j: int) -> None:
         if following < move.starts[j + 1] and move.lacking[following] == row:
             following += 1
         elif move.curvatures[slot]:
-            weight = state_of(rows, row, density.state_column) if density.is_student else 1.0
+            weight = _mass(move, row)
             precision = density.precisions[slot, j * is_dense]
             move.curvatures[slot] += weight * precision[j]
             for m in range(0 if is_dense else j, density.n_columns if is_dense else j + 1):
@@ -80,9 +88,8 @@ def _draw_distances(move: UnseenMeans, j: int) -> None:
         if move.curvatures[slot]:
             for m in range(0 if is_dense else j, density.n_columns if is_dense else j + 1):
                 anchored[m] = columns[m, lane] - density.anchors[slot, m]
-            scale = state_of(rows, row, density.state_column) if density.is_student else 1.0
             out = prior.tally[slot, density.offset :]
-            tally_change(density, out, anchored, j, distances[slot], scale)
+            tally_change(density, out, anchored, j, distances[slot], _mass(move, row))
             columns[j, lane] += distances[slot]
 
 

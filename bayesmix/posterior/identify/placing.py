@@ -1,68 +1,25 @@
-"""Place a component in the columns that its rows leave blank.
+"""Place a component in the columns that it lacks.
 
-Where rows are exactly zero or missing for a reason, they get components of their own. The centre of
-one in such a column comes from the prior or from a far row or two, and would open a dip that the
-rows do not show. So it moves to where the nearest component that measures the column expects it.
+Its centre there comes from the prior or from a far row or two, and would open a dip that the rows
+do not show. So it moves to where the nearest component that measures the column expects it.
 """
-
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from bayesmix.data.table import Table
 from bayesmix.posterior.identify.discrete_gaps import Leftovers
-from bayesmix.posterior.identify.telling_rows import PILOT_DRAWS, telling_rows
 from bayesmix.posterior.mixtures import Mixtures
-from bayesmix.posterior.predict.scoring import Scorer
 from bayesmix.support.arrays import Booleans, Floats, Integers
 
-# A component lacks a column if it has fewer cells there than this, and under this share of those
-# that as many other rows have. One typical row is added, lest a few blanks by chance should count.
-_FEW_CELLS, _SMALL_SHARE = 10, 1 / 3
-_ROWS_SEARCHED, _ROWS = 4000, 300
 _LACKING = 1e4  # nats against a donor that lacks the column too
 
 
-@dataclass(frozen=True)
-class Blanks:
-    """Some of a table's rows, their weights, and which of their measurements are there."""
-
-    rows: Floats
-    weights: Floats
-    is_measured: Booleans
-
-    @classmethod
-    def find(cls, filled: Mixtures, table: Table) -> Self | None:
-        """None unless some component lacks a column, since `lacking` takes time."""
-        part = filled.draws.gaussian
-        if part is None or part.sampled is not part:
-            return None
-        rows = table.values[table.sample_rows(_ROWS_SEARCHED, np.random.default_rng(0))]
-        if not np.isnan(rows[:, part.family.columns.span]).any():
-            return None
-        weights = np.full(len(rows), filled.n_rows / len(rows))
-        rows, weights = telling_rows(filled, rows, weights, _ROWS)
-        found = cls(rows, weights, ~np.isnan(rows[:, part.family.columns.span]))
-        return found if found.lacking(filled.thinned(PILOT_DRAWS)).any() else None
-
-    def lacking(self, filled: Mixtures) -> Booleans:
-        """Over (draw, member, column)."""
-        cells = np.column_stack([self.is_measured, np.ones(len(self.rows))]) * self.weights[:, None]
-        blocks = Scorer.of_filled(filled).shares(self.rows, by_member=True)
-        sums = np.sum([np.tensordot(shares, cells[at], (0, 0)) for at, shares in blocks], axis=0)
-        usual = np.average(self.is_measured, axis=0, weights=self.weights)
-        seen, sizes = sums[..., :-1], sums[..., -1:]
-        return (seen < _FEW_CELLS) & (seen + usual < _SMALL_SHARE * usual * (sizes + 1))
-
-
 def ungated_points(filled: Mixtures, leftovers: Leftovers) -> Floats:
-    """Over (draw, member, feature), centres in the discrete columns that leave no cell blank."""
+    """The members' centres in the discrete columns that leave no other cell blank."""
     found = [np.zeros((*filled.log_shares.shape, 0))]
     for part, leftover in leftovers:
         is_gate = leftover.is_gate.repeat([span.stop - span.start for span in part.spans])
         found.append(part.centres(filled)[..., ~is_gate])
-    return np.concatenate(found, axis=3).reshape(len(filled), filled.log_shares[0].size, -1)
+    return np.concatenate(found, axis=3)
 
 
 def placed(
