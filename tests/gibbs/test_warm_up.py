@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
+from bayesmix.gibbs.warm_up.dips import dip_weights
 
 
 def counts(model, **options):
@@ -55,3 +57,36 @@ def test_missing_cells_survive_the_growth_of_the_sample():
     assert np.abs(sizes[..., -3:] / 12_000 - [0.2, 0.3, 0.5]).max() < 0.02
     assert sizes[..., :-3].sum(axis=-1).max() < 0.005 * 12_000
     assert np.bincount(np.count_nonzero(sizes, axis=-1).ravel()).argmax() == 3
+
+
+@pytest.mark.parametrize("kind", ["plain", "rounded", "missing", "size factor"])
+def test_a_row_of_groups_among_idle_columns(kind):
+    """From fewer groups, pooled spreads stretch along the row, and then no one split pays."""
+    rng = np.random.default_rng(0)
+    groups, data = rng.integers(5, size=1000), rng.normal(size=(1000, 10))
+    data[:, 0] += 6 * groups
+    if kind == "rounded":
+        data = np.round(2 * data) / 2
+    if kind == "missing":
+        data[:, 1] += 6 * groups
+        data[rng.random(data.shape) < 0.05] = np.nan
+    if kind == "size factor":
+        data += 5 * rng.normal(size=(1000, 1))
+    fit = bm.fit(data, draws=100, tune=100, chains=2, random_seed=0, progressbar=False)
+    assert fit.n_clusters == 5
+    assert adjusted_rand_score(groups, fit.labels) > 0.95
+
+
+def test_only_a_dip_weighs_a_column():
+    rng, n = np.random.default_rng(0), 1000
+    one_peak = [
+        rng.normal(size=n),
+        rng.lognormal(size=n),
+        np.round(rng.normal(size=n)),
+        rng.random(n) < 0.3,
+        np.sqrt(rng.poisson(2, n)),
+        np.ones(n),
+    ]
+    two_peaks = rng.normal(size=n) + 6 * (rng.random(n) < 0.3)
+    assert dip_weights(np.column_stack(one_peak)).max() < 0.3
+    assert dip_weights(np.column_stack([two_peaks, np.round(two_peaks)])).tolist() == [1, 1]

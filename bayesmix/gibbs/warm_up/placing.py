@@ -1,7 +1,6 @@
 """Starting states for a chain."""
 
 import numpy as np
-from numpy.random import Generator
 
 from bayesmix.compiled.jit import entry
 from bayesmix.compiled.parcels import drop_parcels
@@ -12,7 +11,6 @@ from bayesmix.gibbs.steps.allocation import Allocation
 from bayesmix.gibbs.steps.mixing import count_sizes
 from bayesmix.gibbs.steps.slots import restart_tally
 from bayesmix.support.arrays import Floats, Integers
-from bayesmix.support.kmeans import kmeans
 
 
 @entry
@@ -56,7 +54,8 @@ def start_from_chain(chain: Chain, pilot: Chain, **changes: Floats) -> None:
         chain.place_all(False)
 
 
-def start_from_kmeans(chain: Chain, n_clusters: int, rng: Generator, whiten: bool) -> None:
+def points_of(chain: Chain, whiten: bool = False) -> Floats:
+    """The rows as last drawn, for k-means."""
     rows = chain.current_rows()
     points = [p.coordinates(rows[:, p.setting.family.columns.span], whiten) for p in chain.parts]
-    start_from_labels(chain, kmeans(np.hstack(points), n_clusters, rng))
+    return np.hstack(points)

@@ -1,7 +1,7 @@
 """The warm-up: heuristics that bring a chain to the right region before any draw is kept.
 
-1. On a sample of a few thousand rows, a chain settles its own start and two k-means starts by
-   greedy splits and merges, and keeps the one with the best evidence.
+1. On a sample of a few thousand rows, a chain settles several k-means starts by greedy splits
+   and merges, and keeps the one with the best evidence.
 2. It carries the result to ever more rows, and looks for groups that were too rare to see.
 3. It removes any cluster whose neighbours can stand in for it with better evidence.
 
@@ -17,9 +17,11 @@ from bayesmix.families.base.spec import Layout
 from bayesmix.gibbs.chain import Chain
 from bayesmix.gibbs.warm_up import greedy, nested
 from bayesmix.gibbs.warm_up.aiming import aim_moves
+from bayesmix.gibbs.warm_up.dips import dip_weights
 from bayesmix.gibbs.warm_up.merit import log_evidence
-from bayesmix.gibbs.warm_up.placing import start_from_chain, start_from_kmeans, start_from_labels
-from bayesmix.support.arrays import Floats
+from bayesmix.gibbs.warm_up.placing import points_of, start_from_chain, start_from_labels
+from bayesmix.support.arrays import Floats, Integers
+from bayesmix.support.kmeans import kmeans
 
 _GROWTH = 8
 _AMPLE_ROWS = 30
@@ -125,7 +127,7 @@ def _on_sample(chain: Chain, n_rows: int, one_by_one: bool = False) -> Chain:
 
 
 def _search(chain: Chain, n_clusters: int, most: int) -> Chain:
-    """Settle a crowded start, the given one and a third; return the one with the best evidence.
+    """Settle a crowded start, the given one and others; return the one with the best evidence.
 
     A start that keeps many sizeable components ends the search.
     """
@@ -135,11 +137,21 @@ def _search(chain: Chain, n_clusters: int, most: int) -> Chain:
     candidates: list[Chain] = []
     for count, whiten in ((crowded, False), (n_clusters, False), (min(crowded, 6), True)):
         candidate = chain.sibling() if candidates else chain
-        start_from_kmeans(candidate, count, chain.rng, whiten)
-        with candidate.jumping_always():
-            greedy.settle(candidate)
+        _settle_from(candidate, kmeans(points_of(candidate, whiten), count, chain.rng))
         sizes = candidate.get("sizes")
         if np.count_nonzero(sizes >= _AMPLE_ROWS) >= greedy.MANY:
             return candidate  # Starts with few clusters would take long to climb to as many.
         candidates.append(candidate)
+    # Idle columns hide a row of groups from k-means, and no one split pays if spreads are pooled.
+    points = np.hstack([points_of(chain, whiten) for whiten in (False, True)])
+    weights = dip_weights(points)
+    if weights.any():
+        candidates.append(chain.sibling())
+        _settle_from(candidates[-1], kmeans((points * weights)[:, weights > 0], crowded, chain.rng))
     return max(candidates, key=log_evidence)
+
+
+def _settle_from(chain: Chain, slots: Integers) -> None:
+    start_from_labels(chain, slots)
+    with chain.jumping_always():
+        greedy.settle(chain)
