@@ -44,10 +44,9 @@ class Blanks:
             return None
         found = np.zeros((*self.draws.log_shares.shape, len(part.features)), bool)
         step = int(np.clip(_ENTRIES_AT_ONCE // filled.n_entries, 1, 250))
-        for start in range(0, len(filled), step):
-            some = filled.subset(slice(start, start + step))
-            chain, draw = np.divmod(some.numbers[:, None], self.draws.n_draws)
-            found[chain, draw, some.slots] = _lacking(some, *sample)
+        chain, draw = np.divmod(filled.numbers[:, None], self.draws.n_draws)
+        lacks = filled.on_threads(lambda some: _lacking(some, *sample), step)
+        found[chain, draw, filled.slots] = np.concatenate(lacks)
         return found
 
 

@@ -40,6 +40,7 @@ class Draws:
     # For a column with values of their own probability, the categorical ones that mark those.
     indicators: dict[str, list[int]] = field(default_factory=dict)
     blanks: "Blanks | None" = None
+    cores: int | None = None  # to which the run was held, as is the work on its draws
 
     @classmethod
     def of(

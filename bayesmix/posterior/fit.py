@@ -294,5 +294,5 @@ def join_components(
     bar: float | None = None,
 ) -> Grouping:
     held = find_holdings(run.with_classes, run.table) if run.with_classes else None
-    trees = grow_trees(run.draws, run.table, run.posterior.attrs.get("cores"), held, bar)
+    trees = grow_trees(run.draws, run.table, held, bar)
     return Grouping(run.draws, trees, n_clusters, max_clusters)

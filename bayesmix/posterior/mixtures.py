@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +11,11 @@ from bayesmix.data.declarations import CATEGORICAL
 from bayesmix.families.base.draws import FamilyDraws
 from bayesmix.families.base.spec import Layout
 from bayesmix.posterior.draws import NO_GROUP, Draws, GroupDraws
+from bayesmix.support.arguments import available_cores
 from bayesmix.support.arrays import Booleans, Floats, Integers
+from bayesmix.support.threads import stoppable_pool
+
+Result = TypeVar("Result")
 
 # A cluster with fewer rows is an outlier or two, not a group.
 FEWEST_ROWS = 3
@@ -70,6 +75,12 @@ class Mixtures:
 
     def thinned(self, wanted: int) -> "Mixtures":
         return self if wanted >= len(self) else self.subset(evenly_spaced(len(self), wanted))
+
+    def on_threads(self, work: Callable[["Mixtures"], Result], step: int) -> list[Result]:
+        """For each stretch of so many draws, in order."""
+        stretches = [self.subset(slice(at, at + step)) for at in range(0, len(self), step)]
+        with stoppable_pool(min(self.draws.cores or available_cores(), available_cores())) as pool:
+            return list(pool.map(work, stretches))
 
     def for_rows(self, n_rows: int, most: int = _MOST_DRAWS) -> "Mixtures":
         """Evenly spaced draws, fewer for a larger table, whose posterior is the tighter for it.

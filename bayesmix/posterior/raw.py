@@ -120,6 +120,7 @@ def read_run(idata: Any) -> Run:
             "Sampling broke down: some draws have no finite likelihood. Look for extreme "
             "hyperparameters, or columns whose scales differ too much for the covariance structure."
         )
+    draws = replace(draws, cores=posterior.attrs.get("cores"))
     table, with_classes = without_label_column(table), None
     if table.known:
         draws, with_classes = draws.of_first(-1), draws

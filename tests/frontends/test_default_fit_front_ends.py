@@ -9,7 +9,7 @@ import bayesmix as bm
 from bayesmix.cli import main
 from bayesmix.cli.parser import EM_COVARIANCES
 from bayesmix.families.gaussian.em.forms import SIMPLEST_FIRST
-from bayesmix.posterior.identify import joining
+from bayesmix.posterior import mixtures
 from tests.posterior.synthetic import blobs
 
 DATA, _ = blobs(gap=10.0)
@@ -58,12 +58,14 @@ def test_a_comparison_on_more_columns_than_full_covariances_take(compare):
 
 
 def test_joining_keeps_to_the_cores_given(monkeypatch):
-    asked, pool = [], joining.stoppable_pool
-    monkeypatch.setattr(joining, "available_cores", lambda: 8)
-    monkeypatch.setattr(joining, "stoppable_pool", lambda n: asked.append(n) or pool(n))
+    asked, pool = [], mixtures.stoppable_pool
+    monkeypatch.setattr(mixtures, "available_cores", lambda: 8)
+    monkeypatch.setattr(mixtures, "stoppable_pool", lambda n: asked.append(n) or pool(n))
     bm.fit(DATA, cores=1, **SHORT)
+    assert set(asked) == {1}
+    asked.clear()
     bm.fit(DATA, cores=3, join=False, **SHORT).cut(2)
-    assert asked == [1, 3]
+    assert set(asked) == {3}
 
 
 @pytest.mark.parametrize("covariance", ["pooled", "tied"])

@@ -44,7 +44,8 @@ def _agreement(clusters: Mixtures, table: Table, n_main: int) -> Floats:
     """For each draw, the share of some rows that it expects in their usual cluster."""
     rows = table.values[some_rows(len(table.values), _ROWS)]
     step = max(_ENTRIES_AT_ONCE // clusters.thinned(8).ungrouped()[0].n_entries, 1)
-    stretches = (clusters.subset(slice(at, at + step)) for at in range(0, len(clusters), step))
-    shares = np.concatenate([Scorer.of(each).shares_by_draw(rows) for each in stretches])
+    shares = np.concatenate(
+        clusters.on_threads(lambda some: Scorer.of(some).shares_by_draw(rows), step)
+    )
     usual = shares[:, :n_main].mean(axis=0).argmax(axis=0)
     return shares[:, usual, np.arange(len(rows))].mean(axis=1, dtype=float).round(_DECIMALS)

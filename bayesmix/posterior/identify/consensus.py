@@ -65,9 +65,8 @@ def consensus_groups(
     wanted = max(step, _JUDGES, min(len(groups) // 2, _AMPLE_DRAWS))
     groups = groups.thinned(-(-wanted // draws.n_chains) * draws.n_chains)
     components, own = groups.ungrouped()
-    stretches = (components.subset(slice(at, at + step)) for at in range(0, len(groups), step))
     affinities = np.concatenate(
-        [Scorer.of(each).shares_by_draw(values) @ closeness for each in stretches]
+        components.on_threads(lambda some: Scorer.of(some).shares_by_draw(values) @ closeness, step)
     )
     of_group = (own[..., None] == own[:, None]).astype(np.float32) @ affinities
     affinities += _HARDLY_A_ROW * of_group / np.maximum(of_group.sum(axis=2, keepdims=True), 1)

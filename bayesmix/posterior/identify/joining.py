@@ -18,9 +18,7 @@ from bayesmix.posterior.identify.discrete_gaps import Leftovers, discrete_points
 from bayesmix.posterior.identify.placing import placed, ungated_points
 from bayesmix.posterior.identify.stretch import Stretch, join_stretch
 from bayesmix.posterior.mixtures import Mixtures, filled_components
-from bayesmix.support.arguments import available_cores
 from bayesmix.support.arrays import Booleans, Floats, Integers
-from bayesmix.support.threads import stoppable_pool
 
 # Groups stand apart if their separation exceeds a bar, whose prior is log-uniform between these.
 LOWEST_BAR, HIGHEST_BAR = 0.14, 0.38
@@ -101,7 +99,6 @@ def bars(numbers: Integers) -> Floats:
 def grow_trees(
     draws: Draws,
     table: Table,
-    cores: int | None = None,
     held: Holdings | None = None,
     bar: float | None = None,
 ) -> Trees:
@@ -109,14 +106,12 @@ def grow_trees(
     classes = held.classes if held else None
     filled = filled_components(draws)
     step = int(np.clip(_ENTRIES_AT_ONCE // filled.n_entries, 1, 250))
-    stretches = [filled.subset(slice(at, at + step)) for at in range(0, len(filled), step)]
     leftovers, copies = measure_leftovers(filled, table), typical_copies(table)
     lacking = draws.lacking  # Here, and not by each thread.
     join = partial(
         _join, leftovers=leftovers, lacking=lacking, held=held, fixed_bar=bar, copies=copies
     )
-    with stoppable_pool(min(cores or available_cores(), available_cores())) as pool:
-        merges, n_groups = map(np.concatenate, zip(*pool.map(join, stretches), strict=True))
+    merges, n_groups = map(np.concatenate, zip(*filled.on_threads(join, step), strict=True))
     keepers, absorbed = (
         np.take_along_axis(filled.slots, merges[..., end].astype(np.int64), axis=1)
         for end in (0, 1)
