@@ -6,10 +6,12 @@ from bayesmix.compiled.lanes import LANES
 from bayesmix.compiled.parcels import allocate_copies
 from bayesmix.compiled.row_pass import allocate_rows
 from bayesmix.compiled.sweep import Sweep
+from bayesmix.families.gaussian.gibbs import interweaving
 from bayesmix.families.gaussian.gibbs.latent.intervals import IntervalCells
 from bayesmix.families.gaussian.gibbs.latent.moves import Shift
 from bayesmix.families.gaussian.gibbs.latent.unseen_means import UnseenMeans
 from bayesmix.families.gaussian.gibbs.tails import Degrees
+from bayesmix.gibbs.steps.slots import draw_empty
 
 
 def is_student(problem):
@@ -44,6 +46,13 @@ def shifts_alone(chain):
     """The rows' state, and the move of the means with their cells; no other parameter changes."""
     shifts = (s for s in chain.plan.whole.steps if isinstance(s.subject, Shift | UnseenMeans))
     return _keeping_labels(chain, (*chain.plan.allocate.steps, *shifts))
+
+
+def common_shift_alone(chain):
+    """And the empty slots, which it integrates out. The columns' own shifts would hide a fault."""
+    runs = interweaving.shift_all_columns, draw_empty
+    kept = (s for s in chain.plan.whole.steps if s.run in runs)
+    return _keeping_labels(chain, (*chain.plan.allocate.steps, *kept))
 
 
 def without_hard_pass(chain):

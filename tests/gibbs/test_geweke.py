@@ -72,6 +72,13 @@ def test_shifts_of_the_means_alone_keep_the_joint_distribution(name):
     assert outcome.changed["means"] > 0.5
 
 
+@pytest.mark.parametrize("name", ["normal-gamma", "pooled Student"])
+def test_the_common_shift_alone_keeps_the_joint_distribution(name):
+    outcome = geweke(STORIES[name], steps=insides.common_shift_alone, n_sweeps=1)
+    assert outcome.scores.worst < LIMIT, outcome.scores
+    assert outcome.changed["mean_centre"] == 1
+
+
 def test_degrees_of_freedom_drawn_from_the_tallies_alone_are_exact():
     outcome = geweke(STORIES["Student"], steps=insides.degrees_from_tallies)
     assert outcome.scores.worst < LIMIT, outcome.scores

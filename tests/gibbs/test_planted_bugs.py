@@ -284,6 +284,17 @@ def test_a_wrong_move_of_latent_cells_is_caught(name, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("(prior.centre_mean[j] - centre[j])", "0.0"), ("+= normal(", "+= 0.8 * normal(")],
+)
+def test_a_wrong_common_shift_is_caught(right, wrong, monkeypatch):
+    plant(monkeypatch, f"{GAUSSIAN}.interweaving.shift_all_columns", right, wrong)
+    scores = geweke(EVERY_STORY["normal-gamma"], insides.common_shift_alone, n_sweeps=1).scores
+    assert scores.worst > LIMIT, scores
+
+
+@pytest.mark.slow
 def test_wrong_degrees_from_the_tallies_are_caught(monkeypatch):
     term = "half * math.log(half)"
     callers = ["_slice_degrees", "draw_degrees"]

@@ -117,3 +117,14 @@ def test_several_draws_to_a_sweep_all_differ(short_first_round):
     assert settings_of(raw)["draws_per_sweep"] == 4
     assert len(np.unique(raw["sample_stats"]["data_log_likelihood"][0])) == 250
     assert len(np.unique(raw["posterior"]["means"][0, :, 0, 0])) == 1000
+
+
+def test_means_mix_in_columns_that_share_a_size():
+    """Shifted one column at a time, they had an effective sample size near a hundredth of this."""
+    rng = np.random.default_rng(0)
+    data = rng.normal(size=(500, 10)) + 5 * rng.normal(size=(500, 1))
+    data[:250, 0] += 8
+    fit = bm.fit(data, draws=500, thin=2, tune=200, random_seed=0, progressbar=False)
+    table = fit.diagnostics.table
+    assert fit.n_clusters == 2
+    assert table.loc[table.index.str.startswith("mean"), "ess"].item() > 400

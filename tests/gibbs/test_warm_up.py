@@ -72,8 +72,8 @@ def test_a_row_of_groups_among_idle_columns(kind):
         data[rng.random(data.shape) < 0.05] = np.nan
     if kind == "size factor":
         data += 5 * rng.normal(size=(1000, 1))
-    fit = bm.fit(data, draws=100, tune=100, chains=2, random_seed=0, progressbar=False)
-    assert fit.n_clusters == 5
+    fit = bm.fit(data, random_seed=0, progressbar=False)
+    assert fit.n_clusters == 5 and fit.diagnostics.healthy
     assert adjusted_rand_score(groups, fit.labels) > 0.95
 
 

@@ -8,7 +8,9 @@ directly (Yu and Meng 2011).
 import math
 
 from bayesmix.compiled.jit import entry, kernel
+from bayesmix.compiled.linalg import cholesky, solve_lower, solve_transposed
 from bayesmix.compiled.variates import normal, uniform
+from bayesmix.compiled.vectors import add_scaled, fill
 from bayesmix.families.gaussian.gibbs.prior import LEAST_SHRINKAGE, GaussianPrior
 from bayesmix.families.gaussian.rows.record import mass
 
@@ -55,6 +57,31 @@ def _move_column(prior: GaussianPrior, j: int) -> None:
     for slot in range(prior.n_slots):
         if prior.tally[slot, 0] > 0.0:
             density.means[slot, j] += shift + (factor - 1.0) * (density.means[slot, j] - centre)
+
+
+@entry
+def shift_all_columns(prior: GaussianPrior) -> None:
+    """Correlated columns would hold each other's shift back. `interweave` must follow."""
+    density, curvature, shift = prior.density, prior.work[0], prior.vectors[0]
+    r, centre = density.n_columns, prior.mean_centre[0]
+    fill(curvature, 0.0, r * r)
+    for j in range(r):
+        curvature[j, j] = prior.centre_precision[0, j]
+        shift[j] = curvature[j, j] * (prior.centre_mean[j] - centre[j])
+    for slot in range(prior.n_slots):
+        if prior.tally[slot, 0] > 0.0:
+            add_scaled(curvature, mass(density, prior.tally, slot), density.precisions[slot], r * r)
+            for j in range(r):
+                shift[j] += _slope(prior, slot, j)
+    cholesky(curvature, r)
+    solve_lower(curvature, shift, r)
+    for j in range(r):
+        shift[j] += normal(prior.stream)
+    solve_transposed(curvature, shift, r)
+    add_scaled(centre, 1.0, shift, r)
+    for slot in range(prior.n_slots):
+        if prior.tally[slot, 0] > 0.0:
+            add_scaled(density.means[slot], 1.0, shift, r)
 
 
 @entry

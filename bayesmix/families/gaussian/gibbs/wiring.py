@@ -146,10 +146,12 @@ def named_roles(setting: Setting, prior: GaussianPrior) -> dict[str, Role]:
 
 def shared_steps(setting: Setting, prior: GaussianPrior) -> list[Step]:
     structure = setting.family.structure
-    draws: dict[str, Any] = {"shrinkage": draw_shrinkage, "mean_centre": draw_centres}
+    of_means = {"shrinkage": draw_shrinkage, "mean_centre": draw_centres}
+    first = [draw for role, draw in of_means.items() if role in setting.free]
     is_flat = not setting.layout.nested and len(prior.centre_precision) == 1
-    if is_flat and setting.free >= {"means", *draws}:
-        draws["means"] = interweaving.interweave
+    if is_flat and setting.free >= {"means", *of_means}:
+        first += [*[interweaving.shift_all_columns] * structure.dense, interweaving.interweave]
+    draws: dict[str, Any] = {}
     if isinstance(prior, pooled.PooledPrior):
         draws["precisions"] = pooled.draw_covariances
         draws["pooled_covariance"] = pooled.draw_pooled_covariance
@@ -160,4 +162,5 @@ def shared_steps(setting: Setting, prior: GaussianPrior) -> list[Step]:
         draws["precision_rate"] = wishart.draw_tied_rate
     else:
         draws["precision_rate"] = (wishart if structure.dense else gamma).draw_rates
-    return [step(draw, prior) for role, draw in draws.items() if role in setting.free]
+    rest = [draw for role, draw in draws.items() if role in setting.free]
+    return [step(draw, prior) for draw in first + rest]
