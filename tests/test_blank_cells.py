@@ -11,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import bayesmix as bm
 from bayesmix.posterior.identify.placing import placed
+from bayesmix.present.plots.regions import members, moments
 
 N_ROWS = 600
 
@@ -24,8 +25,8 @@ def plain(n_groups):
     return table, groups, rng.random(N_ROWS)
 
 
-def fitted(table):
-    return bm.fit(table, random_seed=1, progressbar=False)
+def fitted(table, **options):
+    return bm.fit(table, random_seed=1, progressbar=False, **options)
 
 
 @cache
@@ -56,15 +57,33 @@ def test_a_group_is_summarised_by_its_other_cells():
     assert fit.relevance.loc[["d", "e"], "score"].max() < 0.02
 
 
-@pytest.mark.parametrize("blank", [0, np.nan])
-def test_a_run_converges_although_a_group_never_has_a_column(blank):
-    table, groups, _ = plain(2)
+def test_blank_rows_move_no_outline():
+    *_, fit = with_zeros(2, 0.3)
+    _, covariances = moments(*members(fit._clusters, fit._clusters.draws.gaussian, [0, 3]))
+    assert np.sqrt(covariances[:, 1, 1]) == pytest.approx(1, abs=0.2)
+
+
+def test_a_correlation_comes_from_the_rows_that_have_both_columns():
+    table, _, chance = plain(1)
+    table["e"] = 10 + 0.9 * (table["d"] - 10) + 0.19**0.5 * (table["e"] - 10)
+    table.loc[chance < 0.45, "d"] = table.loc[chance < 0.3, "e"] = 0
+    block = fitted(table).covariances[0, 3:, 3:]
+    assert block[0, 1] / np.sqrt(np.diag(block).prod()) == pytest.approx(0.9, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("blank", "weighted"),
+    [(0, False), (np.nan, False), pytest.param(np.nan, True, marks=pytest.mark.slow)],
+)
+def test_a_run_converges_although_a_group_never_has_a_column(blank, weighted):
+    table, groups, chance = plain(2)
     table.loc[groups == 0, "d"] = blank
-    fit = fitted(table)
+    fit = fitted(table, survey_weights=1 + chance if weighted else None)
     assert adjusted_rand_score(groups, fit.labels) > 0.95
     assert fit.diagnostics.healthy
     errors = fit.summary().xs(("mean", "d"), level=("parameter", "variable"))["sd"]
     assert errors.min() < 0.1 < 1 < errors.max()
+    assert fit.relevance.loc["d", "score"] < 0.02
 
 
 @pytest.mark.parametrize("blank", [pytest.param(0, marks=pytest.mark.slow), np.nan])
