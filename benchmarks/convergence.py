@@ -1,6 +1,6 @@
 """Whether default fits of the labelled tables converge and repeat, and their time beside mclust.
 
-python -m benchmarks.convergence FOLDER [--only NAME..]
+python -m benchmarks.convergence FOLDER [--only NAME..] [--seeds 1 2]
 
 mclust is timed on tables of 500 rows or more, without EVE and VVE, which can take minutes.
 """
@@ -33,10 +33,10 @@ def timed_fit(values, seed):
     return fit, fit.labels, time.perf_counter() - start
 
 
-def measure(values, classes):
-    (fit, labels, seconds), (other, its_labels, its_seconds) = (
-        timed_fit(values, s) for s in (1, 2)
-    )
+def measure(values, classes, seeds):
+    # This loads the compiled code that the table's kinds of column need.
+    bm.fit(values, max_components=4, draws=20, tune=10, chains=1, progressbar=False)
+    (fit, labels, seconds), (other, its_labels, its_seconds) = (timed_fit(values, s) for s in seeds)
     return {
         "groups": fit.n_clusters,
         "index": adjusted_rand_score(classes, labels),
@@ -54,13 +54,13 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+")
+    parser.add_argument("--seeds", nargs=2, type=int, default=(1, 2))
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    timed_fit(bm.datasets.iris(), 0)  # Load the compiled code.
     rows = {}
     for name, values, classes in labelled_tables(given.folder):
         if not given.only or name in given.only:
-            rows[name] = measure(values, classes)
+            rows[name] = measure(values, classes, given.seeds)
             print(f"{name:13}", *(f"{k} {v:<5.3g}" for k, v in rows[name].items()), flush=True)
     board = pd.DataFrame(rows).T.astype(float)
     speed = (board["mclust"] / board["seconds"]).dropna()
