@@ -63,6 +63,7 @@ def test_blank_rows_move_no_outline():
     assert np.sqrt(covariances[:, 1, 1]) == pytest.approx(1, abs=0.2)
 
 
+@pytest.mark.slow
 def test_a_correlation_comes_from_the_rows_that_have_both_columns():
     table, _, chance = plain(1)
     table["e"] = 10 + 0.9 * (table["d"] - 10) + 0.19**0.5 * (table["e"] - 10)

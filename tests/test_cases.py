@@ -140,6 +140,7 @@ def groups_among_noise(seed):
     return values
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_noise_columns_on_other_samples(seed):
     assert_as_clean(fit(groups_among_noise(seed)))
@@ -193,6 +194,7 @@ def test_one_normal_variable_is_one_cluster():
     assert len(result.summary()) == 3
 
 
+@pytest.mark.slow
 def test_the_cap_grows_unless_it_was_given():
     groups = np.repeat(np.arange(25), 40)
     values = 12.0 * np.column_stack(np.divmod(groups, 5))

@@ -83,6 +83,7 @@ def test_more_initial_clusters_than_were_asked_for():
     assert fit(ROWS[:100], n_clusters=2, initial_clusters=5).n_clusters == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("oddity", ["a column that is nearly blank", "weights that are mostly 0"])
 def test_the_trial_of_the_cap_takes_any_table_that_the_fit_takes(oddity):
     rows, weights = np.tile(ROWS, (200, 1)), None

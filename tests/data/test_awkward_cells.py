@@ -122,6 +122,7 @@ def test_an_unseen_category_counts_as_missing_and_is_named(estimator, dtype):
         assert [warning.filename for warning in caught] == [__file__]
 
 
+@pytest.mark.slow
 def test_the_command_line_on_a_cp1252_console(tmp_path):
     def run(line):
         command = [sys.executable, "-m", "bayesmix", *line.split()]

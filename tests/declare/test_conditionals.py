@@ -179,7 +179,12 @@ def disagreements(model, conditionals=Conditionals):
     return wrong
 
 
-@pytest.mark.parametrize("name", MODELS)
+QUICK = ("full", "shrinkage", "mixed")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=() if n in QUICK else pytest.mark.slow) for n in MODELS]
+)
 def test_logp_differences_agree_with_every_conditional(name):
     assert disagreements(MODELS[name]()) == []
 

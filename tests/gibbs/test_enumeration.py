@@ -22,7 +22,9 @@ SAMPLERS = {
 SLOW = ("tied, blur", "pooled", "Student")
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize(
+    "sampler", [pytest.param(s, marks=() if s == "both" else pytest.mark.slow) for s in SAMPLERS]
+)
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=pytest.mark.slow if name in SLOW else ()) for name in TABLES]
 )

@@ -11,7 +11,8 @@ from tests.gibbs.stories import EVERY_STORY, MOSTLY_MISSING, STORIES, VARIANTS
 
 
 def cases(names):
-    return [pytest.param(n, marks=pytest.mark.slow if n in VARIANTS else ()) for n in names]
+    slow = {*VARIANTS, *(name for name in STORIES if name.startswith("nested") and "held" in name)}
+    return [pytest.param(n, marks=pytest.mark.slow if n in slow else ()) for n in names]
 
 
 @pytest.mark.parametrize("name", cases(EVERY_STORY))
@@ -48,6 +49,7 @@ def test_split_merge_alone_keeps_the_joint_distribution(name):
     assert outcome.changed["n_clusters"] > 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

@@ -59,7 +59,10 @@ def test_missing_cells_survive_the_growth_of_the_sample():
     assert np.bincount(np.count_nonzero(sizes, axis=-1).ravel()).argmax() == 3
 
 
-@pytest.mark.parametrize("kind", ["plain", "rounded", "missing", "size factor"])
+@pytest.mark.parametrize(
+    "kind",
+    ["rounded", *(pytest.param(k, marks=pytest.mark.slow) for k in ("plain", "missing", "size"))],
+)
 def test_a_row_of_groups_among_idle_columns(kind):
     """From fewer groups, pooled spreads stretch along the row, and then no one split pays."""
     rng = np.random.default_rng(0)
@@ -70,7 +73,7 @@ def test_a_row_of_groups_among_idle_columns(kind):
     if kind == "missing":
         data[:, 1] += 6 * groups
         data[rng.random(data.shape) < 0.05] = np.nan
-    if kind == "size factor":
+    if kind == "size":
         data += 5 * rng.normal(size=(1000, 1))
     fit = bm.fit(data, random_seed=0, progressbar=False)
     assert fit.n_clusters == 5 and fit.diagnostics.healthy

@@ -58,6 +58,7 @@ assert bm.load(rows).summary().equals(before)
     assert done.stdout.count(f"Cannot write {tmp_path / 'old'}: File too large") == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("write", WRITES)
 def test_sigterm_leaves_no_temporary_file(write, tmp_path):
     script = f"os.fsync = lambda file: os.kill(os.getpid(), signal.SIGTERM)\n{WRITES[write]}"

@@ -131,6 +131,7 @@ def assert_same_tree(one, other):
     assert one[1] == other[1]
 
 
+@pytest.mark.slow
 def test_among_very_many_components_neighbours_give_the_groups_that_all_pairs_do():
     rng = np.random.default_rng(0)
     centres = rng.normal(0, 12, (9, 3)).repeat(3, axis=0) + rng.normal(0, 1, (27, 3))

@@ -82,6 +82,7 @@ def test_rows_in_a_dask_collection():
     assert adjusted_rand_score(labels, fit.labels.compute()) == 1
 
 
+@pytest.mark.slow
 def test_fifty_thousand_columns_take_little_memory():
     frame, labels, _ = three_groups(30, 50_000, 10_000)
     fit = fit_on_axes(frame)
