@@ -18,8 +18,8 @@ _MOST_DRAWS = 1000
 _LOG10_CELLS = (3, 3.6, 5, 6.3, 7)
 _FLAT_SWEEPS = (4_000, 3_000, 2_000, 500, 150)
 _NESTED_SWEEPS = (30_000, 8_000, 2_000, 1_000, 500)
-# A run may grow to this many first rounds, and to this much work in the units of `sweep_cost`.
-_MOST_GROWTH, _MOST_COST = 28, 2.5e7
+# A run may grow to this much work, in the units of `sweep_cost`.
+_MOST_COST = 2.5e7
 # Chains in different modes meet within about so many sweeps, if at all.
 _SWEEPS_TO_MEET = 15_000
 # Beyond this shortfall the chains disagree, and it says little about the length that they need.
@@ -115,8 +115,7 @@ def lengthen(
     `cost` is that of one sweep of every chain. A short run overrates its shortfall, so cheap sweeps
     get the benefit of the doubt.
     """
-    most = min(_MOST_COST / cost, _MOST_GROWTH * first.kept_sweeps)
-    room = (most - so_far.tune) / so_far.kept_sweeps
+    room = (_MOST_COST / cost - so_far.tune) / so_far.kept_sweeps
     reach = min(room, _APART)
     if cost * _SWEEPS_TO_MEET <= _MOST_COST:
         reach = np.inf if so_far == first else 2 * room

@@ -103,6 +103,14 @@ def test_rounds_grow_and_their_work_is_bounded(n_sweeps, cost, shortfalls):
             so_far = whole
 
 
+@pytest.mark.parametrize("n_sweeps", [300, 4000])
+def test_a_run_that_falls_just_short_gets_the_same_work_whatever_its_first_round(n_sweeps):
+    first = so_far = schedule._spread(500, 10, n_sweeps)
+    while whole := lengthen(first, so_far, 1.2, 100, 1000):
+        so_far = whole
+    assert 0.6 < 100 * so_far.kept_sweeps / schedule._MOST_COST < 1.05
+
+
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.integers(1, 20), st.integers(150, 5000), st.floats(1.01, 8))
 def test_the_recorded_length_is_the_one_that_was_run(n_fifties, n_sweeps, shortfall):
