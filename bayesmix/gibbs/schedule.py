@@ -16,7 +16,7 @@ _DEFAULT_TRACE_BYTES = 350e6
 _MOST_DRAWS = 1000
 # A first round's sweeps by the table's size. Overlapping subcomponents mix slowly, and get more.
 _LOG10_CELLS = (3, 3.6, 5, 6.3, 7)
-_FLAT_SWEEPS = (4_000, 3_000, 2_000, 500, 150)
+_FLAT_SWEEPS = (4_000, 3_000, 2_000, 500, 100)
 _NESTED_SWEEPS = (30_000, 8_000, 2_000, 1_000, 500)
 # A run may grow to this much work, in the units of `sweep_cost`.
 _MOST_COST = 2.5e7
