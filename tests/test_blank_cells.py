@@ -37,7 +37,13 @@ def with_zeros(n_groups, share_of_d):
     return table, groups, fitted(table)
 
 
-@pytest.mark.parametrize(("n_groups", "share_of_d"), [(1, 0.3), (1, 0.45), (2, 0.3), (2, 0.45)])
+@pytest.mark.parametrize(
+    ("n_groups", "share_of_d"),
+    [
+        (2, 0.45),
+        *(pytest.param(*case, marks=pytest.mark.slow) for case in [(1, 0.3), (1, 0.45), (2, 0.3)]),
+    ],
+)
 def test_zeros_that_go_together_make_no_group(n_groups, share_of_d):
     _, groups, fit = with_zeros(n_groups, share_of_d)
     assert fit.n_clusters == n_groups

@@ -152,6 +152,7 @@ def test_clusters_are_joined_only_where_that_changes_something():
     assert bm.identify(in_parts.raw, join=False).n_clusters > 1
 
 
+@pytest.mark.slow
 def test_the_count_has_a_probability_that_no_start_decides():
     values = np.random.default_rng(0).normal(size=120) + np.repeat([0, 3.2], 60)
     results = [fit(values, initial_clusters=start, draws=1000, thin=10) for start in (1, 10)]

@@ -179,7 +179,7 @@ def disagreements(model, conditionals=Conditionals):
     return wrong
 
 
-QUICK = ("full", "shrinkage", "mixed")
+QUICK = ("full", "shrinkage")
 
 
 @pytest.mark.parametrize(

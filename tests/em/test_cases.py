@@ -231,6 +231,7 @@ def test_unusable_data_are_named(data, message):
     prior=st.sampled_from(["default", None]),
     covariance=st.sampled_from([None, "all"]),
 )
+@pytest.mark.slow
 def test_any_table_gives_finite_results_or_a_clear_error(
     n_rows, n_variables, exponent, step, missing, tail, prior, covariance
 ):

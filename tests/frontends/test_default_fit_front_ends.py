@@ -49,6 +49,7 @@ def test_a_comparison_at_a_count_that_the_data_lack(compare):
     assert out.startswith("2 fits")
 
 
+@pytest.mark.slow
 def test_a_comparison_on_more_columns_than_full_covariances_take(compare):
     cells = np.random.default_rng(0).normal(size=(30, 2001))
     cells[:15, :400] += 3

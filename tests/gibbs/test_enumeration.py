@@ -19,14 +19,14 @@ SAMPLERS = {
     "split-merge alone": {"steps": insides.without_row_pass},
     "both": {},
 }
-SLOW = ("tied, blur", "pooled", "Student")
+QUICK = ("sparse", "mixed", "row weights", "pooled Student, blur and a hole")
 
 
 @pytest.mark.parametrize(
     "sampler", [pytest.param(s, marks=() if s == "both" else pytest.mark.slow) for s in SAMPLERS]
 )
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=pytest.mark.slow if name in SLOW else ()) for name in TABLES]
+    "name", [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in TABLES]
 )
 def test_partitions_have_their_exact_probabilities(name, sampler):
     drawn, exact = sample_partitions(problem_of(name), **SAMPLERS[sampler]), posterior_of(name)

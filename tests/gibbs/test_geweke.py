@@ -11,7 +11,7 @@ from tests.gibbs.stories import EVERY_STORY, MOSTLY_MISSING, STORIES, VARIANTS
 
 
 def cases(names):
-    slow = {*VARIANTS, *(name for name in STORIES if name.startswith("nested") and "held" in name)}
+    slow = {*VARIANTS, *(name for name in STORIES if "held" in name and name != "means held")}
     return [pytest.param(n, marks=pytest.mark.slow if n in slow else ()) for n in names]
 
 

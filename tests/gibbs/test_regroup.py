@@ -99,7 +99,9 @@ def test_the_moves_keep_the_joint_distribution(name, steps):
     assert outcome.changed["n_clusters"] > 0.02
 
 
-@pytest.mark.parametrize("name", ["sparse", "missing and coarse"])
+@pytest.mark.parametrize(
+    "name", ["sparse", pytest.param("missing and coarse", marks=pytest.mark.slow)]
+)
 def test_the_whole_sweep_keeps_it(name):
     assert geweke(STORIES[name]).scores.worst < LIMIT
 
@@ -140,14 +142,8 @@ def enumerated_counts(story, rows):
     return np.bincount(labels.max(axis=1) + 1, posterior)
 
 
-@pytest.mark.parametrize(
-    ("start", "copies"),
-    [
-        (1, None),
-        pytest.param(6, None, marks=pytest.mark.slow),
-        pytest.param(1, [1, 3, 1, 1], marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("start", "copies"), [(1, None), (6, None), (1, [1, 3, 1, 1])])
 def test_the_count_agrees_with_enumeration(start, copies):
     fixed = {"concentration": 0.1, "subconcentration": 0.1}
     story = Story(r=1, max_clusters=6, n_subcomponents=4, fixed=fixed)

@@ -45,6 +45,7 @@ def test_a_run_goes_on_until_arviz_agrees_that_it_has_converged(short_first_roun
     assert summary["ess_bulk"].astype(float).min() >= 400
 
 
+@pytest.mark.slow
 def test_the_seed_alone_fixes_every_round(short_first_round):
     with ThreadPoolExecutor(2) as pool:
         ways = [{"cores": 1}, {"cores": 3}, {"executor": pool}]
