@@ -64,7 +64,7 @@ class Chains:
         self._roles = {n: first.roles[n] for n in (*first.free, "sizes", "data_log_likelihood")}
         self._bytes_per_draw = options.chains * sum(r.storage.nbytes for r in self._roles.values())
         n_rows = problem.store.count(packed.n_rows)
-        self._rounds: list[Schedule] = []
+        self._n_rounds = 0
         self._legs: tuple[Leg, ...] = ()
         is_guided = first.moves_plain_rows and problem.store.is_local and n_rows <= _ROWS_TO_GUIDE
         self._guiding = Guiding() if is_guided else None
@@ -82,7 +82,9 @@ class Chains:
     def lengthen(self, shortfall: float) -> bool:
         """Add a round, and thin the earlier draws to match, if that could mend the shortfall."""
         so_far, cost = self._schedule, len(self._chains) * self._sweep_cost()
-        whole = lengthen(self._rounds[0], so_far, shortfall, cost, self._bytes_per_draw)
+        whole = lengthen(
+            so_far, shortfall, cost, self._bytes_per_draw, is_first=self._n_rounds == 1
+        )
         if whole is None:
             return False
         rest = remainder(whole, so_far)
@@ -103,7 +105,7 @@ class Chains:
         statistics = summarise(values.pop("sizes"), values.pop("data_log_likelihood"))
         settings = asdict(self._schedule) | {
             "draws": _length(self._kept),
-            "rounds": len(self._rounds),
+            "rounds": self._n_rounds,
             "automatic": options.automatic,
             "random_seed": options.random_seed,
             "interrupted": self._was_interrupted,
@@ -122,11 +124,11 @@ class Chains:
     def _run(self, schedule: Schedule) -> dict[str, Floats]:
         """A round. In the first, the chains compare their partitions halfway through tuning."""
         require_room(self._bytes_per_draw, schedule.draws)
-        label = "Sampling for longer" if self._rounds else "Sampling"
+        label = "Sampling for longer" if self._n_rounds else "Sampling"
         n_chains, n_scouting = len(self._chains), 0
         if self._guiding and not self._legs:
             n_scouting = schedule.tune // 2
-        self._rounds.append(schedule)
+        self._n_rounds += 1
         n_sweeps = n_chains * (schedule.tune + schedule.kept_sweeps)
         with progress_bar(label, n_sweeps, self._options.progressbar) as show:
             if n_scouting:

@@ -108,7 +108,7 @@ def plan(
 
 
 def lengthen(
-    first: Schedule, so_far: Schedule, shortfall: float, cost: float, bytes_per_draw: int
+    so_far: Schedule, shortfall: float, cost: float, bytes_per_draw: int, *, is_first: bool
 ) -> Schedule | None:
     """The whole of a run that was `shortfall` times too short, unless that is out of reach.
 
@@ -118,12 +118,12 @@ def lengthen(
     room = (_MOST_COST / cost - so_far.tune) / so_far.kept_sweeps
     reach = min(room, _APART)
     if cost * _SWEEPS_TO_MEET <= _MOST_COST:
-        reach = np.inf if so_far == first else 2 * room
+        reach = np.inf if is_first else 2 * room
     if not 1 < shortfall <= reach or room < _LEAST_STEP:
         return None
     growth = min(max(_MARGIN * shortfall, _LEAST_STEP), _MOST_STEP, room)
     tune = so_far.tune
-    if growth >= _FRESH_STEP and (so_far == first or shortfall > _APART):
+    if growth >= _FRESH_STEP and (is_first or shortfall > _APART):
         growth = min(growth, room - 1 - _MORE_TUNING)
         tune += int((1 + _MORE_TUNING) * so_far.kept_sweeps)
     # Few of the draws may have the reported count, so more are kept as well.

@@ -98,7 +98,7 @@ def test_an_interrupt_in_a_later_round_keeps_the_earlier_ones(short_first_round,
 def test_rounds_grow_and_their_work_is_bounded(n_sweeps, cost, shortfalls):
     first = so_far = schedule._spread(500, 10, n_sweeps)
     for shortfall in shortfalls:
-        if whole := lengthen(first, so_far, shortfall, cost, 1000):
+        if whole := lengthen(so_far, shortfall, cost, 1000, is_first=so_far is first):
             assert shortfall > 1 and whole.kept_sweeps > so_far.kept_sweeps
             assert whole.kept_sweeps * cost <= 2 * schedule._MOST_COST
             so_far = whole
@@ -107,7 +107,7 @@ def test_rounds_grow_and_their_work_is_bounded(n_sweeps, cost, shortfalls):
 @pytest.mark.parametrize("n_sweeps", [300, 4000])
 def test_a_run_that_falls_just_short_gets_the_same_work_whatever_its_first_round(n_sweeps):
     first = so_far = schedule._spread(500, 10, n_sweeps)
-    while whole := lengthen(first, so_far, 1.2, 100, 1000):
+    while whole := lengthen(so_far, 1.2, 100, 1000, is_first=so_far is first):
         so_far = whole
     assert 0.6 < 100 * so_far.kept_sweeps / schedule._MOST_COST < 1.05
 
@@ -116,7 +116,7 @@ def test_a_run_that_falls_just_short_gets_the_same_work_whatever_its_first_round
 @given(st.integers(1, 20), st.integers(150, 5000), st.floats(1.01, 8))
 def test_the_recorded_length_is_the_one_that_was_run(n_fifties, n_sweeps, shortfall):
     first = schedule._spread(50 * n_fifties, 10, n_sweeps)
-    whole = lengthen(first, first, shortfall, 10, 1000)
+    whole = lengthen(first, shortfall, 10, 1000, is_first=True)
     n_run = sum(each.tune + each.kept_sweeps for each in (first, schedule.remainder(whole, first)))
     assert n_run == pytest.approx(whole.tune + whole.kept_sweeps, rel=0.05)
 
